@@ -1,0 +1,227 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// leafName is where a v2 cgroup's processes go once it has children.
+const leafName = "main"
+
+// Dir is a cgroup's folder in one hierarchy.
+type Dir struct {
+	Hierarchy
+	Path string `json:"path"`
+}
+
+// Group is one cgroup, across all hierarchies.
+type Group []Dir
+
+// Branch returns this process's cgroup, made ready to have children. On v2 a
+// cgroup hands controllers down only while it holds no process, so its
+// processes move to a leaf beneath it, where a later call finds them again.
+func Branch() (Group, error) {
+	own, err := Own()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(own, Dir.unified)
+	if i < 0 {
+		return own, nil
+	}
+	if filepath.Base(own[i].Path) == leafName {
+		own[i].Path = filepath.Dir(own[i].Path)
+	}
+	const attempts = 20 // Processes may fork while we move them.
+	for range attempts {
+		if err = own[i].handDown(); !errors.Is(err, unix.EBUSY) {
+			break
+		}
+		if err := own[i].vacate(); err != nil {
+			return nil, err
+		}
+	}
+	return own, err
+}
+
+func (d Dir) vacate() error {
+	leaf := Dir{d.Hierarchy, filepath.Join(d.Path, leafName)}
+	if err := os.MkdirAll(leaf.Path, 0o755); err != nil {
+		return err
+	}
+	pids, err := d.read("cgroup.procs")
+	if err != nil {
+		return err
+	}
+	for pid := range strings.FieldsSeq(pids) {
+		if err := leaf.write("cgroup.procs", pid); err != nil && !errors.Is(err, unix.ESRCH) {
+			return err
+		}
+	}
+	return nil
+}
+
+// handDown enables every controller that d has for its children.
+func (d Dir) handDown() error {
+	available, err := d.read("cgroup.controllers")
+	if err != nil || available == "" {
+		return err
+	}
+	return d.write("cgroup.subtree_control", "+"+strings.Join(strings.Fields(available), " +"))
+}
+
+// Child names a cgroup beneath g without making it.
+func (g Group) Child(name string) Group {
+	child := slices.Clone(g)
+	for i := range child {
+		child[i].Path = filepath.Join(child[i].Path, name)
+	}
+	return child
+}
+
+// Hierarchies lists the trees that g spans.
+func (g Group) Hierarchies() []Hierarchy {
+	hierarchies := make([]Hierarchy, len(g))
+	for i, d := range g {
+		hierarchies[i] = d.Hierarchy
+	}
+	return hierarchies
+}
+
+// Create makes g, whose parent must exist and, on v2, hold no process.
+func (g Group) Create() error {
+	for _, d := range g {
+		if err := os.Mkdir(d.Path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if err := d.inherit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d Dir) inherit() error {
+	parent := Dir{d.Hierarchy, filepath.Dir(d.Path)}
+	if d.unified() {
+		return parent.handDown()
+	}
+	if !slices.Contains(strings.Split(d.Controllers, ","), "cpuset") {
+		return nil
+	}
+	// A new v1 cpuset is empty, and takes no process until it is filled.
+	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
+		value, err := parent.read(file)
+		if err != nil {
+			return err
+		}
+		if err := d.write(file, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Add moves a process into g; pid 0 is the caller.
+func (g Group) Add(pid int) error {
+	for _, d := range g {
+		if err := d.write("cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Delegate lets the user and group id make cgroups beneath g. The files that
+// limit g itself stay with root.
+func (g Group) Delegate(id int) error {
+	for _, d := range g {
+		files := []string{".", "cgroup.procs", "tasks"}
+		if d.Controllers == "" {
+			files = []string{".", "cgroup.procs", "cgroup.threads", "cgroup.subtree_control"}
+		}
+		for _, file := range files {
+			if err := os.Chown(filepath.Join(d.Path, file), id, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Thaw wakes every frozen cgroup at or beneath g: on v1 not even SIGKILL ends
+// a frozen process.
+func (g Group) Thaw() error {
+	i := slices.IndexFunc(g, func(d Dir) bool { return d.Controllers == "freezer" })
+	if i < 0 {
+		return nil
+	}
+	var errs error
+	for _, d := range g[i].tree() {
+		if err := d.write("freezer.state", "THAWED"); !errors.Is(err, fs.ErrNotExist) {
+			errs = errors.Join(errs, err)
+		}
+	}
+	return errs
+}
+
+// Remove deletes g and all beneath it, waiting a little for processes that
+// are on their way out. A group that does not exist is removed already.
+func (g Group) Remove() error {
+	deadline := time.Now().Add(30 * time.Second)
+	for _, top := range g {
+		for {
+			err := top.removeTree()
+			if err == nil {
+				break
+			}
+			if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	return nil
+}
+
+func (d Dir) removeTree() error {
+	for _, each := range slices.Backward(d.tree()) {
+		if err := unix.Rmdir(each.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("remove cgroup %s: %w", each.Path, err)
+		}
+	}
+	return nil
+}
+
+// tree lists d and its descendants, parents first.
+func (d Dir) tree() []Dir {
+	entries, err := os.ReadDir(d.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	dirs := []Dir{d}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, Dir{d.Hierarchy, filepath.Join(d.Path, entry.Name())}.tree()...)
+		}
+	}
+	return dirs
+}
+
+func (d Dir) read(file string) (string, error) {
+	content, err := os.ReadFile(filepath.Join(d.Path, file))
+	return strings.TrimSpace(string(content)), err
+}
+
+func (d Dir) write(file, value string) error {
+	return os.WriteFile(filepath.Join(d.Path, file), []byte(value), 0)
+}
