@@ -1,0 +1,37 @@
+# Each target first installs what it lacks (scripts/deps.sh), and uses sudo where it needs root.
+export PATH := $(CURDIR)/.cache/go/bin:$(PATH)
+
+AS_ROOT := scripts/as-root.sh
+# Arguments for `go test`, as in: make test TESTS='./test/e2e -run Scripts/main-job'
+TESTS ?= ./...
+# `env` makes make search the PATH above.
+GO := env go
+
+.PHONY: build test lint demo bench clean
+
+build:
+	@scripts/deps.sh build
+	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/bulkhead
+	CGO_ENABLED=1 $(GO) build -o bin/ ./cmd/bulkhead-cell
+
+test: build
+	@scripts/deps.sh test
+	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) scripts/test.sh $(TESTS)
+
+lint:
+	@scripts/deps.sh lint
+	@scripts/lint.sh
+
+demo: build
+	@scripts/deps.sh demo
+	@CGO_ENABLED=0 $(GO) build -o .cache/privatehost ./internal/testhost/privatehost
+	@$(AS_ROOT) .cache/privatehost scripts/demo.sh
+
+bench: build
+	@scripts/deps.sh bench
+	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) go test -p=1 -run='^$$' -bench=. -timeout=60m ./bench/...
+
+clean:
+	rm -rf bin dist
+
+-include packaging/package.mk test/vm/vm.mk

@@ -1,0 +1,155 @@
+#!/bin/bash
+# Installs what is missing for the given purposes on Debian or Ubuntu, and nothing else.
+# No service is started or enabled. What the distribution lacks goes into .cache/.
+#
+# usage: scripts/deps.sh [build|demo|test|lint|bench|vm]...     (default: test lint)
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+go_version=1.26.8
+tools=$PWD/.cache/tools
+PATH=$PWD/.cache/go/bin:$PATH:/usr/sbin:/sbin
+missing=()
+
+have() { command -v "$1" >/dev/null; }
+have_tool() { [[ -x $tools/bin/$1 ]] || have "$1"; }
+say() { echo "deps: $*" >&2; }
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+# need PROGRAM PACKAGE... notes packages; "a|b" is the first that apt offers, and "a|" is optional.
+need() { have "$1" || missing+=("${@:2}"); }
+
+apt_update() {
+	have apt-get || { say "this is not Debian or Ubuntu; install these yourself: $*"; exit 1; }
+	[[ ${updated-} ]] || as_root apt-get update -qq
+	updated=1
+}
+
+first_offered() {
+	local name names
+	IFS='|' read -ra names <<<"$1"
+	for name in "${names[@]}"; do
+		if [[ $(LC_ALL=C apt-cache policy "$name") =~ Candidate:\ [0-9] ]]; then echo "$name" && return; fi
+	done
+	[[ $1 == *'|' ]] || { say "apt offers no $1; on Ubuntu, enable the universe component"; return 1; }
+}
+
+install_missing() {
+	((${#missing[@]})) || return 0
+	apt_update "${missing[@]}"
+	local choice name packages=()
+	for choice in "${missing[@]}"; do
+		name=$(first_offered "$choice")
+		[[ -z $name ]] || packages+=("$name")
+	done
+	missing=()
+	((${#packages[@]})) || return 0
+	say "installing ${packages[*]}"
+	as_root scripts/apt-install.sh "${packages[@]}"
+}
+
+# Any Go can fetch a newer one as a module, which the checksum database vouches for.
+install_go() {
+	local wanted current module
+	wanted=$(awk '$1 == "go" { print $2 }' go.mod)
+	current=$(cd / && GOTOOLCHAIN=local go env GOVERSION)
+	printf '%s\n' "go$wanted" "$current" | sort -CV && return
+	say "fetching Go $go_version into .cache/go"
+	module=golang.org/toolchain@v0.0.1-go$go_version.linux-$(cd / && go env GOHOSTARCH)
+	(cd / && GOTOOLCHAIN=local go mod download "$module")
+	mkdir -p .cache
+	rm -rf .cache/go .cache/go.new
+	cp -r --no-preserve=mode "$(cd / && go env GOMODCACHE)/$module" .cache/go.new
+	chmod -R +x .cache/go.new/{bin,pkg/tool}
+	find .cache/go.new -name _go.mod -execdir cp {} go.mod \;
+	mv .cache/go.new .cache/go
+	hash -r
+}
+
+# Installing busybox-static would remove the busybox that the initramfs is built from.
+install_busybox() {
+	[[ -x $tools/bin/busybox ]] && return
+	have busybox && ! ldd "$(command -v busybox)" &>/dev/null && return
+	apt_update busybox-static
+	say "unpacking busybox-static into .cache/tools"
+	local dir
+	dir=$(mktemp -d)
+	(cd "$dir" && apt-get download -qq busybox-static && dpkg-deb -x ./*.deb .)
+	install -D "$(find "$dir" -type f -path '*/bin/busybox')" "$tools/bin/busybox"
+	rm -r "$dir"
+}
+
+# from_conda PROGRAM=PACKAGE... is a no-op without micromamba.
+from_conda() {
+	have micromamba || return 0
+	local pair packages=()
+	for pair; do [[ -x $tools/bin/${pair%=*} ]] || packages+=("${pair#*=}"); done
+	((${#packages[@]})) || return 0
+	say "installing ${packages[*]} from conda-forge into .cache/tools"
+	mkdir -p "$tools/conda-meta" && touch "$tools/conda-meta/history"
+	micromamba install -q -y -p "$tools" --override-channels -c conda-forge "${packages[@]}"
+}
+
+from_go() {
+	have_tool "$1" && return
+	say "building $2 into .cache/tools"
+	GOBIN=$tools/bin go install "$2"
+}
+
+purposes=" ${*:-test lint} "
+wants() { [[ $purposes =~ \ ($1)\  ]]; }
+for purpose in $purposes; do
+	[[ $purpose =~ ^(build|demo|test|lint|bench|vm)$ ]] || { say "unknown purpose: $purpose"; exit 2; }
+done
+
+need go golang-go ca-certificates
+need gcc gcc libc6-dev
+need make make
+need pkg-config 'pkgconf|pkg-config'
+pkg-config --exists libseccomp 2>/dev/null || missing+=(libseccomp-dev)
+if wants 'demo|test|bench'; then
+	need dockerd docker.io 'docker-buildx|'
+	need docker 'docker-cli|docker.io'
+	docker compose version &>/dev/null || need docker-compose 'docker-compose-v2|docker-compose'
+	need mkfs.btrfs btrfs-progs
+	need mkfs.ext4 e2fsprogs
+	need cryptsetup cryptsetup-bin
+	need iptables iptables
+	need nft nftables
+	need ip iproute2
+	need ps procps
+	need curl curl
+	compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+fi
+if wants 'test|bench'; then
+	need mkfs.xfs xfsprogs
+	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)
+fi
+if wants lint; then
+	need git git
+	need shellcheck shellcheck
+fi
+if wants bench; then need haproxy haproxy; fi
+if wants vm; then
+	need mmdebstrap mmdebstrap 'debian-archive-keyring|'
+	need qemu-system-x86_64 qemu-system-x86
+fi
+install_missing
+install_go
+
+if wants 'demo|test|bench'; then install_busybox; fi
+if wants 'test|bench'; then
+	from_conda docker=docker-cli docker-compose=docker-compose docker-buildx=docker-buildx
+fi
+if wants 'test|lint'; then
+	from_conda opa=opa
+	from_go opa "github.com/open-policy-agent/opa@$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)"
+fi
+if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
+if wants lint; then
+	from_conda regal=regal golangci-lint=golangci-lint
+	from_go regal github.com/open-policy-agent/regal@v0.39.0
+	from_go golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+fi
+# Tests build programs on private hosts, which have no network.
+if wants 'test|bench'; then go mod download; fi

@@ -1,0 +1,22 @@
+#!/bin/bash
+# Runs every linter, and fails at the end if any of them did.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+PATH=$PWD/.cache/tools/bin:$PATH
+
+status=0
+check() {
+	echo "lint: ${*:1:4}"
+	"$@" || status=1
+}
+
+mapfile -t shell_scripts < <(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.txt' ':!*.go' ':!*.md')
+
+check go vet ./...
+check golangci-lint run
+check env GOOS=darwin go build ./internal/project
+check env GOOS=windows go build ./internal/project
+check opa check --strict rego
+check regal lint rego
+check shellcheck -x "${shell_scripts[@]}"
+exit "$status"

@@ -1,0 +1,18 @@
+#!/bin/bash
+# Runs `go test` with the given arguments, and fails on a skip that expected-skips.txt does not list.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+events=$(mktemp)
+trap 'rm -f "$events"' EXIT
+status=0
+PATH=$PATH:$PWD/.cache/tools/bin gotestsum --format=pkgname --format-hide-empty-pkg --jsonfile="$events" -- \
+	-count=1 -timeout=25m "$@" || status=$?
+
+unexpected=$(sed -nE 's/.*"Action":"skip","Package":"([^"]+)","Test":"([^"]+)".*/\1 \2/p' "$events" |
+	grep -vxEf <(grep -vE '^(#|$)' scripts/expected-skips.txt) || true)
+if [[ $unexpected ]]; then
+	printf 'FAIL: skipped, but not in scripts/expected-skips.txt:\n%s\n' "$unexpected"
+	exit 1
+fi
+exit "$status"
