@@ -1,0 +1,110 @@
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// From linux/btrfs.h and linux/fs.h.
+const (
+	btrfsSnapCreate   = 0x50009401
+	btrfsResize       = 0x50009403
+	btrfsSync         = 0x9408
+	btrfsSubvolCreate = 0x5000940e
+	btrfsSnapDestroy  = 0x5000940f
+	btrfsFSInfo       = 0x8400941f
+	noCOWFlag         = 0x00800000
+)
+
+type btrfsVolArgs struct {
+	fd   int64
+	name [4088]byte
+}
+
+// btrfsCall makes a request of the folder dir. source is a snapshot's origin, and otherwise 0.
+func btrfsCall(op string, request uintptr, dir, name string, source int) error {
+	args := btrfsVolArgs{fd: int64(source)}
+	copy(args.name[:], name)
+	if err := withFile(dir, func(fd int) error { return ioctl(fd, request, &args) }); err != nil {
+		return &os.PathError{Op: op, Path: filepath.Join(dir, name), Err: err}
+	}
+	return nil
+}
+
+// subvolumes keeps each image in a btrfs subvolume, which a snapshot clones in constant time.
+type subvolumes struct{}
+
+func (subvolumes) create(dir string) error {
+	return btrfsCall("create subvolume", btrfsSubvolCreate, filepath.Dir(dir), filepath.Base(dir), 0)
+}
+
+func (subvolumes) clone(from, to string) error {
+	return withFile(from, func(source int) error {
+		return btrfsCall("snapshot", btrfsSnapCreate, filepath.Dir(to), filepath.Base(to), source)
+	})
+}
+
+func (subvolumes) remove(dir string) error {
+	if err := btrfsCall("delete subvolume", btrfsSnapDestroy, filepath.Dir(dir), filepath.Base(dir), 0); err != nil {
+		return err
+	}
+	return btrfsCommit(filepath.Dir(dir))
+}
+
+// btrfsCommit makes changes durable, hands back freed space, and wakes the thread that clears deleted subvolumes.
+func btrfsCommit(dir string) error {
+	return withFile(dir, func(fd int) error { return ioctl[byte](fd, btrfsSync, nil) })
+}
+
+// btrfsUncommitted returns the space that writes have taken since the last commit. statfs goes on calling
+// it free for up to half a minute, in which a fast disk writes many gigabytes.
+func btrfsUncommitted(dir string) (int64, error) {
+	var info struct {
+		_    [16]byte
+		fsid [16]byte
+		_    [992]byte
+	}
+	if err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsFSInfo, &info) }); err != nil {
+		return 0, err
+	}
+	var sum int64
+	for _, counter := range []string{"bytes_reserved", "bytes_may_use", "bytes_pinned"} {
+		id := info.fsid[:]
+		text, err := os.ReadFile(fmt.Sprintf("/sys/fs/btrfs/%x-%x-%x-%x-%x/allocation/data/%s",
+			id[:4], id[4:6], id[6:8], id[8:10], id[10:], counter))
+		if err != nil {
+			return 0, err
+		}
+		bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		if err != nil {
+			return 0, err
+		}
+		sum += bytes
+	}
+	return sum, nil
+}
+
+// createSparse makes an empty file that btrfs, if it is there, overwrites in place.
+func createSparse(path string, size int64) (retErr error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { retErr = errors.Join(retErr, f.Close()) }()
+	var st unix.Statfs_t
+	if err := unix.Fstatfs(int(f.Fd()), &st); err != nil {
+		return &os.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	if st.Type == unix.BTRFS_SUPER_MAGIC { // The flag only takes while the file is empty.
+		if err := unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, noCOWFlag); err != nil {
+			return &os.PathError{Op: "set nodatacow", Path: path, Err: err}
+		}
+	}
+	return f.Truncate(size)
+}

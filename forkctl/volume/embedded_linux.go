@@ -1,0 +1,122 @@
+package volume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/durable"
+)
+
+// openEmbedded brings up the btrfs that lives in the backing file.
+func (p *Pool) openEmbedded(ctx context.Context) (retErr error) {
+	if p.config.MaxSize != 0 && p.config.MaxSize < MinPoolSize {
+		return fmt.Errorf("%w: a pool needs at least %s", ErrBadSize, size(MinPoolSize))
+	}
+	mounted, err := p.embeddedMounted()
+	if err != nil {
+		return err
+	}
+	if !mounted {
+		if err := p.mountEmbedded(ctx); err != nil {
+			return err
+		}
+		defer func() {
+			if retErr != nil {
+				retErr = errors.Join(retErr, p.unmountEmbedded(context.WithoutCancel(ctx)))
+			}
+		}()
+	}
+	if err := p.load(); err != nil {
+		return err
+	}
+	return p.fillBackingFile() // A crash may have cut a growth short.
+}
+
+func (p *Pool) embeddedMounted() (bool, error) {
+	return isMounted(p.config.Dir, p.config.BackingFile, "")
+}
+
+func (p *Pool) mountEmbedded(ctx context.Context) error {
+	if _, err := os.Stat(p.config.BackingFile); errors.Is(err, fs.ErrNotExist) {
+		if err := p.makeBackingFile(ctx); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(p.config.Dir, 0o700); err != nil {
+		return err
+	}
+	return withLoop(ctx, p.config.BackingFile, func(device string) error {
+		// A discard would punch a hole in the backing file, and give the host space that we count on.
+		return mount(device, p.config.Dir, "btrfs", unix.MS_NOATIME|unix.MS_NOEXEC, "nodiscard")
+	})
+}
+
+func (p *Pool) unmountEmbedded(ctx context.Context) error {
+	if err := unmount(ctx, p.config.Dir, p.config.BackingFile, ""); err != nil {
+		return err
+	}
+	return awaitDetach(ctx, p.config.BackingFile)
+}
+
+// makeBackingFile gives the file its name only once it holds a filesystem.
+func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
+	dir, draft := filepath.Dir(p.config.BackingFile), p.config.BackingFile+".new"
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
+	spare, err := spareOnHost(dir)
+	if err != nil {
+		return err
+	}
+	if spare < MinPoolSize {
+		return fmt.Errorf("%w: it needs %s, and the disk of %s can spare %s", ErrPoolFull, size(MinPoolSize), dir, size(spare))
+	}
+	defer func() {
+		if retErr != nil {
+			retErr = errors.Join(retErr, os.RemoveAll(draft))
+		}
+	}()
+	if err := createSparse(draft, 0); err != nil {
+		return err
+	}
+	if err := allocate(draft, MinPoolSize); err != nil {
+		return err
+	}
+	if err := run(ctx, nil, "mkfs.btrfs", "--quiet", "--nodiscard", "--sectorsize", "4096", "--", draft); err != nil {
+		return err
+	}
+	return durable.Rename(draft, p.config.BackingFile)
+}
+
+// allocate reserves the first length bytes of path on its disk, and extends the file if need be.
+func allocate(path string, length int64) error {
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err := uninterrupted(func() error { return unix.Fallocate(int(f.Fd()), 0, 0, length) }); err != nil {
+		return errors.Join(&os.PathError{Op: "allocate", Path: path, Err: err}, f.Close())
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// fillBackingFile makes the loop device and btrfs as large as the file has become.
+func (p *Pool) fillBackingFile() error {
+	device, err := mountSource(p.config.Dir)
+	if err != nil {
+		return err
+	}
+	if err := withFile(device, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_SET_CAPACITY, 0) }); err != nil {
+		return fmt.Errorf("resize %s: %w", device, err)
+	}
+	return btrfsCall("resize", btrfsResize, p.config.Dir, "max", 0)
+}

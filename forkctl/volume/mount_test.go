@@ -1,0 +1,88 @@
+package volume
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestMountIsAdoptedByANewProcess(t *testing.T) {
+	eachPool(t, func(t *testing.T, p *Pool) {
+		ctx := t.Context()
+		must(t, p.Create(ctx, "a", 1<<30, nil))
+		at := mounted(t, p, "a", nil)
+		options := command(t, "findmnt", "-no", "OPTIONS", at)
+		for _, want := range []string{"nosuid", "nodev", "discard", "noinit_itable"} {
+			if !strings.Contains(options+command(t, "cat", ext4Options(t, at)), want) {
+				t.Errorf("the mount lacks %s", want)
+			}
+		}
+
+		next, err := OpenPool(ctx, p.config)
+		must(t, err)
+		must(t, next.Mount(ctx, "a", at, nil))
+		wantLoops(t, p.config.Dir, 1)
+		must(t, next.Unmount(ctx, "a", at))
+		wantLoops(t, p.config.Dir, 0)
+		must(t, next.Unmount(ctx, "a", at))
+		must(t, next.Unmount(ctx, "never-made", at+"/absent"))
+	})
+}
+
+func ext4Options(t *testing.T, at string) string {
+	t.Helper()
+	device, err := mountSource(at)
+	must(t, err)
+	return "/proc/fs/ext4/" + strings.TrimPrefix(device, "/dev/") + "/options"
+}
+
+func TestImageIsNeverAttachedTwice(t *testing.T) {
+	eachPool(t, func(t *testing.T, p *Pool) { neverAttachedTwice(t, p, nil) })
+}
+
+func neverAttachedTwice(t *testing.T, p *Pool, key []byte) {
+	t.Helper()
+	ctx := t.Context()
+	must(t, p.Create(ctx, "a", 1<<30, key))
+	at, elsewhere := mounted(t, p, "a", key), t.TempDir()+"/elsewhere"
+	wantError(t, impatient(func() error { return p.Mount(ctx, "a", elsewhere, key) }), ErrBusy)
+	_, err := os.Stat(elsewhere)
+	wantError(t, err, fs.ErrNotExist)
+
+	// A detached copy of the mount keeps the filesystem alive unseen, as another namespace would.
+	pin, err := unix.OpenTree(unix.AT_FDCWD, at, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	must(t, err)
+	wantError(t, impatient(func() error { return p.Unmount(ctx, "a", at) }), ErrBusy)
+	wantError(t, impatient(func() error { return p.Mount(ctx, "a", at, key) }), ErrBusy)
+	wantLoops(t, p.config.Dir, 1)
+	must(t, unix.Close(pin))
+	must(t, p.Mount(ctx, "a", at, key))
+	wantLoops(t, p.config.Dir, 1)
+}
+
+func TestOtherMountsAreLeftAlone(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", 1<<30, nil))
+	must(t, p.Clone(ctx, "a", "b", ""))
+	at := mounted(t, p, "a", nil)
+	write(t, at, "note", "a")
+	for _, err := range []error{p.Mount(ctx, "b", at, nil), p.Unmount(ctx, "b", at)} {
+		if err == nil || !strings.Contains(err.Error(), "something else") {
+			t.Errorf("got error %v, want one about the other mount", err)
+		}
+	}
+	wantFile(t, at, "note", "a")
+}
+
+func TestFailedMountLeavesNoDevice(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", 1<<30, nil))
+	wantError(t, p.Mount(ctx, "a", t.TempDir(), []byte("a key for a plain image")), ErrWrongKey)
+	must(t, os.Truncate(p.ImagePath("a"), 0))
+	must(t, os.Truncate(p.ImagePath("a"), 1<<30))
+	wantError(t, p.Mount(ctx, "a", t.TempDir(), nil), unix.EINVAL)
+	wantLoops(t, p.config.Dir, 0)
+}

@@ -1,0 +1,63 @@
+package volume
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/durable"
+)
+
+// reflinks keeps each image in a plain folder and clones the file, in time that grows with its extents.
+type reflinks struct{}
+
+func (reflinks) create(dir string) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return durable.Sync(filepath.Dir(dir))
+}
+
+func (r reflinks) clone(from, to string) error {
+	if err := r.create(to); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(filepath.Join(to, draftName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	err = withFile(filepath.Join(from, imageName), func(source int) error {
+		return uninterrupted(func() error { return unix.IoctlFileClone(int(draft.Fd()), source) })
+	})
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	return durable.Rename(draft.Name(), filepath.Join(to, imageName))
+}
+
+func (reflinks) remove(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return durable.Sync(filepath.Dir(dir))
+}
+
+// requireReflinks tries a clone between two nameless files, since XFS can be made without the feature.
+func requireReflinks(dir string) (retErr error) {
+	var fds [2]int
+	for i := range fds {
+		f, err := os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
+		if err != nil {
+			return err
+		}
+		defer func() { retErr = errors.Join(retErr, f.Close()) }()
+		fds[i] = int(f.Fd())
+	}
+	if err := unix.IoctlFileClone(fds[0], fds[1]); err != nil {
+		return fmt.Errorf("%w: it is XFS without reflinks (%w)", ErrCannotClone, err)
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+// Package secretsfs keeps what must stay out of repos' images.
+//
+// A Vault is a folder of files, each sealed with age to one host key. A file names its version and its
+// owner inside the seal, so that one which was moved or swapped is refused.
+package secretsfs
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"filippo.io/age"
+
+	"bulkhead/internal/durable"
+)
+
+const (
+	sealedVersion = 1
+	sealedSuffix  = ".key.age"
+)
+
+var (
+	// ErrNoKey means that the vault has no key for an id.
+	ErrNoKey = errors.New("its key is missing")
+	// ErrNoHostKey means that there are sealed files, and the key that opens them is gone.
+	ErrNoHostKey = errors.New("the host key is missing")
+	// ErrWrongHostKey means that a file was sealed with another host key.
+	ErrWrongHostKey = errors.New("it was sealed with a different host key")
+
+	idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+)
+
+// Vault holds the keys of images. Calls about different ids may run at once.
+type Vault struct {
+	dir     string
+	hostKey *age.X25519Identity
+}
+
+type sealedKey struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	Key     []byte `json:"key"`
+}
+
+// OpenVault opens the sealed files in dir. It makes the host key on first use, and never once anything
+// is sealed.
+func OpenVault(dir, hostKeyFile string) (*Vault, error) {
+	v := &Vault{dir: dir}
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		v.hostKey, err = v.loadHostKey(hostKeyFile)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open key vault: %w", err)
+	}
+	return v, nil
+}
+
+// NewImageKey makes and stores a key of 256 random bits, as 64 hex digits that a person can keep as
+// text. It never replaces a key: it wraps fs.ErrExist.
+func (v *Vault) NewImageKey(id string) ([]byte, error) {
+	var random [32]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	key := hex.AppendEncode(nil, random[:])
+	if err := v.seal(id, key); err != nil {
+		return nil, fmt.Errorf("store key of image %s: %w", id, err)
+	}
+	return key, nil
+}
+
+// ImageKey returns a stored key, or wraps ErrNoKey.
+func (v *Vault) ImageKey(id string) ([]byte, error) {
+	key, err := v.unseal(id)
+	if err != nil {
+		return nil, fmt.Errorf("unlock image %s: %w", id, err)
+	}
+	return key, nil
+}
+
+// CopyImageKey gives a clone the key of its origin, which it keeps when the origin is removed.
+func (v *Vault) CopyImageKey(from, to string) error {
+	key, err := v.ImageKey(from)
+	if err != nil {
+		return err
+	}
+	defer clear(key)
+	if err := v.seal(to, key); err != nil {
+		return fmt.Errorf("store key of image %s: %w", to, err)
+	}
+	return nil
+}
+
+// Remove deletes an id's key, if it has one.
+func (v *Vault) Remove(id string) error {
+	path, err := v.path(id)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("remove key of image %s: %w", id, err)
+	}
+	return durable.Sync(v.dir)
+}
+
+func (v *Vault) path(id string) (string, error) {
+	if !idPattern.MatchString(id) {
+		return "", fmt.Errorf("%q is not an id: %w", id, fs.ErrInvalid)
+	}
+	return filepath.Join(v.dir, id+sealedSuffix), nil
+}
+
+func (v *Vault) seal(id string, key []byte) error {
+	path, err := v.path(id)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return fs.ErrExist
+	}
+	var sealed bytes.Buffer
+	w, err := age.Encrypt(&sealed, v.hostKey.Recipient())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(w).Encode(sealedKey{sealedVersion, id, key}), w.Close()); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, sealed.Bytes(), 0o600)
+}
+
+func (v *Vault) unseal(id string) ([]byte, error) {
+	path, err := v.path(id)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w (%s)", ErrNoKey, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, err := age.Decrypt(bytes.NewReader(sealed), v.hostKey)
+	if _, mismatch := errors.AsType[*age.NoIdentityMatchError](err); mismatch {
+		return nil, fmt.Errorf("%s: %w", path, ErrWrongHostKey)
+	}
+	var content sealedKey
+	if err == nil {
+		err = json.NewDecoder(r).Decode(&content)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	case content.Version != sealedVersion:
+		return nil, fmt.Errorf("%s has version %d, and this program reads version %d", path, content.Version, sealedVersion)
+	case content.ID != id:
+		return nil, fmt.Errorf("%s holds the key of %q", path, content.ID)
+	}
+	return content.Key, nil
+}
