@@ -1,0 +1,108 @@
+package isolate
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/plan"
+)
+
+const (
+	dataRoot     = "/var/lib/docker"
+	proxySocket  = "/run/docker.sock"
+	runtimeAlias = "/.bulkhead/" + plan.RoleRuntime
+)
+
+// dockerdConfig names the storage driver so that dockerd fails rather than
+// fall back to one that copies every layer.
+const dockerdConfig = `{
+	"storage-driver": "overlay2",
+	"exec-opts": ["native.cgroupdriver=cgroupfs"],
+	"default-runtime": "bulkhead",
+	"runtimes": {"bulkhead": {"path": "` + runtimeAlias + `"}},
+	"log-level": "warn"
+}`
+
+// CellSpec describes one repo's cell.
+type CellSpec struct {
+	// ID names the cell's cgroup.
+	ID string
+	// Slot, from 1 to MaxSlot, picks the host ids. No two cells may share one.
+	Slot     int
+	Hostname string
+	// Program is the path of bulkhead-cell.
+	Program string
+	// StateDir is a root-only folder for this cell's record and raw socket.
+	StateDir string
+	// DataDir, WorkingDir and HomeDir are dockerd's data-root, /repo and the
+	// sandbox's home. On disk their owners count from 0.
+	DataDir, WorkingDir, HomeDir string
+	// LogFile takes dockerd's output. The cell can fill its filesystem.
+	LogFile    string
+	ResolvConf string
+	Grants     []Grant
+	// Withheld are paths that no container may bind.
+	Withheld []string
+}
+
+// Grant is a host path that a cell sees at the same place.
+type Grant struct {
+	Path     string `json:"path"`
+	ReadOnly bool   `json:"read_only"`
+}
+
+// Validate refuses a grant that would hide part of the cell's own tree.
+func (g Grant) Validate() error {
+	if !filepath.IsAbs(g.Path) || filepath.Clean(g.Path) != g.Path {
+		return fmt.Errorf("%q is not a clean absolute path", g.Path)
+	}
+	for _, own := range []string{"/proc", "/sys", "/dev", "/.bulkhead", "/run/docker", "/run/containerd", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
+		if Beneath(g.Path, own) || Beneath(own, g.Path) {
+			return fmt.Errorf("%s overlaps the cell's own %s", g.Path, own)
+		}
+	}
+	for _, own := range []string{"/usr", "/tmp", "/etc/docker"} {
+		if Beneath(own, g.Path) {
+			return fmt.Errorf("%s would hide the cell's own %s", g.Path, own)
+		}
+	}
+	return nil
+}
+
+// Beneath reports whether the clean path is dir or lies within it.
+func Beneath(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func (s CellSpec) rawSocket() string { return filepath.Join(s.StateDir, "raw") }
+
+// cell builds a cell's root, and returns the socket that containers may bind.
+func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
+	t.base(spec)
+	t.dir("/root")
+	t.file("/etc/docker/daemon.json", dockerdConfig, 0o644)
+	t.symlink(runtimeAlias, plan.Program)
+	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld}) // Strings always encode.
+	t.file(plan.RuntimeFile, string(settings), 0o644)
+	t.tmpfs("/run", "mode=755,size=512m")
+	t.bind(dataRoot, spec.DataDir, idmapped(idmap, inert))
+
+	// Docker keeps a bind's source as text and follows it at every start and
+	// `docker cp`. With nosymfollow, a link swapped in later leads nowhere.
+	const bindable = inert | unix.MOUNT_ATTR_NOSYMFOLLOW
+	t.bind(plan.WorkingDir, spec.WorkingDir, idmapped(idmap, bindable))
+	for _, grant := range spec.Grants {
+		attributes := idmapped(idmap, bindable)
+		if grant.ReadOnly {
+			attributes.Attr_set |= readOnly
+		}
+		t.bind(grant.Path, grant.Path, attributes)
+	}
+	return t.socket(proxySocket)
+}

@@ -1,0 +1,74 @@
+package isolate
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/thread"
+)
+
+const (
+	// firstHostID starts the span that neither /etc/subuid nor systemd hands out.
+	firstHostID = 0x7000_0000
+	idsPerRepo  = 1 << 16
+	// MaxSlot is the highest slot that has host ids and addresses of its own.
+	MaxSlot = 4000
+)
+
+// idRange is the host id of a repo's root; its other users and groups follow.
+type idRange int
+
+func rangeOf(slot int) idRange { return idRange(firstHostID + slot*idsPerRepo) }
+
+func (r idRange) host(id int) int { return int(r) + id }
+
+func (r idRange) mapping() []syscall.SysProcIDMap { return r.swapping(0, 0) }
+
+// swapping maps the whole range, with ids a and b exchanged.
+func (r idRange) swapping(a, b int) []syscall.SysProcIDMap {
+	low, high := min(a, b), max(a, b)
+	if low == high || high >= idsPerRepo {
+		return []syscall.SysProcIDMap{{ContainerID: 0, HostID: r.host(0), Size: idsPerRepo}}
+	}
+	var mapping []syscall.SysProcIDMap
+	for _, span := range [][3]int{
+		{0, 0, low}, {low, high, 1}, {low + 1, low + 1, high - low - 1}, {high, low, 1}, {high + 1, high + 1, idsPerRepo - high - 1},
+	} {
+		if span[2] > 0 {
+			mapping = append(mapping, syscall.SysProcIDMap{ContainerID: span[0], HostID: r.host(span[1]), Size: span[2]})
+		}
+	}
+	return mapping
+}
+
+// openIDMap returns a user namespace that serves only to idmap mounts. The
+// kernel makes one only with a process, so this borrows one that stops, as
+// traced processes do, before its first instruction.
+func openIDMap(program string, uids, gids []syscall.SysProcIDMap) (namespace *os.File, err error) {
+	err = thread.Disposable(func() error {
+		holder, err := os.StartProcess(program, []string{"bulkhead-idmap"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{
+			Cloneflags: unix.CLONE_NEWUSER, UidMappings: uids, GidMappings: gids, Ptrace: true, Pdeathsig: unix.SIGKILL,
+		}})
+		if err != nil {
+			return err
+		}
+		namespace, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
+		_ = holder.Kill()
+		// The first report may be the stop rather than the end.
+		var status unix.WaitStatus
+		for {
+			if _, waitErr := unix.Wait4(holder.Pid, &status, 0, nil); waitErr != unix.EINTR && (waitErr != nil || !status.Stopped()) { //nolint:errorlint // A bare errno.
+				break
+			}
+		}
+		_ = holder.Release()
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("make a user namespace: %w", err)
+	}
+	return namespace, nil
+}

@@ -1,0 +1,54 @@
+package inside
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/cgroup"
+	"bulkhead/isolate/plan"
+	"bulkhead/isolate/seccomp"
+)
+
+func startCell(cell plan.Cell, _ *os.File) (*os.Process, error) {
+	err := inOrder(
+		// Not part of the clone: by now the daemon has moved us to the cell's cgroup.
+		step{"make a cgroup namespace", func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) }},
+		step{"enter the cell", func() error {
+			return enterRoot(cell.Hostname, func() error { return mountKernelViews(cell.Cgroups) })
+		}},
+		step{"share mounts", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "") }},
+		step{"make room for containers' cgroups", func() error { _, err := cgroup.Branch(); return err }},
+		step{"filter system calls", seccomp.ConfineCell},
+	)
+	if err != nil {
+		return nil, err
+	}
+	listener := os.NewFile(plan.DockerListenerFD, "docker")
+	defer listener.Close()
+	return os.StartProcess(plan.Program, []string{plan.RoleDockerd}, &os.ProcAttr{
+		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, listener},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+}
+
+func mountKernelViews(cgroups []cgroup.Hierarchy) error {
+	return inOrder(
+		step{"mount /sys", func() error { return unix.Mount("sysfs", "sys", "sysfs", kernelFSFlags, "") }},
+		step{"mount cgroups", func() error { return cgroup.Mount(".", cgroups) }},
+	)
+}
+
+// execDockerd is a process of its own because socket activation wants the
+// receiver's pid in the environment.
+func execDockerd() error {
+	dockerd, err := exec.LookPath("dockerd")
+	if err != nil {
+		return err
+	}
+	env := append(os.Environ(), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
+	return syscall.Exec(dockerd, []string{"dockerd", "--host", "fd://"}, env)
+}

@@ -1,0 +1,108 @@
+package inside
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/plan"
+)
+
+// execRuntime becomes runc, after adjusting the container that it is about to
+// create. Every start comes through here, also one that no API call caused.
+func execRuntime(args []string) error {
+	if bundle := flagValue(args, "--bundle"); bundle != "" {
+		if err := adjustBundle(filepath.Join(bundle, "config.json")); err != nil {
+			logForContainerd(flagValue(args, "--log"), err)
+			return err
+		}
+	}
+	runc, err := exec.LookPath("runc")
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(runc, append([]string{"runc"}, args...), os.Environ())
+}
+
+func flagValue(args []string, flag string) string {
+	if i := slices.Index(args, flag); i >= 0 && i+1 < len(args) {
+		return args[i+1]
+	}
+	return ""
+}
+
+// logForContainerd puts err where containerd looks for the cause of a failure,
+// and so in front of the user.
+func logForContainerd(path string, err error) {
+	log, openErr := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if openErr != nil {
+		slog.Error("open runc's log", "error", openErr)
+		return
+	}
+	defer log.Close()
+	_ = json.NewEncoder(log).Encode(map[string]string{"level": "error", "msg": err.Error()})
+}
+
+func adjustBundle(path string) error {
+	var settings plan.Runtime
+	if err := readJSON(plan.RuntimeFile, &settings); err != nil {
+		return err
+	}
+	var spec specs.Spec
+	if err := readJSON(path, &spec); err != nil {
+		return err
+	}
+	for i := range spec.Mounts {
+		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {
+			return err
+		}
+	}
+	adjusted, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, adjusted, 0o600)
+}
+
+// adjustBind repeats the flags of a bind's source in its options. runc then
+// remounts the bind with exactly those, which has two effects: the kernel does
+// not refuse it for dropping a locked flag, and the container loses
+// nosymfollow, which is there to stop dockerd and runc from following links.
+func adjustBind(mount *specs.Mount, withheld []string) error {
+	if mount.Type != "bind" {
+		return nil
+	}
+	for _, path := range withheld {
+		if mount.Source == path || strings.HasPrefix(mount.Source, path+"/") {
+			return fmt.Errorf("the host path %s was granted to production, and forks do not get it: "+
+				"bind a folder under %s instead", path, plan.WorkingDir)
+		}
+	}
+	var source unix.Statfs_t
+	if err := unix.Statfs(mount.Source, &source); err != nil {
+		return fmt.Errorf("bind %s: %w (a bind source may not be swapped for a symlink)", mount.Source, err)
+	}
+	for flag, option := range map[int64]string{unix.ST_NODEV: "nodev", unix.ST_NOSUID: "nosuid", unix.ST_NOEXEC: "noexec"} {
+		if source.Flags&flag != 0 {
+			mount.Options = append(mount.Options, option)
+		}
+	}
+	return nil
+}
+
+func readJSON(path string, into any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(content, into)
+}

@@ -1,0 +1,62 @@
+package inside
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/plan"
+	"bulkhead/isolate/seccomp"
+)
+
+func startSandbox(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
+	err := inOrder(
+		step{"enter the sandbox", func() error { return enterRoot(sandbox.Hostname, nil) }},
+		step{"drop capabilities", emptyBoundingSet},
+		step{"set the group", func() error { return syscall.Setgid(plan.SandboxID) }},
+		step{"set the user", func() error { return syscall.Setuid(plan.SandboxID) }},
+		step{"filter system calls", seccomp.ConfineSandbox},
+		step{"enter " + plan.WorkingDir, func() error { return os.Chdir(plan.WorkingDir) }},
+	)
+	if err != nil {
+		return nil, err
+	}
+	offerCompose()
+	go func() {
+		// No sandbox outlives the daemon that answers for it.
+		_, _ = io.Copy(io.Discard, control)
+		os.Exit(128 + int(unix.SIGHUP))
+	}()
+
+	cmd := exec.Command(sandbox.Argv[0], sandbox.Argv[1:]...)
+	cmd.Env = sandbox.Env
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: sandbox.Terminal}
+	err = cmd.Start()
+	return cmd.Process, err
+}
+
+func emptyBoundingSet() error {
+	for capability := uintptr(0); ; capability++ {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) { // Past the last one that this kernel knows.
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// offerCompose links the compose shim into the home folder. That folder is the
+// user's to fill or wreck, so a failure here is no reason to lock them out.
+func offerCompose() {
+	plugins := filepath.Join(plan.Home, ".docker", "cli-plugins")
+	_ = os.MkdirAll(plugins, 0o755)
+	_ = os.Symlink(plan.ComposeShim, filepath.Join(plugins, "docker-compose"))
+}

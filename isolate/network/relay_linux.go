@@ -1,0 +1,174 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"bulkhead/isolate/thread"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	udpIdle     = 2 * time.Minute
+	maxDatagram = 1 << 16
+)
+
+// Relay publishes a fork's ports on free ports of the host's loopback.
+// Connections only ever go in.
+type Relay struct {
+	namespace *os.File
+	preferred map[string]uint16
+	open      map[string]*relayedPort
+}
+
+// NewRelay returns a Relay that tries the preferred host port of a Port's Key first.
+func NewRelay(namespace *os.File, preferred map[string]uint16) *Relay {
+	r := &Relay{namespace: namespace, preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
+	for key, port := range preferred {
+		r.preferred[key] = port
+	}
+	return r
+}
+
+// Publish implements Publisher.
+func (r *Relay) Publish(ports []Port) ([]Mapping, error) {
+	closeUnwanted(r.open, ports)
+	mappings := make([]Mapping, len(ports))
+	for i, port := range ports {
+		mappings[i].Port = port
+		mappings[i].Host, mappings[i].Err = r.relay(port)
+	}
+	return mappings, nil
+}
+
+// Close implements Publisher.
+func (r *Relay) Close() { closeUnwanted(r.open, nil) }
+
+func (r *Relay) relay(port Port) (netip.AddrPort, error) {
+	target := port.target()
+	if open, ok := r.open[port.Key()]; ok {
+		open.target.Store(&target)
+		return open.host, nil
+	}
+	socket, host, err := listen(port.Protocol, netip.AddrPortFrom(loopback, r.preferred[port.Key()]))
+	if err != nil {
+		if socket, host, err = listen(port.Protocol, netip.AddrPortFrom(loopback, 0)); err != nil {
+			return host, err
+		}
+	}
+	open := &relayedPort{namespace: r.namespace, host: host}
+	open.target.Store(&target)
+	open.ctx, open.cancel = context.WithCancel(context.Background())
+	open.socket = socket
+	switch socket := socket.(type) {
+	case *net.TCPListener:
+		go open.serveTCP(socket)
+	case *net.UDPConn:
+		go open.serveUDP(socket)
+	}
+	r.open[port.Key()], r.preferred[port.Key()] = open, host.Port()
+	return host, nil
+}
+
+type relayedPort struct {
+	namespace *os.File
+	host      netip.AddrPort
+	target    atomic.Pointer[netip.AddrPort]
+	socket    io.Closer
+	ctx       context.Context // Ends the open connections.
+	cancel    context.CancelFunc
+}
+
+func (p *relayedPort) Close() error {
+	p.cancel()
+	return p.socket.Close()
+}
+
+func (p *relayedPort) dial(protocol string) (conn net.Conn, err error) {
+	err = thread.InNetwork(p.namespace, func() error {
+		// One literal address, so the socket is opened on this very thread.
+		conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(p.ctx, protocol, p.target.Load().String())
+		return err
+	})
+	return conn, err
+}
+
+func (p *relayedPort) serveTCP(listener *net.TCPListener) {
+	for {
+		client, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // Out of descriptors, for now.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		go p.splice(client)
+	}
+}
+
+func (p *relayedPort) splice(client *net.TCPConn) {
+	defer client.Close()
+	conn, err := p.dial("tcp")
+	if err != nil {
+		return
+	}
+	server := conn.(*net.TCPConn)
+	hangUp := func() { client.Close(); server.Close() }
+	defer hangUp()
+	defer context.AfterFunc(p.ctx, hangUp)()
+	pipe := func(to, from *net.TCPConn) {
+		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
+			hangUp()
+		}
+	}
+	var both sync.WaitGroup
+	both.Go(func() { pipe(server, client) })
+	pipe(client, server)
+	both.Wait()
+}
+
+func (p *relayedPort) serveUDP(outer *net.UDPConn) {
+	var flows sync.Map // Client address to its net.Conn in the cell.
+	datagram := make([]byte, maxDatagram)
+	for {
+		n, client, err := outer.ReadFromUDPAddrPort(datagram)
+		if err != nil {
+			return
+		}
+		flow, ok := flows.Load(client)
+		if !ok {
+			inner, err := p.dial("udp")
+			if err != nil {
+				continue
+			}
+			flow = inner
+			flows.Store(client, inner)
+			go func() {
+				p.returnDatagrams(outer, client, inner)
+				flows.Delete(client)
+			}()
+		}
+		_, _ = flow.(net.Conn).Write(datagram[:n]) // UDP may lose it.
+	}
+}
+
+func (p *relayedPort) returnDatagrams(outer *net.UDPConn, client netip.AddrPort, inner net.Conn) {
+	defer inner.Close()
+	defer context.AfterFunc(p.ctx, func() { inner.Close() })()
+	datagram := make([]byte, maxDatagram)
+	for inner.SetReadDeadline(time.Now().Add(udpIdle)) == nil {
+		n, err := inner.Read(datagram)
+		if err != nil {
+			return
+		}
+		_, _ = outer.WriteToUDPAddrPort(datagram[:n], client) // UDP may lose it.
+	}
+}

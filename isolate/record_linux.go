@@ -1,0 +1,111 @@
+package isolate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/moby/sys/atomicwriter"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/cgroup"
+)
+
+const (
+	recordVersion = 1
+	recordFile    = "cell.json"
+	cellCgroup    = "cell"
+	sandboxCgroup = "sandbox"
+)
+
+// ErrNoCell means that a cell is not running.
+var ErrNoCell = errors.New("the cell is not running")
+
+func cgroupName(id string) string { return "bulkhead-" + id }
+
+// record is how a later daemon finds a cell.
+type record struct {
+	Version int          `json:"version"`
+	Cgroup  cgroup.Group `json:"cgroup"`
+	PID     int          `json:"pid"`
+}
+
+func (r record) save(stateDir string) error {
+	content, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(filepath.Join(stateDir, recordFile), content, 0o600)
+}
+
+func loadRecord(stateDir string) (record, error) {
+	var r record
+	path := filepath.Join(stateDir, recordFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, ErrNoCell
+	}
+	if err == nil {
+		err = json.Unmarshal(content, &r)
+	}
+	if err == nil && (r.Version != recordVersion || len(r.Cgroup) == 0) {
+		err = fmt.Errorf("it has version %d, and this Bulkhead knows %d", r.Version, recordVersion)
+	}
+	if err != nil {
+		return r, fmt.Errorf("read %s: %w", path, err)
+	}
+	return r, nil
+}
+
+// openInit returns a pidfd of the cell's first process. The pid may have gone
+// to another process since, but that one cannot be in this cell's cgroup.
+func (r record) openInit() (*os.File, error) {
+	if r.PID == 0 {
+		return nil, ErrNoCell
+	}
+	fd, err := unix.PidfdOpen(r.PID, unix.PIDFD_NONBLOCK)
+	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+		return nil, ErrNoCell
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the cell's init: %w", err)
+	}
+	pidfd := os.NewFile(uintptr(fd), "cell init")
+	membership, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", r.PID)) // Empty once it has ended.
+	if !bytes.Contains(membership, []byte(filepath.Join(filepath.Base(r.Cgroup[0].Path), cellCgroup))) {
+		pidfd.Close()
+		return nil, ErrNoCell
+	}
+	return pidfd, nil
+}
+
+// Clear kills the cell recorded in stateDir, if it runs, and removes all that
+// is left of it.
+func Clear(stateDir string) error {
+	rec, err := loadRecord(stateDir)
+	if errors.Is(err, ErrNoCell) {
+		return os.RemoveAll(stateDir)
+	}
+	if err != nil {
+		return err
+	}
+	pidfd, err := rec.openInit()
+	if err == nil {
+		err = sendSignal(pidfd, unix.SIGKILL)
+		pidfd.Close()
+	}
+	if err != nil && !errors.Is(err, ErrNoCell) {
+		return err
+	}
+	if err := errors.Join(rec.Cgroup.Thaw(), rec.Cgroup.Remove()); err != nil {
+		return err
+	}
+	return os.RemoveAll(stateDir)
+}

@@ -1,0 +1,162 @@
+package isolate
+
+import (
+	_ "embed"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/plan"
+	"bulkhead/isolate/thread"
+)
+
+const toolDir = "/.bulkhead/bin"
+
+//go:embed compose-shim.sh
+var composeShim string
+
+// SandboxSpec describes one command in a sandbox.
+type SandboxSpec struct {
+	Argv []string
+	// Env is added to PATH, HOME, USER, SHELL and DOCKER_HOST.
+	Env []string
+	// Tools are scripts, by name, to put on the PATH.
+	Tools map[string]string
+	// Terminal gives the command a terminal of this size; nil gives it pipes.
+	Terminal *WindowSize
+}
+
+// Sandbox is a running command, with everything that it started.
+type Sandbox struct {
+	Streams
+	// Docker accepts what connects to /var/run/docker.sock in the sandbox.
+	Docker net.Listener
+	first  *child
+	exited chan struct{}
+	code   int
+}
+
+// StartSandbox runs a command beside the cell: in its network, with its /repo,
+// and otherwise apart. It has a user namespace of its own with the cell's ids,
+// so that root in the cell has no power over it. It ends with the cell, and
+// with this process.
+func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
+	s := &Sandbox{exited: make(chan struct{})}
+	defer func() {
+		if retErr != nil {
+			if s.first != nil {
+				s.first.abandon()
+			}
+			s.release()
+		}
+	}()
+	if err := s.launch(c, spec); err != nil {
+		return nil, err
+	}
+	if err := c.record.Cgroup.Child(sandboxCgroup).Add(s.first.Pid); err != nil {
+		return nil, err
+	}
+	env := append([]string{
+		"PATH=" + SearchPath + ":" + toolDir, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
+		"DOCKER_HOST=unix:///var/run/docker.sock",
+	}, spec.Env...)
+	if err := s.first.proceed(plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Env: env, Terminal: spec.Terminal != nil}); err != nil {
+		return nil, err
+	}
+	go s.collect()
+	go func() {
+		select {
+		case <-c.done:
+			s.Signal(unix.SIGKILL)
+		case <-s.exited:
+		}
+	}()
+	return s, nil
+}
+
+func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
+	ids := rangeOf(c.spec.Slot)
+	// The sandbox stands in for the owner of /repo, whoever that is on disk, so
+	// containers keep seeing the owners that the folder came with.
+	var folder unix.Stat_t
+	if err := unix.Lstat(c.spec.WorkingDir, &folder); err != nil {
+		return err
+	}
+	asOwner, err := openIDMap(c.spec.Program, ids.swapping(int(folder.Uid), plan.SandboxID), ids.swapping(int(folder.Gid), plan.SandboxID))
+	if err != nil {
+		return err
+	}
+	defer asOwner.Close()
+	if err := os.MkdirAll(c.spec.HomeDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Lchown(c.spec.HomeDir, int(folder.Uid), int(folder.Gid)); err != nil {
+		return err
+	}
+
+	return thread.InNetwork(c.network, func() error {
+		root := newTree(c.spec.StateDir, ids)
+		root.base(c.spec)
+		root.mount("/sys", "sysfs", unix.MS_RDONLY|unix.MS_NODEV|unix.MS_NOEXEC, "")
+		root.bind(plan.WorkingDir, c.spec.WorkingDir, idmapped(asOwner, inert))
+		root.bind(plan.Home, c.spec.HomeDir, idmapped(asOwner, inert))
+		root.file(plan.ComposeShim, composeShim, 0o755)
+		for name, script := range spec.Tools {
+			root.file(toolDir+"/"+name, script, 0o755)
+		}
+		listener := root.socket(proxySocket)
+		if root.err != nil {
+			return root.err
+		}
+		s.Docker = listener
+		theirs, err := s.open(spec.Terminal, ids.host(plan.SandboxID))
+		defer closeAll(theirs...)
+		if err != nil {
+			return err
+		}
+		s.first, err = root.launch(plan.RoleSandbox, 0, theirs...)
+		return err
+	})
+}
+
+func (s *Sandbox) collect() {
+	defer close(s.exited)
+	s.code = 128 + int(unix.SIGKILL)
+	if state, err := s.first.Wait(); err == nil && state.Exited() {
+		s.code = state.ExitCode()
+	}
+	s.first.control.Close()
+}
+
+// Signal sends sig to the command's process group. SIGKILL ends the sandbox.
+func (s *Sandbox) Signal(sig syscall.Signal) {
+	_ = s.first.Signal(sig) // It may have ended.
+}
+
+// Wait returns the command's exit code, or 128 plus the signal that ended it.
+func (s *Sandbox) Wait() int {
+	<-s.exited
+	return s.code
+}
+
+// Close ends the sandbox and frees its streams and socket.
+func (s *Sandbox) Close() {
+	s.Signal(unix.SIGKILL)
+	s.Wait()
+	s.release()
+}
+
+func (s *Sandbox) release() {
+	closeAll(s.Stdin, s.Stdout, s.Stderr)
+	if s.Docker != nil {
+		s.Docker.Close()
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

@@ -1,0 +1,121 @@
+package isolate
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/cgroup"
+	"bulkhead/isolate/plan"
+	"bulkhead/isolate/thread"
+)
+
+// StartCell starts a cell and its dockerd, which may need a moment before it
+// answers. wire sets up the cell's network namespace before dockerd sees it.
+// After an error, no process, cgroup or file that this call made remains.
+func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retErr error) {
+	own, err := cgroup.Branch()
+	if err != nil {
+		return nil, err
+	}
+	// The record comes first, so that a crash leaves nothing that it does not name.
+	rec := record{Version: recordVersion, Cgroup: own.Child(cgroupName(spec.ID))}
+	defer func() {
+		if retErr != nil {
+			retErr = errors.Join(retErr, Clear(spec.StateDir))
+		}
+	}()
+	if err := rec.save(spec.StateDir); err != nil {
+		return nil, err
+	}
+	ids, delegated := rangeOf(spec.Slot), rec.Cgroup.Child(cellCgroup)
+	err = errors.Join(rec.Cgroup.Create(), delegated.Create(), rec.Cgroup.Child(sandboxCgroup).Create(), delegated.Delegate(ids.host(0)))
+	if err != nil {
+		return nil, fmt.Errorf("make the cell's cgroup: %w", err)
+	}
+
+	first, err := launchInit(spec)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if retErr != nil {
+			first.abandon()
+		} else {
+			first.control.Close()
+			retErr = first.Release() // Cell collects it.
+		}
+	}()
+	if err := delegated.Add(first.Pid); err != nil {
+		return nil, err
+	}
+	rec.PID = first.Pid
+	if err := rec.save(spec.StateDir); err != nil {
+		return nil, err
+	}
+	cell, err := attach(spec, rec)
+	if err != nil {
+		return nil, err
+	}
+	if err = wire(cell.network); err == nil {
+		err = first.proceed(plan.Cell{Hostname: spec.Hostname, Cgroups: own.Hierarchies()})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return cell, nil
+}
+
+func launchInit(spec CellSpec) (first *child, err error) {
+	ids := rangeOf(spec.Slot)
+	idmap, err := openIDMap(spec.Program, ids.mapping(), ids.mapping())
+	if err != nil {
+		return nil, err
+	}
+	defer idmap.Close()
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	log, err := os.OpenFile(spec.LogFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: spec.rawSocket()})
+	if err != nil {
+		return nil, err
+	}
+	raw, err := inheritable(listener)
+	if err != nil {
+		return nil, err
+	}
+	defer raw.Close()
+
+	err = thread.Disposable(func() error {
+		root := newTree(spec.StateDir, ids)
+		listener := root.cell(spec, idmap)
+		if root.err != nil {
+			return root.err
+		}
+		proxy, err := inheritable(listener)
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		first, err = root.launch(plan.RoleInit, unix.CLONE_NEWNET, null, log, log, raw, proxy)
+		return err
+	})
+	return first, err
+}
+
+// inheritable turns a listener into a file for a child.
+func inheritable(listener *net.UnixListener) (*os.File, error) {
+	listener.SetUnlinkOnClose(false)
+	defer listener.Close()
+	return listener.File()
+}
