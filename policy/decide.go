@@ -1,0 +1,150 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// The rule names of refusals that no deny rule made.
+const (
+	RuleNotAllowed = "not-allowed"
+	RuleError      = "policy-error"
+	// RuleCustom names a denial that was given as a bare string.
+	RuleCustom = "custom"
+)
+
+// Decision is a verdict with its reasons. The zero value refuses.
+type Decision struct {
+	Allowed bool `json:"allowed"`
+	// Violations holds at least one entry when the call is refused.
+	Violations []Violation `json:"violations,omitempty"`
+	Waived     []Violation `json:"waived,omitempty"`
+	PolicyHash string      `json:"policy_hash"`
+	// Redact names what must be hidden from the caller in the answer.
+	Redact []string `json:"redact,omitempty"`
+}
+
+// Violation is one broken rule.
+type Violation struct {
+	Rule    string `json:"rule"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+}
+
+// Decide judges input, which is an ast.Value or anything that Value converts.
+func (p *Policy) Decide(ctx context.Context, input any) Decision {
+	decision, err := p.decide(ctx, input)
+	if err != nil {
+		decision = Decision{Violations: []Violation{Failure(err)}}
+	}
+	decision.PolicyHash = p.Hash()
+	return decision
+}
+
+// Failure is the violation that stands for a policy that could not be evaluated.
+func Failure(err error) Violation {
+	return Violation{RuleError, "the policy failed: " + err.Error(), "ask the operator to fix the policy"}
+}
+
+func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
+	var d Decision
+	if p == nil {
+		return d, errors.New("none is loaded")
+	}
+	value, err := Value(input)
+	if err != nil {
+		return d, err
+	}
+	deadline := time.Now().Add(Timeout)
+	answers, err := p.eval(ctx, p.verdict, value, deadline)
+	if err != nil {
+		return d, err
+	}
+	for _, a := range answers {
+		if err := d.add(a); err != nil {
+			return d, err
+		}
+	}
+	if d.Allowed && len(d.Violations) == 0 {
+		return d, nil
+	}
+	if answers, err = p.eval(ctx, p.excuses, value, deadline); err != nil {
+		return d, err
+	}
+	err = d.settle(answers)
+	return d, err
+}
+
+func (d *Decision) add(a answer) error {
+	switch a.rule {
+	case "allow":
+		allow, ok := a.value.(ast.Boolean)
+		if !ok {
+			return fmt.Errorf("allow must be a boolean, not %s", ast.ValueName(a.value))
+		}
+		d.Allowed = d.Allowed || bool(allow)
+		return nil
+	case "redact":
+		names, err := a.names()
+		d.Redact = append(d.Redact, names...)
+		return err
+	}
+	members, err := a.members()
+	for _, member := range members {
+		violation, err := toViolation(member.Value)
+		if err != nil {
+			return err
+		}
+		d.Violations = append(d.Violations, violation)
+	}
+	return err
+}
+
+// settle applies the waivers, and gives a reason to a refusal that has none.
+func (d *Decision) settle(excuses []answer) error {
+	unmatched := Violation{RuleNotAllowed, "no rule of the policy allows this", "ask the operator for an allow rule"}
+	var waived []string
+	for _, a := range slices.Backward(excuses) { // The user's unmatched wins over the preset's.
+		var names []string
+		var err error
+		if a.rule == "unmatched" {
+			unmatched, err = toViolation(a.value)
+		} else {
+			names, err = a.names()
+		}
+		if err != nil {
+			return err
+		}
+		waived = append(waived, names...)
+	}
+	denials := d.Violations
+	d.Violations = nil
+	for _, violation := range denials {
+		if slices.Contains(waived, violation.Rule) {
+			d.Waived = append(d.Waived, violation)
+		} else {
+			d.Violations = append(d.Violations, violation)
+		}
+	}
+	if !d.Allowed && len(d.Violations) == 0 {
+		d.Violations = []Violation{unmatched}
+	}
+	d.Allowed = len(d.Violations) == 0
+	return nil
+}
+
+func toViolation(value ast.Value) (Violation, error) {
+	if message, ok := value.(ast.String); ok {
+		return Violation{Rule: RuleCustom, Message: string(message)}, nil
+	}
+	violation := Violation{Rule: RuleCustom}
+	if _, ok := value.(ast.Object); !ok || ast.As(value, &violation) != nil || violation.Message == "" {
+		return violation, errors.New("a denial must be a string, or an object of the strings rule, message and hint")
+	}
+	return violation, nil
+}

@@ -1,0 +1,122 @@
+// Package policy loads Rego and decides with it. It knows nothing of what it judges.
+//
+// A policy is a preset plus the user's files. Either may define these rules:
+//
+//	allow      true if the call may pass
+//	deny       a set of strings or of {rule, message, hint}; one member refuses the call
+//	waive      a set of rule names whose denials do not count
+//	unmatched  the violation to report when no allow holds
+//	redact     a set of names of things to hide from the caller
+//	patch      a set of objects to merge into the request before it is judged
+//
+// An error, a time-out or a value of the wrong type refuses. Cancellation is cooperative
+// and there is no memory limit, so policy files must come from someone trusted.
+package policy
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/storage"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+)
+
+// The packages that users write rules in.
+const (
+	Docker = "bulkhead.docker"
+	Repo   = "bulkhead.repo"
+	Egress = "bulkhead.egress"
+)
+
+// Source says what a policy is made of.
+type Source struct {
+	Package string
+	Preset  string
+	// Paths are files or folders whose rules add to the preset. They must exist and hold
+	// Rego. Files of the other packages are skipped.
+	Paths []string
+}
+
+// Policy is compiled and immutable, and safe for concurrent use. A nil Policy refuses everything.
+type Policy struct {
+	hash     string
+	compiler *ast.Compiler
+	store    storage.Store
+	txn      storage.Transaction
+	reads    inputUse
+
+	verdict, excuses, patches query
+}
+
+// Load reads and compiles a policy. Errors name the file and line.
+func Load(ctx context.Context, src Source) (*Policy, error) {
+	files, err := readSource(src)
+	if err != nil {
+		return nil, fmt.Errorf("load policy: %w", err)
+	}
+	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithSchemas(files.schemas)
+	if compiler.Compile(files.modules); compiler.Failed() {
+		return nil, fmt.Errorf("compile policy: %w", compiler.Errors)
+	}
+	p := &Policy{
+		compiler: compiler,
+		store:    inmem.NewFromObjectWithOpts(files.data, inmem.OptReturnASTValuesOnRead(true)),
+		reads:    findInputUse(compiler),
+	}
+	if p.hash, err = files.hash(); err != nil {
+		return nil, fmt.Errorf("hash policy: %w", err)
+	}
+	// Nothing writes to the store, so one read transaction serves every decision.
+	if p.txn, err = p.store.NewTransaction(ctx); err != nil {
+		return nil, fmt.Errorf("open policy data: %w", err)
+	}
+	for q, rules := range map[*query][]string{
+		&p.verdict: {"allow", "deny", "redact"},
+		&p.excuses: {"waive", "unmatched"},
+		&p.patches: {"patch"},
+	} {
+		if *q, err = newQuery(compiler, files.roots, rules); err != nil {
+			return nil, fmt.Errorf("compile policy: %w", err)
+		}
+	}
+	return p, nil
+}
+
+// Hash identifies the rules and data in force.
+func (p *Policy) Hash() string {
+	if p == nil {
+		return ""
+	}
+	return p.hash
+}
+
+// Reads reports whether any rule may look at input.FIELD, so that a caller can skip costly ones.
+func (p *Policy) Reads(field string) bool {
+	return p != nil && (p.reads.everything || p.reads.fields[field])
+}
+
+type inputUse struct {
+	everything bool
+	fields     map[string]bool
+}
+
+func findInputUse(compiler *ast.Compiler) inputUse {
+	use := inputUse{fields: map[string]bool{}}
+	for _, module := range compiler.Modules {
+		ast.WalkRefs(module, func(ref ast.Ref) bool {
+			if !ref.HasPrefix(ast.InputRootRef) {
+				return false
+			}
+			if len(ref) > 1 {
+				if field, ok := ref[1].Value.(ast.String); ok {
+					use.fields[string(field)] = true
+					return false
+				}
+			}
+			use.everything = true
+			return false
+		})
+	}
+	return use
+}
