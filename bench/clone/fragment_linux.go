@@ -1,0 +1,60 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl/volume"
+)
+
+// fragment writes single blocks all over a large file in a mounted image, as a database does, until the
+// image has at least the wanted extents. It returns how many it has.
+func fragment(ctx context.Context, pool *volume.Pool, id, mountedAt string, wanted int) (extents int, retErr error) {
+	const fileSize, blockSize, batch = 120 << 30, 4096, 25_000
+	f, err := os.Create(filepath.Join(mountedAt, "table"))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { retErr = errors.Join(retErr, f.Close()) }()
+	// Fixing the file's place first keeps ext4 from packing the writes together.
+	if err := unix.Fallocate(int(f.Fd()), 0, 0, fileSize); err != nil {
+		return 0, fmt.Errorf("allocate %s: %w", f.Name(), err)
+	}
+	block := bytes.Repeat([]byte{'x'}, blockSize)
+	for extents < wanted {
+		if err := pool.EnsureHeadroom(ctx); err != nil {
+			return 0, err
+		}
+		for range batch {
+			if _, err := f.WriteAt(block, rand.Int64N(fileSize/blockSize)*blockSize); err != nil {
+				return 0, err
+			}
+		}
+		if err := f.Sync(); err != nil {
+			return 0, err
+		}
+		if extents, err = countExtents(pool.ImagePath(id)); err != nil {
+			return 0, err
+		}
+		fmt.Fprintf(os.Stderr, "fragmenting: %d extents\n", extents)
+	}
+	return extents, nil
+}
+
+// countExtents asks filefrag for every extent: its summary merges those that are neighbours on disk.
+func countExtents(path string) (int, error) {
+	out, err := exec.Command("filefrag", "-e", path).Output()
+	if err != nil {
+		return 0, fmt.Errorf("filefrag: %w", err)
+	}
+	const headerAndSummaryLines = 4
+	return bytes.Count(out, []byte("\n")) - headerAndSummaryLines, nil
+}
