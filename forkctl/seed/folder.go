@@ -1,0 +1,161 @@
+package seed
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// Folder adds dir as the repo's working folder. It follows no symlink below dir.
+func (w *Writer) Folder(ctx context.Context, dir string) error {
+	linked := map[fileID]string{}
+	return walk(ctx, dir, func(n node) error {
+		if n.info.Mode()&(fs.ModeDevice|fs.ModeSocket|fs.ModeIrregular) != 0 {
+			w.notes.add(leftOut, n.path)
+			return nil
+		}
+		e, err := n.entry()
+		if err != nil {
+			return err
+		}
+		if e.Type == typeSymlink && !staysInside(n.path, string(e.Target)) {
+			w.notes.add("symlinks that leave the folder were copied as links, without what they point to", n.path)
+		}
+		if id, shared := sharedID(n.info); shared {
+			if first, seen := linked[id]; seen {
+				return w.jsonFrame(frameEntry, entry{Type: typeHardLink, Path: e.Path, Target: []byte(first)})
+			}
+			linked[id] = n.path
+		}
+		if err := w.jsonFrame(frameEntry, e); err != nil || n.file == nil {
+			return err
+		}
+		return w.content(ctx, n)
+	})
+}
+
+// CheckFolder returns the error that Folder would for a file that cannot be opened.
+func CheckFolder(ctx context.Context, dir string) error {
+	return walk(ctx, dir, func(node) error { return nil })
+}
+
+func staysInside(link, target string) bool {
+	return !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(link), target))
+}
+
+func (w *Writer) content(ctx context.Context, n node) error {
+	const stride = 64 << 20 // Between looks at ctx.
+	for offset, size := int64(0), n.info.Size(); offset < size; {
+		start, end, err := nextData(n.file, offset, size)
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		offset = min(end, start+stride)
+		err = w.extents(io.NewSectionReader(n.file, start, offset-start), start, offset, false)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return errors.New("it shrank while it was being copied; stop the program that writes it")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	now, err := n.file.Stat()
+	if err == nil && (now.Size() != n.info.Size() || !now.ModTime().Equal(n.info.ModTime())) {
+		w.notes.add("files changed while they were being copied, so their copies may be torn", n.path)
+	}
+	return err
+}
+
+// A node is one name in the folder being walked.
+type node struct {
+	parent *os.Root
+	path   string // From the top of the walk, with slashes.
+	info   fs.FileInfo
+	file   *os.File // Open, for a regular file only.
+}
+
+func (n node) entry() (entry, error) {
+	var target string
+	if n.info.Mode()&fs.ModeSymlink != 0 {
+		var err error
+		if target, err = n.parent.Readlink(path.Base(n.path)); err != nil {
+			return entry{}, err
+		}
+	}
+	header, err := tar.FileInfoHeader(n.info, filepath.ToSlash(target))
+	if err != nil {
+		return entry{}, err
+	}
+	return entryOf(header, n.path), nil
+}
+
+// walk visits dir depth-first. Each folder is read through an os.Root, so a
+// container that swaps in a symlink meanwhile cannot make root copy a file from elsewhere.
+func walk(ctx context.Context, dir string, visit func(node) error) error {
+	top, err := os.OpenRoot(dir)
+	if err != nil {
+		return fmt.Errorf("cannot copy %q: %w", dir, withoutPath(err))
+	}
+	defer top.Close()
+
+	var descend func(parent *os.Root, rel string) error
+	descend = func(parent *os.Root, rel string) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		folder, names, err := visitOne(node{parent: parent, path: rel}, visit)
+		if folder != nil {
+			defer folder.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("cannot copy %q: %w", filepath.Join(dir, rel), withoutPath(err))
+		}
+		for _, name := range names {
+			if err := descend(folder, path.Join(rel, name)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return descend(top, ".")
+}
+
+// visitOne visits n. If that is a folder, it returns it opened, with its names.
+func visitOne(n node, visit func(node) error) (folder *os.Root, names []string, err error) {
+	name := path.Base(n.path)
+	if n.info, err = n.parent.Lstat(name); err != nil {
+		return nil, nil, err
+	}
+	if !n.info.IsDir() && !n.info.Mode().IsRegular() {
+		return nil, nil, visit(n)
+	}
+	file, err := n.parent.OpenFile(name, os.O_RDONLY|neverBlock, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	if opened, err := file.Stat(); err != nil || !os.SameFile(opened, n.info) {
+		return nil, nil, errors.Join(err, errors.New("it was replaced while it was being copied; stop the program that writes it"))
+	}
+	if !n.info.IsDir() {
+		n.file = file
+		return nil, nil, visit(n)
+	}
+	if names, err = file.Readdirnames(0); err != nil {
+		return nil, nil, err
+	}
+	slices.Sort(names)
+	if folder, err = n.parent.OpenRoot(name); err != nil {
+		return nil, nil, err
+	}
+	return folder, names, visit(n)
+}
+
+type fileID struct{ device, inode uint64 }

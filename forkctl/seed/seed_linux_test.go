@@ -1,0 +1,274 @@
+package seed
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/testhost"
+)
+
+func TestMain(m *testing.M) { testhost.Main(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func shell(t testing.TB, dir, script string) string {
+	t.Helper()
+	cmd := exec.Command("bash", "-ec", script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+func pack(t testing.TB, dir string) (stream []byte, warnings []string) {
+	t.Helper()
+	var buf bytes.Buffer
+	w := NewWriter(&buf)
+	must(t, w.Folder(t.Context(), dir))
+	must(t, w.Close())
+	return buf.Bytes(), w.Warnings()
+}
+
+var errNoDocker = errors.New("this test has no Docker")
+
+func unpack(t testing.TB, stream []byte, dir string) ([]string, error) {
+	t.Helper()
+	root, err := os.OpenRoot(dir)
+	must(t, err)
+	defer root.Close()
+	return Unpack(t.Context(), bytes.NewReader(stream), Target{
+		Repo:   root,
+		Docker: func(context.Context) (*client.Client, error) { return nil, errNoDocker },
+	})
+}
+
+const listing = `find . -printf '%p %y %m %U:%G %T@ %n %l\n' | sort; find . -type f -exec sha256sum {} + | sort`
+
+func TestFolderArrivesAsItWas(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	large := make([]byte, 3*chunkSize+17)
+	_, _ = rand.Read(large)
+	must(t, os.WriteFile(filepath.Join(src, "large"), large, 0o644))
+	shell(t, src, `
+		mkdir -p 'a dir/deep/er' closed sticky z; : >empty; echo one >'a dir/deep/file'; echo two >closed/file
+		echo latin1 >$'caf\xe9'; echo line >$'new\nline'; mkfifo pipe
+		echo x >setuid; chown 999:70 setuid; chmod 6751 setuid
+		ln 'a dir/deep/file' z/hard; ln -s ../empty z/soft; ln -s nowhere dangling; ln -P dangling z/hard-to-soft
+		chown -h 65535:1 z/soft; chown -R 999:999 closed; chmod 500 closed; chmod 1777 sticky
+		touch -h -d '2001-02-03 04:05:06.789' z/soft 'a dir' empty; touch -d 1960-01-01 large
+		chown 1000:1001 .; chmod 2750 .`)
+	stream, packWarnings := pack(t, src)
+	warnings, err := unpack(t, stream, dst)
+	must(t, err)
+	if diff := cmp.Diff(shell(t, src, listing), shell(t, dst, listing)); diff != "" {
+		t.Error(diff)
+	}
+	if all := append(packWarnings, warnings...); len(all) > 0 {
+		t.Errorf("warnings: %q", all)
+	}
+}
+
+func TestHolesDoNotTravel(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	shell(t, src, `truncate -s 1T disk all-hole; printf middle | dd of=disk bs=1 seek=500G conv=notrunc status=none`)
+	stream, _ := pack(t, src)
+	if len(stream) > 1<<20 {
+		t.Errorf("the stream has %d bytes", len(stream))
+	}
+	_, err := unpack(t, stream, dst)
+	must(t, err)
+	got := shell(t, dst, `stat -c %s disk all-hole; dd if=disk bs=1 skip=500G count=6 status=none; [ "$(du -sk . | cut -f1)" -lt 1024 ]`)
+	if want := "1099511627776\n1099511627776\nmiddle"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWarnsOfWhatItChanges(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	must(t, unix.Mknod(filepath.Join(src, "socket"), unix.S_IFSOCK|0o600, 0))
+	shell(t, src, `mknod null c 1 3; touch big-user big-group; chown 65536:5 big-user; chown 5:1000000 big-group; ln -s ../up out`)
+	stream, warnings := pack(t, src)
+	more, err := unpack(t, stream, dst)
+	must(t, err)
+	want := []string{
+		`device nodes and sockets were left out: "null" and 1 more`,
+		`symlinks that leave the folder were copied as links, without what they point to: "out"`,
+		`a repo has ids up to 65535, so larger owners and groups became 7111: "big-group" and 1 more`,
+	}
+	if diff := cmp.Diff(want, append(warnings, more...)); diff != "" {
+		t.Error(diff)
+	}
+	if got, want := shell(t, dst, `stat -c '%n %u:%g' *`), "big-group 5:7111\nbig-user 7111:5\nout 0:0\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestUnreadableFileIsNamed(t *testing.T) {
+	src := t.TempDir()
+	shell(t, src, `chmod 755 . ..; mkdir db; echo x >db/open; echo x >db/closed; chmod 600 db/closed`)
+	asNobody := func() error {
+		must(t, unix.Setresuid(-1, 65534, -1))
+		defer func() { must(t, unix.Setresuid(-1, 0, -1)) }()
+		return errors.Join(CheckFolder(t.Context(), src), NewWriter(new(bytes.Buffer)).Folder(t.Context(), src))
+	}
+	err := asNobody()
+	if !errors.Is(err, fs.ErrPermission) || strings.Count(err.Error(), filepath.Join(src, "db/closed")) != 2 {
+		t.Errorf("got %v, want both calls to name db/closed", err)
+	}
+	shell(t, src, `chmod 644 db/closed`)
+	must(t, asNobody())
+}
+
+func TestEveryCutIsAnError(t *testing.T) {
+	src := t.TempDir()
+	shell(t, src, `mkdir d; echo data >d/f; ln -s d/f l`)
+	stream, _ := pack(t, src)
+	for size := range len(stream) {
+		if _, err := unpack(t, stream[:size], t.TempDir()); !errors.Is(err, ErrCutShort) {
+			t.Fatalf("%d of %d bytes: got %v", size, len(stream), err)
+		}
+	}
+	_, err := unpack(t, stream, t.TempDir())
+	must(t, err)
+}
+
+type rawFrame struct {
+	kind    frameKind
+	payload string
+}
+
+// craft writes a root and then entries or raw frames, with none of Folder's care.
+func craft(t testing.TB, frames ...any) []byte {
+	t.Helper()
+	var buf bytes.Buffer
+	w := NewWriter(&buf)
+	for _, frame := range append([]any{named(typeFolder, ".", "")}, frames...) {
+		if raw, ok := frame.(rawFrame); ok {
+			must(t, w.frame(raw.kind, []byte(raw.payload)))
+		} else {
+			must(t, w.jsonFrame(frameEntry, frame))
+		}
+	}
+	must(t, w.Close())
+	return buf.Bytes()
+}
+
+func named(kind entryType, path, target string) entry {
+	return entry{Type: kind, Path: []byte(path), Target: []byte(target), Mode: 0o777, UID: 1, GID: 1, Size: 4}
+}
+
+func badStreams(t testing.TB, outside string) map[string][]byte {
+	t.Helper()
+	canary, file := filepath.Join(outside, "canary"), named(typeFile, "f", "")
+	extent := func(offset byte, data string) rawFrame {
+		return rawFrame{frameExtent, fmt.Sprintf("\x00\x00\x00\x00\x00\x00\x00%c%s", offset, data)}
+	}
+	return map[string][]byte{
+		"parent path":           craft(t, named(typeFile, "../outside/new", "")),
+		"parent as name":        craft(t, named(typeFolder, "..", "")),
+		"absolute path":         craft(t, named(typeFile, outside+"/new", "")),
+		"through a symlink":     craft(t, named(typeSymlink, "l", outside), named(typeFile, "l/new", "")),
+		"file over a symlink":   craft(t, named(typeSymlink, "l", canary), named(typeFile, "l", "")),
+		"folder over a symlink": craft(t, named(typeSymlink, "l", outside), named(typeFolder, "l", "")),
+		"hard link up":          craft(t, named(typeHardLink, "h", "../outside/canary")),
+		"hard link by symlink":  craft(t, named(typeSymlink, "l", outside), named(typeHardLink, "h", "l/canary")),
+		"second root":           craft(t, named(typeFolder, ".", "")),
+		"same name twice":       craft(t, file, file),
+		"device":                craft(t, named("device", "null", "")),
+		"long path":             craft(t, named(typeFile, strings.Repeat("a/", maxPath)+"f", "")),
+		"extent past the end":   craft(t, file, extent(2, "abc")),
+		"extent repeated":       craft(t, file, extent(0, "ab"), extent(0, "ab")),
+		"extent far away":       craft(t, file, rawFrame{frameExtent, "\xff\xff\xff\xff\xff\xff\xff\xffa"}),
+		"extent of a symlink":   craft(t, named(typeSymlink, "l", canary), extent(0, "a")),
+		"unknown frame":         craft(t, rawFrame{'?', ""}),
+		"huge frame":            []byte(magic + "E\xff\xff\xff\xff"),
+		"no root":               []byte(magic + "Z\x00\x00\x00\x00"),
+		"other version":         bytes.Replace(craft(t), []byte("seed 1"), []byte("seed 2"), 1),
+	}
+}
+
+// beside makes a target and a neighbour, and a check that the neighbour is as it was.
+func beside(t *testing.T) (dst, outside string, unchanged func()) {
+	t.Helper()
+	top := t.TempDir()
+	dst, outside = filepath.Join(top, "repo"), filepath.Join(top, "outside")
+	before := shell(t, top, `mkdir repo outside; cd outside; echo safe >canary; `+listing)
+	return dst, outside, func() {
+		t.Helper()
+		if diff := cmp.Diff(before, shell(t, outside, listing)); diff != "" {
+			t.Errorf("files outside the target changed:\n%s", diff)
+		}
+	}
+}
+
+func TestBadStreamsAreRefused(t *testing.T) {
+	for name := range badStreams(t, "/") {
+		t.Run(name, func(t *testing.T) {
+			dst, outside, unchanged := beside(t)
+			if _, err := unpack(t, badStreams(t, outside)[name], dst); err == nil {
+				t.Error("it was accepted")
+			}
+			unchanged()
+		})
+	}
+	t.Run("control: a symlink's attributes stay on the link", func(t *testing.T) {
+		dst, outside, unchanged := beside(t)
+		_, err := unpack(t, craft(t, named(typeSymlink, "l", outside+"/canary"), named(typeHardLink, "h", "l"), named(typeFile, "f", "")), dst)
+		must(t, err)
+		unchanged()
+	})
+}
+
+func TestVolumeNameCannotBeAPath(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	must(t, err)
+	defer root.Close()
+	_, err = Unpack(t.Context(), bytes.NewReader(craft(t, rawFrame{frameVolume, `{"Name":"../x"}`})), Target{
+		Repo: root, Docker: func(context.Context) (*client.Client, error) { return new(client.Client), nil },
+	})
+	if !errors.Is(err, ErrMalformed) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDockersRefusalOfImagesIsAnError(t *testing.T) {
+	docker, err := client.New(client.WithHost("unix://" + testhost.Dockerd(t)))
+	must(t, err)
+	defer docker.Close()
+	image, err := os.ReadFile(testhost.BusyboxTar(t))
+	must(t, err)
+	load := func(saved []byte) error {
+		var buf bytes.Buffer
+		w := NewWriter(&buf)
+		must(t, errors.Join(w.Folder(t.Context(), t.TempDir()), w.Images(bytes.NewReader(saved), nil), w.Close()))
+		root, err := os.OpenRoot(t.TempDir())
+		must(t, err)
+		defer root.Close()
+		_, err = Unpack(t.Context(), &buf, Target{Repo: root, Docker: func(context.Context) (*client.Client, error) { return docker, nil }})
+		return err
+	}
+	must(t, load(image))
+	if load(image[:len(image)/2]) == nil || load(bytes.Repeat([]byte("junk"), 1<<20)) == nil {
+		t.Error("a broken image archive was accepted")
+	}
+}

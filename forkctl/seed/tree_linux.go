@@ -1,0 +1,192 @@
+package seed
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxOwner   = 65535
+	otherOwner = 7111 // The sandbox's user.
+)
+
+// An openFolder was made by this stream and may still get entries. Its own
+// mode and time are set when it is left, since each entry would change the time.
+type openFolder struct {
+	entry
+	file *os.File
+}
+
+// A tree creates each name with one exclusive call on its parent's descriptor,
+// and a parent is always a folder that it made. So it follows no symlink and overwrites nothing.
+type tree struct {
+	frames *frameReader
+	root   *os.Root
+	open   []openFolder
+}
+
+// tree reads one tree into root. Messages put label before its paths.
+func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error {
+	t := &tree{frames: u.frames, root: root}
+	defer func() {
+		for _, folder := range t.open {
+			folder.file.Close()
+		}
+	}()
+	for u.frames.kind == frameEntry {
+		var e entry
+		if err := errors.Join(ctx.Err(), u.frames.take(&e)); err != nil {
+			return err
+		}
+		if len(e.Path) > maxPath || len(e.Target) > maxPath {
+			return fmt.Errorf("import %.100q…: its path is longer than %d bytes", e.Path, maxPath)
+		}
+		shown := path.Join(label, string(e.Path))
+		if uid, gid := ownerInRepo(e.UID), ownerInRepo(e.GID); uid != e.UID || gid != e.GID {
+			e.UID, e.GID = uid, gid
+			u.notes.add(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", maxOwner, otherOwner), shown)
+		}
+		if err := t.add(ctx, e); err != nil {
+			return fmt.Errorf("import %q: %w", shown, err)
+		}
+	}
+	if len(t.open) == 0 {
+		return fmt.Errorf("%w: a tree has no root", ErrMalformed)
+	}
+	for len(t.open) > 0 {
+		if err := t.leaveFolder(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func ownerInRepo(id int64) int64 {
+	if id < 0 || id > maxOwner {
+		return otherOwner
+	}
+	return id
+}
+
+func (t *tree) add(ctx context.Context, e entry) error {
+	unsafePath := string(e.Path)
+	if len(t.open) == 0 {
+		if unsafePath != "." || e.Type != typeFolder {
+			return fmt.Errorf("%w: a tree must start with its root", ErrMalformed)
+		}
+		file, err := t.root.Open(".")
+		if err == nil {
+			t.open = []openFolder{{e, file}}
+		}
+		return err
+	}
+	// ValidPath wants UTF-8, which a file's name need not be.
+	if unsafePath == "." || !fs.ValidPath(strings.ToValidUTF8(unsafePath, "_")) {
+		return fmt.Errorf("%w: the path is not a clean one below the root", ErrMalformed)
+	}
+	for string(t.open[len(t.open)-1].Path) != path.Dir(unsafePath) {
+		if len(t.open) == 1 {
+			return fmt.Errorf("%w: the path does not follow its folder", ErrMalformed)
+		}
+		if err := t.leaveFolder(); err != nil {
+			return err
+		}
+	}
+	return t.create(ctx, int(t.open[len(t.open)-1].file.Fd()), path.Base(unsafePath), e)
+}
+
+func (t *tree) create(ctx context.Context, parent int, name string, e entry) (err error) {
+	switch e.Type {
+	case typeFolder:
+		if err := unix.Mkdirat(parent, name, 0o700); err != nil {
+			return err
+		}
+		file, err := openAt(parent, name, unix.O_DIRECTORY)
+		if err == nil {
+			t.open = append(t.open, openFolder{e, file})
+		}
+		return err
+	case typeHardLink:
+		return t.root.Link(string(e.Target), string(e.Path))
+	case typeFile:
+		err = t.file(ctx, parent, name, e.Size)
+	case typeSymlink:
+		err = unix.Symlinkat(string(e.Target), parent, name)
+	case typePipe:
+		err = unix.Mkfifoat(parent, name, 0o600)
+	default:
+		err = fmt.Errorf("%w: unknown type %.20q", ErrMalformed, e.Type)
+	}
+	if err != nil {
+		return err
+	}
+	return setAttributes(parent, name, e)
+}
+
+func (t *tree) file(ctx context.Context, parent int, name string, size int64) (retErr error) {
+	file, err := openAt(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return err
+	}
+	defer func() { retErr = withoutPath(errors.Join(retErr, file.Close())) }()
+	for written := int64(0); t.frames.kind == frameExtent; {
+		if len(t.frames.payload) <= offsetSize {
+			return fmt.Errorf("%w: an extent is empty", ErrMalformed)
+		}
+		offset, data := int64(binary.BigEndian.Uint64(t.frames.payload)), t.frames.payload[offsetSize:]
+		if offset < written || offset > size || int64(len(data)) > size-offset {
+			return fmt.Errorf("%w: an extent is out of order or past the file's end", ErrMalformed)
+		}
+		if _, err := file.WriteAt(data, offset); err != nil {
+			return err
+		}
+		written = offset + int64(len(data))
+		if err := errors.Join(ctx.Err(), t.frames.advance()); err != nil {
+			return err
+		}
+	}
+	return file.Truncate(size)
+}
+
+func (t *tree) leaveFolder() error {
+	folder := t.open[len(t.open)-1]
+	t.open = t.open[:len(t.open)-1]
+	defer folder.file.Close()
+	if err := setAttributes(int(folder.file.Fd()), ".", folder.entry); err != nil {
+		return fmt.Errorf("import %q: %w", folder.Path, err)
+	}
+	return nil
+}
+
+func openAt(parent int, name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(parent, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// setAttributes sets the owner before the mode, because chown clears the set-id bits.
+func setAttributes(parent int, name string, e entry) error {
+	if err := unix.Fchownat(parent, name, int(e.UID), int(e.GID), unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return fmt.Errorf("set its owner: %w", err)
+	}
+	if e.Type != typeSymlink {
+		if err := unix.Fchmodat(parent, name, e.Mode&0o7777, 0); err != nil {
+			return fmt.Errorf("set its mode: %w", err)
+		}
+	}
+	changed := unix.Timespec{Sec: e.Seconds, Nsec: e.Nanos}
+	if err := unix.UtimesNanoAt(parent, name, []unix.Timespec{changed, changed}, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return fmt.Errorf("set its time: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/compose-spec/compose-go/v2/cli"
+	"github.com/compose-spec/compose-go/v2/consts"
+	"github.com/compose-spec/compose-go/v2/dotenv"
+	"github.com/compose-spec/compose-go/v2/loader"
+	"github.com/compose-spec/compose-go/v2/template"
+	"github.com/compose-spec/compose-go/v2/types"
+	"github.com/sirupsen/logrus"
+
+	"bulkhead/forkctl/hooks"
+)
+
+// compose-go warns through the global logger; compose itself repeats those warnings in the repo.
+func init() { logrus.SetLevel(logrus.ErrorLevel) }
+
+// A stack is the compose files of one folder of a project.
+type stack struct {
+	project *Project
+	folder  string // "." or the name of a subfolder.
+	hooked  bool   // A hook may set variables that are unknown here.
+	files   []string
+}
+
+func (s *stack) dir() string { return filepath.Join(s.project.Dir, s.folder) }
+
+// load returns nil if the folder has no compose file. Paths in the model stay
+// as they were written, since "data" and its absolute form differ in a repo.
+func (s *stack) load(ctx context.Context) (*types.Project, error) {
+	// A shell sets PWD, and compose runs in one.
+	env := types.Mapping{"PWD": path.Join(repoDir, s.folder), "HOME": "~"}
+	if file := filepath.Join(s.dir(), ".env"); isFile(file) {
+		s.check(OutsidePath{Use: UseEnvFile, Written: ".env"})
+		values, err := dotenv.ReadFile(file, s.withHookVariables(env.Resolve))
+		if err != nil {
+			return nil, fmt.Errorf("cannot load %q: %s", file, oneLine(err))
+		}
+		env.Merge(values)
+	}
+	s.findFiles(env)
+	if len(s.files) == 0 {
+		return nil, nil
+	}
+	details := types.ConfigDetails{WorkingDir: s.dir(), Environment: env}
+	for _, file := range s.files {
+		s.check(OutsidePath{Use: UseComposeFile, Written: file})
+		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{Filename: s.hostPath(file)})
+	}
+	name := env[consts.ComposeProjectName]
+	model, err := loader.LoadWithContext(ctx, details, func(o *loader.Options) {
+		o.SetProjectName(cmp.Or(name, loader.NormalizeProjectName(filepath.Base(s.dir())), path.Base(repoDir)), name != "")
+		o.Profiles = strings.Split(strings.ReplaceAll(env[consts.ComposeProfiles], " ", ""), ",")
+		o.ResolvePaths, o.SkipResolveEnvironment, o.SkipResolveLabels = false, true, true
+		o.Interpolate.Substitute = s.substitute
+		o.Listeners = append(o.Listeners, s.checkReferencedFiles)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot load %s: %s", s.shownFiles(), s.cause(err))
+	}
+	return model, nil
+}
+
+// findFiles differs from compose's own search in one way: a repo has no parent folders to try.
+func (s *stack) findFiles(env types.Mapping) {
+	if list := env[consts.ComposeFilePath]; list != "" {
+		s.files = strings.Split(list, cmp.Or(env[consts.ComposePathSeparator], ":"))
+	} else if main := firstFile(s.dir(), cli.DefaultFileNames); main != "" {
+		s.files = []string{main}
+		if override := firstFile(s.dir(), cli.DefaultOverrideFileNames); override != "" {
+			s.files = append(s.files, override)
+		}
+	}
+}
+
+func (s *stack) substitute(text string, lookup template.Mapping) (string, error) {
+	lookup = s.withHookVariables(lookup)
+	return template.Substitute(text, func(name string) (string, bool) {
+		value, set := lookup(name)
+		// If a hook sets DATA, "${DATA}/db" is no reason to report "/db".
+		if !set && s.hooked && (strings.HasPrefix(text, "${"+name+"}/") || strings.HasPrefix(text, "$"+name+"/")) {
+			return repoDir, true
+		}
+		return value, set
+	})
+}
+
+// withHookVariables adds stand-ins for the variables that every sandbox has.
+func (s *stack) withHookVariables(lookup func(string) (string, bool)) func(string) (string, bool) {
+	return func(name string) (string, bool) {
+		if value, set := lookup(name); set {
+			return value, true
+		}
+		if !slices.ContainsFunc(hooks.EnvPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			return "", false
+		}
+		if strings.HasSuffix(name, "_WORKING_DIR") {
+			return repoDir, true
+		}
+		return "1", true // Passes as a name, a number and a port.
+	}
+}
+
+func (s *stack) checkReferencedFiles(event string, details map[string]any) {
+	if file, ok := details["file"].(string); ok && event == "extends" {
+		s.check(OutsidePath{Use: UseComposeFile, Written: file})
+	}
+	if files, ok := details["path"].(types.StringList); ok && event == "include" {
+		for _, file := range files {
+			s.check(OutsidePath{Use: UseInclude, Written: file})
+		}
+	}
+}
+
+func (s *stack) shownFiles() string {
+	var shown []string
+	for _, file := range s.files {
+		shown = append(shown, fmt.Sprintf("%q", s.hostPath(file)))
+	}
+	return strings.Join(shown, " with ")
+}
+
+// cause is compose-go's message without a second mention of the only file.
+func (s *stack) cause(err error) string {
+	message := err.Error()
+	if len(s.files) == 1 {
+		for _, verb := range []string{"failed to parse ", "validating "} {
+			message = strings.TrimPrefix(message, verb+s.hostPath(s.files[0])+": ")
+		}
+	}
+	return oneLine(message)
+}
+
+// oneLine also disarms control characters, since a message may quote the file.
+func oneLine(message any) string {
+	return strings.Join(strings.FieldsFunc(fmt.Sprint(message), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
+}

@@ -1,0 +1,133 @@
+// Package project reads a compose folder, with the caller's rights, for import
+// into a new repo. It says what in the folder would not work there, and packs
+// the folder, with its images and volumes if asked, as a seed stream.
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/compose-spec/compose-go/v2/types"
+
+	"bulkhead/forkctl/hooks"
+)
+
+// repoDir is where the folder appears in a repo.
+const repoDir = "/repo"
+
+// Project is a folder, and what its compose files ask for.
+type Project struct {
+	Dir string // Absolute.
+	// Name is the compose project's name, or "" if the root has no compose file that loads.
+	// In the repo compose must be given this name, or it will not find its volumes.
+	Name         string
+	OutsidePaths []OutsidePath
+	Images       []Image
+	Volumes      []string // Named volumes, as Docker knows them.
+
+	realDir  string            // Dir without symlinks.
+	names    map[string]string // The compose project's name in each folder that has one.
+	unloaded []string          // Folders whose compose files only a hook can load.
+}
+
+// Image is an image that a service runs.
+type Image struct {
+	Service string
+	// Names holds one name, unless the service is built and names no image:
+	// then compose 1 and its successors each make up their own.
+	Names []string
+}
+
+// Inspect loads the compose files of dir as compose would in a repo: with the
+// folder's .env, and nothing of the caller's environment. A folder without any is fine.
+func Inspect(ctx context.Context, dir string) (*Project, error) {
+	p := &Project{names: map[string]string{}}
+	var err error
+	if p.Dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	children, err := os.ReadDir(p.Dir)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot read the folder %q: %w", p.Dir, pathErr.Err)
+	}
+	if p.realDir, err = filepath.EvalSymlinks(p.Dir); err != nil {
+		return nil, err
+	}
+
+	folders := []string{"."}
+	for _, child := range children {
+		if child.IsDir() {
+			folders = append(folders, child.Name())
+		}
+	}
+	hooked := slices.ContainsFunc(folders, func(folder string) bool {
+		return firstFile(filepath.Join(p.Dir, folder), hooks.FileNames) != ""
+	})
+	if !hooked {
+		folders = folders[:1]
+	}
+	for _, folder := range folders {
+		s := &stack{project: p, folder: folder, hooked: hooked}
+		model, err := s.load(ctx)
+		if err == nil && model != nil {
+			err = s.describe(model)
+		}
+		switch {
+		case err != nil && hooked:
+			p.unloaded = append(p.unloaded, folder)
+		case err != nil:
+			return nil, err
+		}
+	}
+	p.Name = p.names[p.Dir]
+	slices.Sort(p.Volumes)
+	p.Volumes = slices.Compact(p.Volumes)
+	return p, ctx.Err()
+}
+
+// describe adds what a loaded stack needs to the project.
+func (s *stack) describe(model *types.Project) error {
+	p := s.project
+	p.names[s.dir()] = model.Name
+	for _, v := range model.Volumes {
+		p.Volumes = append(p.Volumes, v.Name)
+	}
+	// A service whose profile is off keeps its image and data, but mounts nothing yet.
+	services := model.AllServices()
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		if image := services[name].Image; image != "" {
+			p.Images = append(p.Images, Image{name, []string{image}})
+		} else if services[name].Build != nil {
+			p.Images = append(p.Images, Image{name, []string{model.Name + "-" + name, model.Name + "_" + name}})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(model.Services)) {
+		s.checkPaths(model, model.Services[name])
+		for _, file := range model.Services[name].EnvFiles {
+			if _, inside := s.locate(file.Path); inside && bool(file.Required) && !isFile(s.hostPath(file.Path)) {
+				return fmt.Errorf("cannot load %s: the env_file %q of service %q does not exist", s.shownFiles(), file.Path, name)
+			}
+		}
+	}
+	return nil
+}
+
+func firstFile(dir string, names []string) string {
+	for _, name := range names {
+		if isFile(filepath.Join(dir, name)) {
+			return name
+		}
+	}
+	return ""
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

@@ -1,0 +1,70 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"bulkhead/forkctl/seed"
+)
+
+const volumeMountPoint = "/bulkhead-import"
+
+func (s *source) copyVolumes(ctx context.Context, stream *seed.Writer) error {
+	for _, v := range s.volumes {
+		s.opts.progress("copying the volume %s", v.Name)
+		if err := s.copyVolume(ctx, stream, v); err != nil {
+			return fmt.Errorf("copy volume %q: %w", v.Name, err)
+		}
+	}
+	return nil
+}
+
+// copyVolume reads through a container that never starts. That needs no rights
+// but the socket's, and gives owners as containers see them, even on a rootless daemon.
+func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v seed.Volume) (retErr error) {
+	image, err := s.anyImage(ctx)
+	if err != nil {
+		return err
+	}
+	// Ctrl-C must not lose the id of a container that was made.
+	reader, err := s.docker.ContainerCreate(context.WithoutCancel(ctx), client.ContainerCreateOptions{
+		Config: &container.Config{Image: image, Entrypoint: []string{"never-started"}},
+		HostConfig: &container.HostConfig{NetworkMode: "none", Mounts: []mount.Mount{{
+			Type: mount.TypeVolume, Source: v.Name, Target: volumeMountPoint,
+			ReadOnly: true, VolumeOptions: &mount.VolumeOptions{NoCopy: true},
+		}}},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// RemoveVolumes spares named volumes; it removes those that the image made.
+		_, err := s.docker.ContainerRemove(context.WithoutCancel(ctx), reader.ID, client.ContainerRemoveOptions{RemoveVolumes: true})
+		retErr = errors.Join(retErr, err)
+	}()
+	archive, err := s.docker.CopyFromContainer(ctx, reader.ID, client.CopyFromContainerOptions{SourcePath: volumeMountPoint})
+	if err != nil {
+		return err
+	}
+	defer archive.Content.Close()
+	return stream.Volume(v, archive.Content)
+}
+
+func (s *source) anyImage(ctx context.Context) (string, error) {
+	if len(s.images) > 0 {
+		return s.images[0], nil
+	}
+	images, err := s.docker.ImageList(ctx, client.ImageListOptions{})
+	if err != nil {
+		return "", err
+	}
+	if len(images.Items) == 0 {
+		return "", errors.New("reading a volume takes a container, and the source has no image to make one from; pull any image there")
+	}
+	return images.Items[0].ID, nil
+}
