@@ -83,8 +83,8 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 	if diff := cmp.Diff(shell(t, src, listing), shell(t, dst, listing)); diff != "" {
 		t.Error(diff)
 	}
-	if all := append(packWarnings, warnings...); len(all) > 0 {
-		t.Errorf("warnings: %q", all)
+	if warnings = append(warnings, packWarnings...); len(warnings) > 0 {
+		t.Errorf("warnings: %q", warnings)
 	}
 }
 
@@ -143,7 +143,7 @@ func TestEveryCutIsAnError(t *testing.T) {
 	src := t.TempDir()
 	shell(t, src, `mkdir d; echo data >d/f; ln -s d/f l`)
 	stream, _ := pack(t, src)
-	for size := range len(stream) {
+	for size := range stream {
 		if _, err := unpack(t, stream[:size], t.TempDir()); !errors.Is(err, ErrCutShort) {
 			t.Fatalf("%d of %d bytes: got %v", size, len(stream), err)
 		}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 
@@ -66,9 +67,7 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 			folders = append(folders, child.Name())
 		}
 	}
-	hooked := slices.ContainsFunc(folders, func(folder string) bool {
-		return firstFile(filepath.Join(p.Dir, folder), hooks.FileNames) != ""
-	})
+	hooked := slices.ContainsFunc(folders, func(folder string) bool { return hasHookFile(filepath.Join(p.Dir, folder)) })
 	if !hooked {
 		folders = folders[:1]
 	}
@@ -116,6 +115,13 @@ func (s *stack) describe(model *types.Project) error {
 		}
 	}
 	return nil
+}
+
+func hasHookFile(dir string) bool {
+	children, _ := os.ReadDir(dir) // Check reports a folder that cannot be read.
+	return slices.ContainsFunc(children, func(child fs.DirEntry) bool {
+		return slices.ContainsFunc(hooks.FileNames, func(name string) bool { return strings.EqualFold(name, child.Name()) })
+	})
 }
 
 func firstFile(dir string, names []string) string {

@@ -1,0 +1,35 @@
+// Package e2e tests Bulkhead as its users meet it: the real programs, a real
+// dockerd in every repo, and the real clients.
+//
+// Each file in testdata is a [testscript] that runs as root on a private host of
+// its own, with its own BULKHEAD_ROOT and BULKHEAD_RUNDIR. Its first bulkhead
+// command starts the daemon. Afterwards the harness runs `bulkhead shutdown`, and
+// fails the script if anything is left. To run one:
+//
+//	make test TESTS='./test/e2e -run Scripts/main-job'
+//
+// If BULKHEAD_TEST_BIN names a folder with bulkhead and bulkhead-cell, and
+// examples/shop is prepared, a `go test -c` binary needs neither Go nor PostgreSQL.
+//
+// Scripts have these beside testscript's own:
+//
+//	$ENCRYPTION            the flag for `repo create`; it encrypts where the kernel can
+//	$BUSYBOX_TAR           busybox:latest, for `docker load`
+//	[encrypt]              the kernel has dm-crypt
+//	[buildx]               `docker buildx` works
+//	[!] bulkhead ARG...    exec bulkhead ARG...
+//	[!] docker ARG...      exec docker ARG...; `docker compose` works too
+//	[!] sh SCRIPT          exec bash -e -o pipefail -c SCRIPT
+//	[!] eventually CMD...  run a program until it succeeds, or with ! until it fails
+//	exits CODE CMD...      run a program, which must exit with CODE
+//	capture VAR [FIELD]    set VAR to stdout, trimmed, or to a field of its JSON, such as data.0.name
+//	[!] field FIELD REGEXP that field of stdout's JSON matches the whole of REGEXP
+//	use REPO               point DOCKER_HOST at a repo's socket
+//	busybox REPO           use REPO, and load busybox:latest into it
+//	shop DIR               copy examples/shop, prepared, to DIR
+//	dockerd VAR            start a plain dockerd, and set VAR to its socket; before any repo is up
+//	modern-compose         give sandboxes the checkout's compose, not the machine's, if it has one
+//	[!] noleaks            no mount, device, cgroup, link, firewall rule or process has been added
+//
+// [testscript]: https://pkg.go.dev/github.com/rogpeppe/go-internal/testscript
+package e2e

@@ -1,0 +1,123 @@
+//go:build linux
+
+package e2e
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"bulkhead/forkctl/volume"
+	"bulkhead/internal/testhost"
+)
+
+const (
+	scriptsAtOnce = 2
+	checkout      = "../.."
+	runDir        = "/run/bh" // A private host has its own /run.
+
+	// TestScripts runs this binary again on each private host, with these set.
+	scriptVar = "BULKHEAD_TEST_SCRIPT"
+	kitVar    = "BULKHEAD_TEST_KIT"
+)
+
+// patience bounds a whole script; a third of it bounds each wait.
+func patience() time.Duration {
+	if volume.CanEncrypt() == nil {
+		return 45 * time.Minute // This may be the emulated VM.
+	}
+	return 9 * time.Minute
+}
+
+func TestScripts(t *testing.T) {
+	if script := os.Getenv(scriptVar); script != "" {
+		runScript(t, script, os.Getenv(kitVar))
+		return
+	}
+	scripts, err := filepath.Glob("testdata/*.txtar")
+	must(t, err)
+	self, err := os.Executable()
+	must(t, err)
+	kit := newKit(t)
+	slots := make(chan struct{}, scriptsAtOnce)
+	for _, script := range scripts {
+		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
+			t.Parallel()
+			must(t, kit.ready())
+			slots <- struct{}{}
+			defer func() { <-slots }()
+
+			dir := publicTempDir(t)
+			var log strings.Builder
+			cmd := exec.Command(self, "-test.run=^TestScripts$", "-test.v", "-test.timeout="+(patience()+3*time.Minute).String())
+			cmd.Env = []string{scriptVar + "=" + script, kitVar + "=" + kit.dir, "TMPDIR=" + dir}
+			cmd.Stdout, cmd.Stderr = &log, &log
+			err := errors.Join(testhost.Run(cmd), awaitNoLoopDevices(dir))
+			// The marks of the inner test would confuse whatever reads this one's.
+			t.Log(strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String()))
+			must(t, err)
+			if strings.Contains(log.String(), "--- SKIP") {
+				t.Skip("the script skipped itself")
+			}
+		})
+	}
+}
+
+// runScript runs on the script's private host, whose TMPDIR is removed once the host is gone.
+func runScript(t *testing.T, script, kit string) {
+	dir := os.TempDir()
+	h := &host{t: t, kit: kit, dir: dir}
+	testscript.Run(t, testscript.Params{
+		Files:       []string{script},
+		WorkdirRoot: dir,
+		Deadline:    time.Now().Add(patience()),
+		Cmds:        h.commands(),
+		Setup:       h.setUp,
+		Condition: func(name string) (bool, error) {
+			switch name {
+			case "encrypt":
+				return volume.CanEncrypt() == nil, nil
+			case "buildx":
+				return h.command("docker", "buildx", "version").Run() == nil, nil
+			}
+			return false, fmt.Errorf("unknown condition %q", name)
+		},
+	})
+	t.Cleanup(h.tearDown)
+}
+
+// publicTempDir is on disk, which /tmp may not be, and open to the users that scripts play.
+func publicTempDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "e2e")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must(t, os.Chmod(dir, 0o755))
+	return dir
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// poll calls try until it returns nil or time is up, and returns its last error.
+func poll(limit time.Duration, try func() error) error {
+	deadline := time.Now().Add(limit)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
