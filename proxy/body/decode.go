@@ -1,0 +1,97 @@
+package body
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bulkhead/proxy/refusal"
+)
+
+// The limits on a JSON body.
+const (
+	MaxSize  = 4 << 20
+	MaxDepth = 64
+)
+
+var (
+	foldCase  = json.MatchCaseInsensitiveNames(true)
+	canonical = json.JoinOptions(json.OmitZeroStructFields(true), json.Deterministic(true))
+)
+
+// Decode merges JSON into the value that into points to, as API version 1.minor reads it, and
+// puts the result in canonical form. Names match in any case, as in the daemon. Duplicate
+// names, trailing data and unknown members that have a value are refused.
+func Decode(data []byte, into any, minor int) error {
+	if opaque, ok := into.(*Opaque); ok {
+		into = &opaque.JSON
+	}
+	if len(bytes.TrimSpace(data)) > 0 {
+		if err := checkDepth(data); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(data, into, foldCase); err != nil {
+			return explain(err)
+		}
+	}
+	if err := sweep(reflect.ValueOf(into), minor); err != nil {
+		return err
+	}
+	if create, ok := into.(*ContainerCreate); ok {
+		return create.normalize()
+	}
+	return nil
+}
+
+// Encode returns the JSON that the daemon gets for a decoded value.
+func Encode(value any) ([]byte, error) {
+	if opaque, ok := value.(*Opaque); ok {
+		return opaque.JSON, nil
+	}
+	return json.Marshal(value, canonical)
+}
+
+func checkDepth(data []byte) error {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth {
+		return nil
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
+	for decoder.StackDepth() <= MaxDepth {
+		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return explain(err)
+		}
+	}
+	return refusal.Malformed("the JSON is nested deeper than the limit of %d", MaxDepth)
+}
+
+// explain says where the JSON is wrong. The library's own text may quote a secret value.
+func explain(err error) error {
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return refusal.Malformed("the JSON value at %.200q has the wrong type or is out of range", semantic.JSONPointer)
+	}
+	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return refusal.Malformed("the JSON gives %.200q twice", syntactic.JSONPointer)
+		}
+		return refusal.Malformed("the JSON is invalid at byte %d", syntactic.ByteOffset)
+	}
+	return refusal.Malformed("the JSON is invalid")
+}
+
+// Strings is a list that may be written as one bare string, as older daemons accept.
+type Strings []string
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (s *Strings) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '"' {
+		return json.UnmarshalDecode(decoder, (*[]string)(s))
+	}
+	*s = Strings{""}
+	return json.UnmarshalDecode(decoder, &(*s)[0])
+}

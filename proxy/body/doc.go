@@ -1,0 +1,20 @@
+// Package body declares the JSON bodies of the Engine API, for every version that the proxy models.
+//
+// Docker's own types describe one version each and lose fields that older clients send, so the
+// proxy has these. A field's Go name is its canonical spelling, in a policy's input and on the wire.
+//
+// The tag `since:"N"` marks a field that API 1.N added. An older daemon would ignore it in
+// silence, so it is refused below that version; with ",drop" its loss is harmless and it is dropped.
+package body
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// Rest collects the members of an object that no field matches. It is empty once Decode returns.
+type Rest struct {
+	Unknown map[string]jsontext.Value `json:",embed" policy:"-"`
+}
+
+// Opaque is a JSON body that is checked for form only, and that no policy can read.
+type Opaque struct {
+	JSON jsontext.Value `policy:"-"`
+}

@@ -1,0 +1,73 @@
+// Package proxy filters the Docker Engine API.
+//
+// Each request is matched against the route table, decoded once, judged by Rego, recorded, and
+// rebuilt from what was judged. What the table and the body types do not describe is refused.
+// The contents of uploads and of upgraded connections are not judged.
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"net"
+
+	"bulkhead/policy"
+)
+
+// Config is what a Server needs. Dial, Policy, Identify and Audit are required: without one, it refuses.
+type Config struct {
+	// Dial connects to the daemon when a request needs it. The text of its error goes into a 502.
+	Dial func(context.Context) (net.Conn, error)
+	// Policy is asked for each request, so that it can be swapped.
+	Policy func() *policy.Policy
+	// Identify is asked once for each connection. The text of its error goes into a 403.
+	Identify func(net.Conn) (Caller, error)
+	// Audit gets each change, waiver and refusal. A call that cannot be recorded is refused.
+	Audit Recorder
+	Repo  Repo
+
+	// ResolveBind gets every clean, absolute bind source. Its result is judged and forwarded, and
+	// the text of its error goes into a 403.
+	ResolveBind func(source string) (string, error)
+	// AfterStart runs between the daemon's success for a start or restart and the client's reply.
+	// It gets the full id. The text of its error goes into a 500.
+	AfterStart func(ctx context.Context, containerID string) error
+	// Limits may be shared between servers. Nil is no limit.
+	Limits *Limits
+	// Log gets faults of the proxy itself. Nil is slog's default.
+	Log *slog.Logger
+}
+
+// Caller is who is on a connection.
+type Caller struct {
+	UID    uint32 `json:"uid"`
+	GID    uint32 `json:"gid"`
+	PID    int32  `json:"pid"`
+	Agent  bool   `json:"agent"`
+	Tenant string `json:"tenant"`
+	Via    string `json:"via"` // socket, sandbox, container, tls or tcp
+}
+
+// Repo is the repo whose daemon is behind the proxy, if any.
+type Repo struct {
+	Name   string  `json:"name"`
+	Kind   string  `json:"kind"`
+	Grants []Grant `json:"grants"`
+}
+
+// Grant is a host path that may be bound, with everything beneath it.
+type Grant struct {
+	Path     string `json:"path"`
+	ReadOnly bool   `json:"read_only"`
+}
+
+// Recorder is the audit log. It is called from many goroutines.
+type Recorder interface{ Record(Record) error }
+
+// Record is a verdict, made before the daemon hears of the request. It holds no environment value and no login.
+type Record struct {
+	Caller    Caller
+	Repo      Repo
+	Operation string // "" if the request matched no route
+	Target    string // as the client named it
+	Decision  policy.Decision
+}

@@ -1,0 +1,92 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bulkhead/policy"
+	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
+	"bulkhead/proxy/relay"
+)
+
+// maxListed bounds the violations in one reply or record, since a request can break a rule many times over.
+const maxListed = 50
+
+// deniedError is the policy's refusal.
+type deniedError struct{ decision policy.Decision }
+
+func (e *deniedError) Error() string { return "denied by policy" }
+
+// fail answers with an error, in the daemon's form, and records it if it is a refusal.
+func (x *exchange) fail(err error) {
+	failure := lookup.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	var decision policy.Decision
+	if denied, ok := errors.AsType[*deniedError](err); ok {
+		failure.Status, decision = http.StatusForbidden, denied.decision
+	} else if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		failure.Status, decision.PolicyHash = refused.Status, x.policy.Hash()
+		decision.Violations = []policy.Violation{{Rule: refused.Rule, Message: refused.Message, Hint: refused.Hint}}
+	} else if answer, ok := errors.AsType[*lookup.Error](err); ok {
+		failure = *answer
+	} else if _, ok := errors.AsType[*relay.GatewayError](err); ok {
+		failure.Status = http.StatusBadGateway
+	}
+	if len(decision.Violations) > 0 {
+		decision.Violations = decision.Violations[:min(len(decision.Violations), maxListed)]
+		failure.Message = explain(x.operation(), decision.Violations)
+		if err := x.record(decision); err != nil {
+			x.config.Log.Error("record a refusal", "error", err)
+		}
+	}
+	if x.in != nil && x.in.Header.Get("Upgrade") != "" {
+		x.client.EndAfterReply()
+	}
+	text, _ := json.Marshal(failure, jsontext.AllowInvalidUTF8(true)) // A string always encodes.
+	x.client.Reply(relay.JSON(failure.Status, append(text, '\n')))
+}
+
+// explain is what `docker` prints after "Error response from daemon:".
+func explain(operation string, violations []policy.Violation) string {
+	if operation == "" {
+		operation = "this request"
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "bulkhead denied %s:", operation)
+	for _, v := range violations {
+		fmt.Fprintf(&text, "\n  - %s [%s]", printable(v.Message), printable(v.Rule))
+		if v.Hint != "" {
+			text.WriteString("\n    hint: " + printable(v.Hint))
+		}
+	}
+	return text.String()
+}
+
+// printable keeps a name that a message quotes from steering the reader's terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, fmt.Sprintf("%.1000s", text))
+}
+
+func (x *exchange) operation() string {
+	if x.request == nil || x.request.Route == nil {
+		return ""
+	}
+	return x.request.Route.Operation
+}
+
+func (x *exchange) record(decision policy.Decision) error {
+	return x.config.Audit.Record(Record{
+		Caller: x.caller, Repo: x.config.Repo, Operation: x.operation(), Target: x.subject, Decision: decision,
+	})
+}

@@ -1,0 +1,107 @@
+package proxy
+
+import (
+	"time"
+
+	"bulkhead/policy"
+	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
+	"bulkhead/proxy/request"
+	"bulkhead/proxy/route"
+)
+
+// InputVersion rises when a field of Input changes its meaning or goes away.
+const InputVersion = 1
+
+// Input is what a policy of package bulkhead.docker sees. Every field is always present.
+type Input struct {
+	Version    int            `json:"version"`
+	Operation  string         `json:"operation"`
+	Resource   route.Resource `json:"resource"`
+	Changes    bool           `json:"changes"`
+	APIVersion string         `json:"api_version"`
+	TimeNS     int64          `json:"time_ns"`
+	Caller     Caller         `json:"caller"`
+	Repo       Repo           `json:"repo"`
+
+	Name   string          `json:"name"`
+	Params request.Params  `json:"params"`
+	Body   any             `json:"body"`
+	Target lookup.Object   `json:"target"`
+	Image  request.Image   `json:"image"`
+	Tags   []request.Image `json:"tags"`
+	Mounts []request.Mount `json:"mounts"`
+}
+
+// judge decides on the request, after the policy's own changes to it.
+func (x *exchange) judge(json []byte) error {
+	if err := x.describe(); err != nil {
+		return err
+	}
+	if x.request.Body != nil && x.policy.HasPatch() {
+		if err := x.patch(json); err != nil {
+			return err
+		}
+	}
+	if x.decision = x.policy.Decide(x.ctx, x.input); !x.decision.Allowed {
+		return &deniedError{x.decision}
+	}
+	return nil
+}
+
+// patch starts again from the client's JSON, because describe has rewritten names and paths.
+func (x *exchange) patch(json []byte) error {
+	patch, err := x.policy.Patch(x.ctx, x.input)
+	if err == nil && patch != nil {
+		if err = x.request.DecodeBody(json, patch); err == nil {
+			return x.describe()
+		}
+	}
+	if err != nil {
+		return &deniedError{policy.Decision{Violations: []policy.Violation{policy.Failure(err)}, PolicyHash: x.policy.Hash()}}
+	}
+	return nil
+}
+
+// describe builds the input, and pins the request to the objects and paths that the input shows.
+func (x *exchange) describe() (err error) {
+	r := x.request
+	input := &Input{
+		Version: InputVersion, Operation: r.Route.Operation, Resource: r.Route.Resource, Changes: r.Route.Changes,
+		TimeNS: time.Now().UnixNano(), Caller: x.caller, Repo: x.config.Repo, Name: r.Name, Body: r.Body,
+	}
+	if r.Version != 0 {
+		input.APIVersion = request.VersionString(r.Version)
+	}
+	if r.Body == nil {
+		input.Body = struct{}{}
+	}
+	if input.Image, err = r.Image(); err != nil {
+		return err
+	}
+	if input.Tags, err = r.Tags(); err != nil {
+		return err
+	}
+	if input.Mounts, err = r.Mounts(x.resolveBind); err != nil {
+		return err
+	}
+	if x.policy.Reads("target") || x.runsAfterStart() {
+		if input.Target, err = lookup.Target(r, x.daemon().Find); err != nil {
+			return err
+		}
+	}
+	input.Params = r.Params.Complete(r.Route)
+	x.input = input
+	return nil
+}
+
+func (x *exchange) resolveBind(source string) (string, error) {
+	if x.config.ResolveBind == nil {
+		return source, nil
+	}
+	resolved, err := x.config.ResolveBind(source)
+	if err != nil {
+		return "", refusal.Forbidden("bind-source", "%v", err)
+	}
+	return resolved, nil
+}

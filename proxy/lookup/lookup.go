@@ -1,0 +1,188 @@
+// Package lookup asks the daemon about the objects that a request names.
+package lookup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"bulkhead/proxy/body"
+	"bulkhead/proxy/relay"
+	"bulkhead/proxy/request"
+	"bulkhead/proxy/route"
+)
+
+// Daemon makes the proxy's own calls, at the client's API version.
+type Daemon struct {
+	Upstream *relay.Upstream
+	Version  int
+}
+
+// Error is a failure that reaches the client in the daemon's own form.
+type Error struct {
+	Status  int    `json:"-"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// NotFound has the daemon's words for a missing object, which clients look for.
+func NotFound(kind route.Resource, name string) *Error {
+	format := map[route.Resource]string{
+		route.Container: "No such container: %s",
+		route.Exec:      "No such exec instance: %s",
+		route.Image:     "No such image: %s",
+		route.Volume:    "get %s: no such volume",
+		route.Network:   "network %s not found",
+	}[kind]
+	return &Error{http.StatusNotFound, fmt.Sprintf(format, name)}
+}
+
+// IsNotFound reports whether err says that an object does not exist.
+func IsNotFound(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status == http.StatusNotFound
+}
+
+// Get decodes the reply to a GET into out.
+func (d Daemon) Get(path string, query url.Values, out any) error {
+	return d.Call(&relay.Message{Method: http.MethodGet, Target: request.Target(d.Version, path, query)}, out)
+}
+
+// Post sends in as JSON and decodes the reply into out.
+func (d Daemon) Post(path string, in, out any) error {
+	data, err := body.Encode(in)
+	if err != nil {
+		return err
+	}
+	return d.Call(&relay.Message{Method: http.MethodPost, Target: request.Target(d.Version, path, nil), JSON: data}, out)
+}
+
+// Call returns an *Error if the daemon answers with one.
+func (d Daemon) Call(m *relay.Message, out any) error {
+	response, err := d.Upstream.Send(m)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return &relay.GatewayError{Err: err}
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		failure := &Error{response.StatusCode, response.Status}
+		_ = json.Unmarshal(data, failure) // Without a message, the status stands.
+		return failure
+	}
+	if out == nil {
+		return nil
+	}
+	return json.Unmarshal(data, out)
+}
+
+// Object is a container, image, volume or network.
+type Object struct {
+	Kind   route.Resource    `json:"kind"`
+	ID     string            `json:"id"` // a volume's is its name
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+
+	Details Details `json:"-"`
+}
+
+// Details is what the proxy needs of the reply to any inspect.
+type Details struct {
+	ID                    string `json:"Id"`
+	Name, ContainerID     string
+	Labels                map[string]string
+	RepoTags, RepoDigests []string
+	Mounts                []struct{ Destination string }
+	Config                struct {
+		Labels  map[string]string
+		Volumes map[string]struct{}
+		OnBuild []string
+	}
+}
+
+var inspectPaths = map[route.Resource]string{
+	route.Container: "/containers/%s/json",
+	route.Exec:      "/exec/%s/json",
+	route.Image:     "/images/%s/json",
+	route.Volume:    "/volumes/%s",
+	route.Network:   "/networks/%s",
+}
+
+// Find resolves a name as the daemon does. An exec resolves to its container.
+func (d Daemon) Find(kind route.Resource, name string) (Object, error) {
+	lookedUp := name
+	if kind == route.Container {
+		lookedUp = strings.TrimPrefix(name, "/")
+	}
+	// A name from a body or a query must not steer the lookup to another route.
+	target := fmt.Sprintf(inspectPaths[kind], lookedUp)
+	if path.Clean(target) != target || kind != route.Image && strings.Contains(lookedUp, "/") {
+		return Object{}, NotFound(kind, name)
+	}
+	var details Details
+	if err := d.Get(target, nil, &details); IsNotFound(err) {
+		return Object{}, NotFound(kind, name)
+	} else if err != nil {
+		return Object{}, err
+	}
+	if kind == route.Exec {
+		return d.Find(route.Container, details.ContainerID)
+	}
+	return details.Object(kind), nil
+}
+
+// Object gives an inspect's or a list's entry its common form.
+func (d Details) Object(kind route.Resource) Object {
+	object := Object{Kind: kind, ID: cmp.Or(d.ID, d.Name), Name: strings.TrimPrefix(d.Name, "/"), Labels: d.Labels, Details: d}
+	if d.Labels == nil {
+		object.Labels = d.Config.Labels
+	}
+	if len(d.RepoTags) > 0 {
+		object.Name = d.RepoTags[0]
+	}
+	return object
+}
+
+// Target finds, with find, the object that a request acts on, and makes the request name it by
+// its id, since a name could move before the daemon reads it. It is the zero Object if there is none.
+func Target(r *request.Request, find func(route.Resource, string) (Object, error)) (Object, error) {
+	kind := r.Route.Resource
+	switch {
+	case r.Route.Operation == "ImageCommit":
+		container, err := find(route.Container, r.Params.Text("container"))
+		r.Params["container"] = container.ID
+		return container, err
+	case !r.Route.Named() || inspectPaths[kind] == "":
+		return Object{}, nil
+	case r.Route.Operation == "ImagePush":
+		image, err := r.Image()
+		if err != nil {
+			return Object{}, err
+		}
+		return find(kind, image.Reference)
+	}
+	name, alias, isLink := r.Name, "", false
+	if r.Params.Flag("link") {
+		name, alias, isLink = strings.Cut(r.Name, "/")
+	}
+	object, err := find(kind, name)
+	switch {
+	case err != nil:
+	case isLink:
+		r.Name = object.Name + "/" + alias
+	case kind == route.Container, kind == route.Network:
+		r.Name = object.ID
+	}
+	return object, err
+}

@@ -1,0 +1,194 @@
+// Package relay moves HTTP/1.1 between one client connection and one connection to the daemon.
+// A plain request is read, sent and answered on the caller's goroutine. Only an upload, a tunnel
+// and the wait for a streaming client to hang up take a second one. No stream has a time limit.
+package relay
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"time"
+)
+
+// staleAfter is how long an idle connection is trusted with a request that cannot be sent twice.
+const staleAfter = time.Second
+
+// Dialer connects to the daemon.
+type Dialer func(context.Context) (net.Conn, error)
+
+// Message is a request to the daemon.
+type Message struct {
+	Method, Target string
+	Header         http.Header
+	Upgrade        string // the protocol to ask for
+	JSON           []byte
+	// Upload writes a tar while the reply is read. If it fails, the daemon sees a broken request.
+	Upload func(io.Writer) error
+}
+
+// GatewayError is a failure to reach or hear the daemon.
+type GatewayError struct{ Err error }
+
+func (e *GatewayError) Error() string { return "the Docker daemon did not answer: " + e.Err.Error() }
+func (e *GatewayError) Unwrap() error { return e.Err }
+
+// Upstream is a connection to the daemon that is made when it is needed, and again after it broke.
+// It serves one request at a time.
+type Upstream struct {
+	ctx  context.Context
+	dial Dialer
+
+	conn     net.Conn
+	reader   *bufio.Reader
+	unwatch  func() bool
+	reusable bool
+	lastUsed time.Time
+	uploaded chan error // receives the result of the current Upload
+
+	// Version is for the caller to note the daemon's API version. It is 0 on each new connection.
+	Version int
+}
+
+// NewUpstream does not dial. The end of ctx closes the connection.
+func NewUpstream(ctx context.Context, dial Dialer) *Upstream { return &Upstream{ctx: ctx, dial: dial} }
+
+// Another returns a separate connection to the same daemon.
+func (u *Upstream) Another() *Upstream { return NewUpstream(u.ctx, u.dial) }
+
+// Close drops the connection. A later Send makes a new one.
+func (u *Upstream) Close() {
+	if u.conn != nil {
+		u.unwatch()
+		u.conn.Close()
+		u.conn, u.Version = nil, 0
+	}
+}
+
+func (u *Upstream) connect() error {
+	conn, err := u.dial(u.ctx)
+	if err != nil {
+		return &GatewayError{err}
+	}
+	u.conn, u.reader = conn, bufio.NewReader(conn)
+	u.unwatch = context.AfterFunc(u.ctx, func() { conn.Close() })
+	return nil
+}
+
+// Send returns the head of the daemon's reply. The connection is used again only if the body is read to its end.
+func (u *Upstream) Send(m *Message) (*http.Response, error) {
+	repeatable := m.Method == http.MethodGet || m.Method == http.MethodHead
+	if !u.reusable || !repeatable && time.Since(u.lastUsed) > staleAfter {
+		u.Close()
+	}
+	u.reusable, u.uploaded = false, nil
+	for {
+		reused := u.conn != nil
+		if !reused {
+			if err := u.connect(); err != nil {
+				return nil, err
+			}
+		}
+		written, err := u.conn.Write(m.head())
+		if err == nil {
+			var response *http.Response
+			if response, err = u.receive(m); err == nil {
+				return response, nil
+			}
+		}
+		u.Close()
+		select {
+		case uploadErr := <-u.uploaded:
+			if uploadErr != nil {
+				return nil, uploadErr
+			}
+		default:
+		}
+		// The daemon may have restarted since the last request.
+		if !reused || written > 0 && !repeatable {
+			return nil, &GatewayError{err}
+		}
+	}
+}
+
+func (m *Message) head() []byte {
+	head := bytes.NewBuffer(make([]byte, 0, 256+len(m.Target)+len(m.JSON)))
+	head.WriteString(m.Method + " " + m.Target + " HTTP/1.1\r\nHost: docker\r\n")
+	_ = m.Header.Write(head) // A buffer takes everything.
+	if m.Upgrade != "" {
+		head.WriteString("Connection: Upgrade\r\nUpgrade: " + m.Upgrade + "\r\n")
+	}
+	switch {
+	case m.Upload != nil:
+		head.WriteString("Content-Type: application/x-tar\r\nTransfer-Encoding: chunked\r\n")
+	case len(m.JSON) > 0:
+		fmt.Fprintf(head, "Content-Type: application/json\r\nContent-Length: %d\r\n", len(m.JSON))
+	}
+	head.WriteString("\r\n")
+	head.Write(m.JSON)
+	return head.Bytes()
+}
+
+func (u *Upstream) receive(m *Message) (*http.Response, error) {
+	if m.Upload != nil {
+		u.uploaded = make(chan error, 1)
+		go upload(u.conn, m.Upload, u.uploaded)
+	}
+	response, err := http.ReadResponse(u.reader, &http.Request{Method: m.Method})
+	if err != nil {
+		return nil, err
+	}
+	body := &replyBody{Reader: response.Body, upstream: u, keep: !response.Close && m.Upload == nil && m.Upgrade == ""}
+	if response.Body == http.NoBody {
+		body.finish()
+	}
+	response.Body = body
+	return response, nil
+}
+
+// upload leaves the connection open after a failed write, because the daemon's reply may say why it stopped reading.
+func upload(conn net.Conn, write func(io.Writer) error, result chan<- error) {
+	buffered := bufio.NewWriterSize(conn, 64<<10)
+	chunks := httputil.NewChunkedWriter(buffered)
+	err := func() (err error) {
+		defer func() {
+			if panicked := recover(); panicked != nil {
+				err = fmt.Errorf("read the upload: %v", panicked)
+			}
+		}()
+		return write(chunks)
+	}()
+	if err == nil {
+		_ = chunks.Close()
+		_, _ = buffered.WriteString("\r\n")
+	}
+	if buffered.Flush() != nil {
+		err = nil
+	}
+	result <- err
+	if err != nil {
+		conn.Close()
+	}
+}
+
+// replyBody frees the connection at its end. Closing it reads nothing, since a stream may have no end.
+type replyBody struct {
+	io.Reader
+	upstream *Upstream
+	keep     bool
+}
+
+func (b *replyBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err == io.EOF {
+		b.finish()
+	}
+	return n, err
+}
+
+func (b *replyBody) finish()      { b.upstream.reusable, b.upstream.lastUsed = b.keep, time.Now() }
+func (b *replyBody) Close() error { return nil }

@@ -1,0 +1,71 @@
+package request
+
+import (
+	"archive/tar"
+	"errors"
+	"io"
+
+	"github.com/moby/go-archive/compression"
+
+	"bulkhead/proxy/refusal"
+)
+
+// Archive writes an uncompressed tar afresh. Some daemons decompress an upload with a program
+// from the container's own files (CVE-2026-41567), so they must never get a compressed one.
+type Archive struct {
+	*tar.Writer
+	begun bool
+}
+
+// NewArchive returns an empty archive. Until its Close, a daemon cannot take it for complete.
+func NewArchive(w io.Writer) *Archive { return &Archive{Writer: tar.NewWriter(w)} }
+
+// Add writes an entry.
+func (a *Archive) Add(header *tar.Header, content io.Reader) error {
+	// A tar begins with its first name, which must not pass for a compression's magic number.
+	if !a.begun && compression.Detect([]byte(header.Name+"\x00\x00\x00\x00\x00\x00\x00\x00")) != compression.None {
+		header.Name = "./" + header.Name
+	}
+	a.begun = true
+	if header.Typeflag == tar.TypeGNUSparse {
+		header.Typeflag = tar.TypeReg
+	}
+	header.Format = tar.FormatPAX
+	if err := a.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := io.Copy(a, content)
+	return err
+}
+
+// EachEntry calls visit for each entry of a tar, which may be compressed.
+func EachEntry(upload io.Reader, visit func(*tar.Header, io.Reader) error) error {
+	plain, err := compression.DecompressStream(upload)
+	if err != nil {
+		return refusal.Malformed("the upload cannot be decompressed: %v", err).WithHint("send a plain or gzip tar")
+	}
+	defer plain.Close()
+	for entries := tar.NewReader(plain); ; {
+		header, err := entries.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return refusal.Malformed("the upload is not a whole tar archive: %v", err)
+		case header.Typeflag == tar.TypeXGlobalHeader:
+			continue
+		}
+		if err := visit(header, entries); err != nil {
+			return err
+		}
+	}
+}
+
+// RewriteArchive copies a tar entry by entry.
+func RewriteArchive(w io.Writer, upload io.Reader) error {
+	archive := NewArchive(w)
+	if err := EachEntry(upload, archive.Add); err != nil {
+		return err
+	}
+	return archive.Close()
+}

@@ -1,0 +1,121 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"bulkhead/proxy/refusal"
+	"bulkhead/proxy/relay"
+)
+
+// Server serves the filtered API on any number of listeners.
+type Server struct {
+	config Config
+	ctx    context.Context
+	stop   context.CancelFunc
+
+	mu        sync.Mutex
+	listeners []net.Listener
+}
+
+// New starts nothing and does not dial.
+func New(config Config) *Server {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	s := &Server{config: config}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Serve accepts connections until the listener or the server is closed, and then returns nil.
+func (s *Server) Serve(listener net.Listener) error {
+	defer listener.Close()
+	if c := s.config; c.Dial == nil || c.Policy == nil || c.Identify == nil || c.Audit == nil {
+		return errors.New("the proxy needs Dial, Policy, Identify and Audit")
+	}
+	s.mu.Lock()
+	s.listeners = append(s.listeners, listener)
+	s.mu.Unlock()
+	for s.ctx.Err() == nil {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			break
+		}
+		if passing, ok := err.(interface{ Temporary() bool }); ok && passing.Temporary() {
+			s.config.Log.Warn("accept a connection", "error", err) // Descriptors may be free again soon.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		} else if err != nil {
+			return err
+		}
+		go s.serveConn(conn)
+	}
+	return nil
+}
+
+// Close closes the listeners, and cuts every connection and stream without waiting for it.
+func (s *Server) Close() error {
+	s.stop()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, listener := range s.listeners {
+		listener.Close()
+	}
+	return nil
+}
+
+// connection is a client, with its own connection to the daemon.
+type connection struct {
+	*Server
+	ctx      context.Context
+	caller   Caller
+	client   *relay.Client
+	upstream *relay.Upstream
+}
+
+func (s *Server) serveConn(conn net.Conn) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			s.config.Log.Error("serve a connection", "panic", panicked, "stack", string(debug.Stack()))
+		}
+	}()
+	c := &connection{Server: s, ctx: ctx, client: relay.NewClient(conn), upstream: relay.NewUpstream(ctx, s.config.Dial)}
+	defer c.client.Close()
+	defer c.upstream.Close()
+
+	var unwelcome error
+	var allowance *allowance
+	if c.caller, unwelcome = s.config.Identify(conn); unwelcome != nil {
+		unwelcome = refusal.Forbidden("identity", "%v", unwelcome)
+	} else if allowance, unwelcome = s.config.Limits.connect(c.caller); unwelcome == nil {
+		defer allowance.disconnect()
+	}
+	for {
+		in, err := c.client.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if unwelcome != nil {
+			c.client.EndAfterReply()
+		}
+		x := exchange{connection: c, in: in, policy: s.config.Policy()}
+		if err = cmp.Or(err, unwelcome); err == nil {
+			err = allowance.request()
+		}
+		if err == nil {
+			err = x.serve()
+		}
+		if err != nil {
+			x.fail(err)
+		}
+	}
+}

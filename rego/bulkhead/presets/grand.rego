@@ -1,0 +1,11 @@
+# METADATA
+# description: All that docker and compose do in a grand, short of what reaches into its cell.
+package bulkhead.presets.grand
+
+import data.bulkhead.rules.cell
+
+# METADATA
+# entrypoint: true
+allow := true
+
+deny contains violation if some violation in cell.deny
