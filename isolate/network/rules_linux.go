@@ -29,7 +29,7 @@ var hostRules = template.Must(template.New("host").Parse(`
 	chain guard {
 		type filter hook prerouting priority raw
 		iifname "{{.Link}}" meta nfproto ipv6 drop
-		iifname "{{.Link}}" ip saddr != {{.Cell}} drop
+		iifname "{{.Link}}" ip saddr != {{.Block}} drop
 		iifname "{{.Link}}" ip daddr 127.0.0.0/8 drop
 	}
 	chain published {
@@ -47,7 +47,7 @@ var hostRules = template.Must(template.New("host").Parse(`
 	}
 	chain source {
 		type nat hook postrouting priority srcnat
-		ip saddr {{.Cell}} masquerade
+		ip saddr {{.Block}} masquerade
 		oifname "{{.Link}}" ip saddr 127.0.0.0/8 masquerade
 	}
 	chain inbound {
@@ -83,9 +83,9 @@ var notARouter = template.Must(template.New("router").Parse(`
 func (l Link) loadHostRules(forwards []forward) error {
 	return loadTable(l.name(), hostRules, struct {
 		Link     string
-		Cell     netip.Addr
+		Block    netip.Prefix
 		Forwards []forward
-	}{l.name(), l.cell(), forwards})
+	}{l.name(), netip.PrefixFrom(l.address(0), slotBits), forwards})
 }
 
 func loadCellRules(forwards []forward) error { return loadTable(linkPrefix, cellRules, forwards) }

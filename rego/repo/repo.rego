@@ -1,7 +1,82 @@
 # METADATA
-# description: Decides the calls on the control socket.
+# title: Rights on repos
+# description: >-
+#   Decides each call on the control socket, and each connection to a repo's
+#   Docker socket (the operation repo.docker). A hint may end in ": COMMAND".
 package bulkhead.repo
 
 # METADATA
 # entrypoint: true
 default allow := false
+
+allow if _is_admin
+
+allow if {
+	_is_member
+	input.operation in _member_operations
+}
+
+_is_root if input.caller.uid == 0
+
+_is_admin if _is_root
+
+_is_admin if "bulkhead-admin" in input.caller.groups
+
+_is_member if "bulkhead" in input.caller.groups
+
+# What leaves a grand as it is.
+_harmless_operations := {"repo.list", "repo.status", "repo.fork"}
+
+_repo_operations := {"repo.up", "repo.down", "repo.env", "repo.delete", "repo.docker", "term.connect"}
+
+_member_operations := (_harmless_operations | _repo_operations) | {"repo.create"}
+
+unmatched := {
+	"rule": "admins-only",
+	"message": $"{input.operation} is for root and the group bulkhead-admin",
+	"hint": "Ask an administrator, or use sudo",
+} if {
+	_is_member
+} else := {
+	"rule": "members-only",
+	"message": "only root and the groups bulkhead and bulkhead-admin may use Bulkhead",
+	"hint": $"Join the group, then log in again: sudo usermod -aG bulkhead \"$(id -nu {input.caller.uid})\"",
+}
+
+deny contains {
+	"rule": "grand-needs-admin",
+	"message": $"{input.repo.name} is a grand (production) repository, which only root and the group bulkhead-admin may touch",
+	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+} if {
+	input.repo.kind == "grand"
+	not input.operation in _harmless_operations
+	_is_member
+	not _is_admin
+}
+
+deny contains {
+	"rule": "grand-needs-admin",
+	"message": "only root and the group bulkhead-admin may make a grand (production) repository",
+	"hint": "Add --scratch to make a repo that is not production",
+} if {
+	input.operation == "repo.create"
+	not input.params.scratch
+	_is_member
+	not _is_admin
+}
+
+deny contains {
+	"rule": "grant-needs-root",
+	"message": "only root may grant a host path",
+	"hint": "Use sudo, or move the files into the repo's folder",
+} if {
+	_grants_a_path
+	not _is_root
+}
+
+_grants_a_path if input.operation == "repo.grant"
+
+_grants_a_path if {
+	input.operation == "repo.create"
+	count(input.params.grant) > 0
+}

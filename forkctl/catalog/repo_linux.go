@@ -1,0 +1,82 @@
+// Package catalog is the record of which repos exist, and of the operation
+// that is under way on each.
+package catalog
+
+import (
+	"time"
+
+	"bulkhead/isolate"
+)
+
+// Kind says whether a repo is production.
+type Kind string
+
+// The kinds of repo.
+const (
+	Grand   Kind = "grand"
+	Fork    Kind = "fork"
+	Scratch Kind = "scratch"
+)
+
+// IsGrand holds for anything that is not known to be expendable.
+func (k Kind) IsGrand() bool { return k != Fork && k != Scratch }
+
+// Intent names an operation of several steps. It is stored before the first
+// and cleared after the last, so one found at start-up was cut short.
+type Intent string
+
+// The intents.
+const (
+	Creating Intent = "creating"
+	Forking  Intent = "forking"
+	Starting Intent = "starting"
+	Stopping Intent = "stopping"
+	Deleting Intent = "deleting"
+)
+
+// Wish is what a person last asked of a repo; it is empty before `up` or `down`.
+type Wish string
+
+// The wishes.
+const (
+	WishUp   Wish = "up"
+	WishDown Wish = "down"
+)
+
+// Repo is all that is kept about one repo outside its image.
+type Repo struct {
+	GUID       string `json:"guid"`
+	Name       string `json:"name"`
+	Kind       Kind   `json:"kind"`
+	Parent     string `json:"parent,omitempty"`
+	ParentGUID string `json:"parent_guid,omitempty"`
+	// NetworkID picks the repo's host ids and link addresses. LineageID is that
+	// of the repo that was created rather than forked.
+	NetworkID int       `json:"network_id"`
+	LineageID int       `json:"lineage_id"`
+	Size      int64     `json:"size"`
+	Encrypted bool      `json:"encrypted"`
+	Created   time.Time `json:"created"`
+	CreatedBy uint32    `json:"created_by"`
+	// Project is the compose project name that the folder had where it came from.
+	Project string          `json:"project,omitempty"`
+	Grants  []isolate.Grant `json:"grants,omitempty"`
+	// Withheld are the paths that ancestors were granted.
+	Withheld []string `json:"withheld,omitempty"`
+
+	Intent Intent `json:"intent,omitempty"`
+	Wish   Wish   `json:"wish,omitempty"`
+	// Unprepared marks a fork whose fork() hook has yet to succeed. Nobody gets in.
+	Unprepared bool `json:"unprepared,omitempty"`
+	// Resume are the containers to start with the cell.
+	Resume []Container `json:"resume,omitempty"`
+	// HostPorts keeps a fork's loopback ports the same from start to start.
+	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
+}
+
+// Container is a container as it was while it ran.
+type Container struct {
+	ID        string `json:"id"`
+	Paused    bool   `json:"paused,omitempty"`
+	Unhealthy bool   `json:"unhealthy,omitempty"`
+}

@@ -1,0 +1,160 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate"
+	"bulkhead/isolate/network"
+)
+
+const (
+	dockerdStartLimit = 10 * time.Minute
+	// dockerd gives each container its own grace period; this only ends a dockerd that hangs.
+	grandStopLimit = 15 * time.Minute
+	forkStopLimit  = time.Minute
+)
+
+func (r *Repo) cellSpec() isolate.CellSpec {
+	record := r.Record()
+	hostname := strings.NewReplacer(":", "-", "_", "-", ".", "-").Replace(r.name)
+	spec := isolate.CellSpec{
+		ID: r.guid, Slot: record.NetworkID, Hostname: hostname[:min(len(hostname), 63)],
+		Program: r.m.config.CellProgram, StateDir: r.cellDir(),
+		DataDir: r.inImage(dataDir), WorkingDir: r.inImage(workingDir), HomeDir: r.inImage(homeDir), LogFile: r.inImage(dockerdLog),
+		ResolvConf: network.NoResolver, Grants: record.Grants, Withheld: record.Withheld,
+	}
+	if record.Kind.IsGrand() {
+		spec.ResolvConf = network.HostResolver()
+	}
+	return spec
+}
+
+// link returns a grand's link to the host. Other repos have none.
+func (r *Repo) link() (network.Link, bool) {
+	record := r.Record()
+	return network.Link{Subnet: r.m.config.Subnet, Slot: record.NetworkID}, record.Kind.IsGrand()
+}
+
+func (r *Repo) wire(namespace *os.File) error {
+	if err := network.Prepare(namespace, r.Record().LineageID); err != nil {
+		return err
+	}
+	if link, has := r.link(); has {
+		return link.Connect(namespace)
+	}
+	return nil
+}
+
+// running returns the repo's cell, or nil.
+func (r *Repo) running() *live {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.live == nil || r.live.ctx.Err() != nil {
+		return nil
+	}
+	return r.live
+}
+
+// boot returns the repo's cell with dockerd answering. A cell that it starts
+// runs no container yet, and is gone again after an error.
+func (r *Repo) boot(ctx context.Context, job *Job) (l *live, err error) {
+	if l := r.running(); l != nil {
+		return l, nil
+	}
+	if err := job.step("mount", func() error { return r.readyImage(ctx) }); err != nil {
+		return nil, err
+	}
+	err = job.step("start Docker", func() error {
+		cell, err := isolate.StartCell(r.cellSpec(), r.wire)
+		if err == nil {
+			l, err = r.attend(cell)
+		}
+		if err == nil {
+			err = r.waitForDockerd(ctx, l)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, r.kill())
+	}
+	return l, nil
+}
+
+func (r *Repo) readyImage(ctx context.Context) error {
+	if err := r.kill(); err != nil { // What a cell that died has left.
+		return err
+	}
+	if err := r.mount(ctx); err != nil {
+		return err
+	}
+	if err := r.checkLayout(); err != nil {
+		return err
+	}
+	if r.Record().Unprepared {
+		if err := r.scrub(); err != nil {
+			return err
+		}
+	}
+	if err := r.rememberRunning(); err != nil {
+		return err
+	}
+	return r.withDataRoot((*dataroot.DataRoot).HoldRestarts)
+}
+
+// waitForDockerd needs no polling: its socket listens already, and the request
+// waits there until dockerd serves or dies.
+func (r *Repo) waitForDockerd(ctx context.Context, l *live) error {
+	limited, cancel := context.WithTimeout(ctx, dockerdStartLimit)
+	defer cancel()
+	_, err := l.stack.Ping(limited, client.PingOptions{NegotiateAPIVersion: true})
+	if err == nil || ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var last lastLine
+	if log, err := os.Open(r.inImage(dockerdLog)); err == nil {
+		_, _ = io.Copy(&last, io.LimitReader(log, 16<<20)) // Whatever can be read will do.
+		log.Close()
+	}
+	if last.String() == "" {
+		return fmt.Errorf("dockerd did not start: %w", err)
+	}
+	return fmt.Errorf("dockerd did not start: %s", &last)
+}
+
+// stop ends the cell in good order, and remembers which containers ran.
+func (r *Repo) stop(ctx context.Context) error {
+	l := r.running()
+	if l == nil {
+		return r.kill()
+	}
+	limit := forkStopLimit
+	if r.Record().Kind.IsGrand() {
+		limit = grandStopLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	remembered := r.rememberRunning()
+	r.dismiss()
+	return errors.Join(remembered, l.cell.Stop(ctx), r.kill())
+}
+
+// kill ends the cell at once, and clears what it or a dead one left.
+func (r *Repo) kill() error {
+	r.dismiss()
+	if err := isolate.Clear(r.cellDir()); err != nil {
+		return err
+	}
+	if link, has := r.link(); has {
+		return link.Disconnect()
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/seed"
+	"bulkhead/forkctl/volume"
+	"bulkhead/isolate"
+)
+
+const maxNameLength = 200
+
+var (
+	// namePart is a repo's name or a fork's tag.
+	namePart    = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	projectName = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]{0,254})?$`)
+)
+
+// CreateOptions describe a new repo.
+type CreateOptions struct {
+	Name        string
+	Size        int64
+	Unencrypted bool
+	Scratch     bool
+	Project     string
+	Grants      []isolate.Grant
+	// Seed, if set, is called once the image is ready, for a stream of package seed.
+	Seed func() io.Reader
+}
+
+// Create makes a repo. After an error, nothing of it remains.
+func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (*Repo, error) {
+	if !namePart.MatchString(options.Name) {
+		return nil, fmt.Errorf("%q %w", options.Name, ErrBadName)
+	}
+	if !projectName.MatchString(options.Project) {
+		return nil, fmt.Errorf("the compose project %q %w", options.Project, ErrBadName)
+	}
+	record := catalog.Repo{
+		Name: options.Name, Kind: catalog.Grand, Intent: catalog.Creating,
+		Size: options.Size, Encrypted: !options.Unencrypted, Project: options.Project, Grants: options.Grants,
+	}
+	if options.Scratch {
+		record.Kind = catalog.Scratch
+	}
+	for _, grant := range options.Grants {
+		if err := m.checkGrant(record.Kind, grant); err != nil {
+			return nil, err
+		}
+	}
+	if record.Encrypted {
+		if err := volume.CanEncrypt(); err != nil {
+			return nil, err
+		}
+	}
+	return m.bringForth(ctx, job, record, func(ctx context.Context, r *Repo) error {
+		if err := job.step("make the image", func() error { return r.makeImage(ctx) }); err != nil {
+			return err
+		}
+		if options.Seed != nil {
+			if err := job.step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed()) }); err != nil {
+				return err
+			}
+		}
+		return job.step("flush to disk", r.flush)
+	})
+}
+
+// bringForth registers a new repo and runs build on it. If that fails, or the
+// process dies first, the repo is destroyed.
+func (m *Manager) bringForth(ctx context.Context, job *Job, record catalog.Repo, build func(context.Context, *Repo) error) (_ *Repo, retErr error) {
+	ctx, cancel := m.untilClosed(ctx)
+	defer cancel()
+	record.GUID, record.Created, record.CreatedBy = uuid.NewString(), time.Now().UTC(), job.Caller.UID
+	r, err := m.register(record)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { <-r.turn }()
+	defer func() {
+		if retErr != nil {
+			job.Progress("undo")
+			retErr = errors.Join(retErr, r.destroy(context.WithoutCancel(ctx)))
+		}
+	}()
+	for _, step := range []func() error{
+		func() error { return m.pool.EnsureHeadroom(ctx) },
+		func() error { return r.intend(record.Intent) },
+		func() error { return build(ctx, r) },
+		func() error { return context.Cause(ctx) },
+		r.openSocket,
+		func() error { return r.intend("") },
+	} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// register takes the name and a network id, and the new repo's first turn.
+func (m *Manager) register(record catalog.Repo) (*Repo, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closing.Err() != nil {
+		return nil, ErrShuttingDown
+	}
+	if _, taken := m.repos[record.Name]; taken {
+		return nil, &RepoError{record.Name, ErrExists}
+	}
+	used := map[int]bool{}
+	for _, other := range m.repos {
+		used[other.Record().NetworkID] = true
+	}
+	for record.NetworkID = 1; used[record.NetworkID]; record.NetworkID++ {
+		if record.NetworkID == isolate.MaxSlot {
+			return nil, ErrTooManyRepos
+		}
+	}
+	if record.LineageID == 0 {
+		record.LineageID = record.NetworkID
+	}
+	r := newRepo(m, record)
+	r.turn <- struct{}{}
+	m.repos[record.Name] = r
+	return r, nil
+}
+
+func (r *Repo) makeImage(ctx context.Context) (err error) {
+	record := r.Record()
+	var key []byte
+	if record.Encrypted {
+		if key, err = r.m.vault.NewImageKey(r.guid); err != nil {
+			return err
+		}
+		defer clear(key)
+	}
+	if err := r.m.pool.Create(ctx, r.guid, record.Size, key); err != nil {
+		return err
+	}
+	if err := r.mount(ctx); err != nil {
+		return err
+	}
+	return r.layOut()
+}
+
+func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
+	folder, err := os.OpenRoot(r.inImage(workingDir))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	warnings, err := seed.Unpack(ctx, stream, seed.Target{
+		Repo: folder,
+		Docker: func(ctx context.Context) (*client.Client, error) {
+			l, err := r.boot(ctx, job)
+			if err != nil {
+				return nil, err
+			}
+			return l.stack.Client, nil
+		},
+		VolumeRoot: func(name string) (*os.Root, error) {
+			data, err := os.OpenRoot(r.inImage(dataDir))
+			if err != nil {
+				return nil, err
+			}
+			defer data.Close()
+			return data.OpenRoot(filepath.Join("volumes", name, "_data"))
+		},
+	})
+	for _, warning := range warnings {
+		job.Warn(warning)
+	}
+	if err != nil {
+		return err
+	}
+	return r.stop(ctx)
+}
+
+// flush makes the image's contents durable, so that the caller may delete the original.
+func (r *Repo) flush() error {
+	dir, err := os.Open(r.inImage(""))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd())))
+}

@@ -1,0 +1,46 @@
+package forkctl
+
+import (
+	"errors"
+	"fmt"
+
+	"bulkhead/forkctl/hooks"
+)
+
+// The failures that a caller can do something about.
+var (
+	ErrBadName      = errors.New("is not a valid name")
+	ErrNotFound     = errors.New("does not exist")
+	ErrExists       = errors.New("exists already")
+	ErrBusy         = errors.New("is busy")
+	ErrRunning      = errors.New("is running")
+	ErrDown         = errors.New("is down")
+	ErrBadGrant     = errors.New("cannot be granted")
+	ErrTooManyRepos = errors.New("this host has as many repos as it can hold")
+	ErrShuttingDown = errors.New("the daemon is shutting down")
+)
+
+// RepoError is one of the failures above, with the repo that it is about.
+type RepoError struct {
+	Name string
+	Err  error
+}
+
+func (e *RepoError) Error() string { return fmt.Sprintf("repo %q %v", e.Name, e.Err) }
+func (e *RepoError) Unwrap() error { return e.Err }
+
+// HookError is a hook that did not exit with 0.
+type HookError struct {
+	Hook hooks.Hook
+	Code int
+	// LastLine of its output most often says why.
+	LastLine string
+}
+
+func (e *HookError) Error() string {
+	message := fmt.Sprintf("the %s hook failed with code %d", e.Hook, e.Code)
+	if e.LastLine != "" {
+		message += ": " + e.LastLine
+	}
+	return message
+}

@@ -1,0 +1,63 @@
+package forkctl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"bulkhead/forkctl/catalog"
+)
+
+// ForkOptions describe a new fork.
+type ForkOptions struct {
+	Tag string
+	// NoStart leaves the fork stopped. It is prepared when it is first used.
+	NoStart bool
+}
+
+// Fork never writes to r, nor pauses it. After an error, nothing of the fork remains.
+func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, error) {
+	name := r.name + ":" + options.Tag
+	if !namePart.MatchString(options.Tag) || len(name) > maxNameLength {
+		return nil, fmt.Errorf("%q %w", options.Tag, ErrBadName)
+	}
+	parent := r.Record()
+	record := catalog.Repo{
+		Name: name, Kind: catalog.Fork, Intent: catalog.Forking, Unprepared: true,
+		Parent: parent.Name, ParentGUID: parent.GUID, LineageID: parent.LineageID,
+		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
+		Resume: parent.Resume, Withheld: slices.Clone(parent.Withheld),
+	}
+	for _, grant := range parent.Grants {
+		record.Withheld = append(record.Withheld, grant.Path)
+	}
+	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		if err := job.step("clone", func() error { return r.cloneTo(ctx, fork) }); err != nil || options.NoStart {
+			return err
+		}
+		_, err := fork.start(ctx, job)
+		return err
+	})
+}
+
+func (r *Repo) cloneTo(ctx context.Context, fork *Repo) error {
+	r.image.RLock()
+	defer r.image.RUnlock()
+	if err := r.whole(); err != nil {
+		return err
+	}
+	if r.Record().Encrypted {
+		if err := r.m.vault.CopyImageKey(r.guid, fork.guid); err != nil {
+			return err
+		}
+	}
+	mountedAt := r.inImage("")
+	mounted, err := r.m.pool.IsMounted(r.guid, mountedAt)
+	if err != nil {
+		return err
+	}
+	if !mounted {
+		mountedAt = ""
+	}
+	return r.m.pool.Clone(ctx, r.guid, fork.guid, mountedAt)
+}

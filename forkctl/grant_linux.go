@@ -1,0 +1,78 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/isolate"
+)
+
+// Grant lets the containers of a stopped grand bind a host path.
+func (r *Repo) Grant(ctx context.Context, job *Job, grant isolate.Grant) error {
+	if err := r.m.checkGrant(r.Record().Kind, grant); err != nil {
+		return err
+	}
+	return r.regrant(ctx, job, grant.Path, grant)
+}
+
+// Revoke takes a grant back from a stopped grand.
+func (r *Repo) Revoke(ctx context.Context, job *Job, path string) error {
+	if !slices.ContainsFunc(r.Record().Grants, func(g isolate.Grant) bool { return g.Path == path }) {
+		return fmt.Errorf("a grant of %s to %s %w", path, r.name, ErrNotFound)
+	}
+	return r.regrant(ctx, job, path)
+}
+
+func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...isolate.Grant) error {
+	return r.operate(ctx, job, func(context.Context) error {
+		if err := r.whole(); err != nil {
+			return err
+		}
+		if r.running() != nil {
+			return &RepoError{r.name, ErrRunning}
+		}
+		r.closeSocket() // Its guard knows the old grants.
+		err := r.update(func(record *catalog.Repo) {
+			record.Grants = append(slices.DeleteFunc(slices.Clone(record.Grants), func(g isolate.Grant) bool { return g.Path == path }), grants...)
+			// Containers that still bind a revoked path must not get an empty folder.
+			record.Withheld = slices.DeleteFunc(slices.Clone(record.Withheld), func(p string) bool { return isolate.Beneath(p, path) })
+			if len(grants) == 0 {
+				record.Withheld = append(record.Withheld, path)
+			}
+		})
+		return errors.Join(err, r.openSocket())
+	})
+}
+
+func (m *Manager) checkGrant(kind catalog.Kind, grant isolate.Grant) error {
+	if err := m.grantProblem(kind, grant); err != nil {
+		return fmt.Errorf("%s %w: %w", grant.Path, ErrBadGrant, err)
+	}
+	return nil
+}
+
+func (m *Manager) grantProblem(kind catalog.Kind, grant isolate.Grant) error {
+	if !kind.IsGrand() {
+		return errors.New("only a grand gets host paths")
+	}
+	if err := grant.Validate(); err != nil {
+		return err
+	}
+	actual, err := filepath.EvalSymlinks(grant.Path)
+	if err != nil {
+		return err
+	}
+	for _, own := range []string{m.config.Root, m.config.RunDir, m.config.Pool.Dir} {
+		if own, err = filepath.EvalSymlinks(own); err != nil {
+			return err
+		}
+		if isolate.Beneath(actual, own) || isolate.Beneath(own, actual) {
+			return fmt.Errorf("it overlaps Bulkhead's own %s", own)
+		}
+	}
+	return nil
+}

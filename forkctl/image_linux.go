@@ -1,0 +1,105 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/dataroot"
+)
+
+// The top of an image. No cell sees it, only the folders beneath, so these
+// names can be trusted.
+const (
+	layoutVersion = "1"
+	versionFile   = "version"
+	dataDir       = "docker"
+	workingDir    = "repo"
+	homeDir       = "home"
+	dockerdLog    = "dockerd.log"
+)
+
+// inImage returns the path of a name in the mounted image; "" is the mount itself.
+func (r *Repo) inImage(name string) string {
+	return filepath.Join(r.m.config.Root, mountsDir, r.guid, name)
+}
+
+func (r *Repo) mount(ctx context.Context) error {
+	r.image.Lock()
+	defer r.image.Unlock()
+	if mounted, err := r.m.pool.IsMounted(r.guid, r.inImage("")); mounted || err != nil {
+		return err
+	}
+	var key []byte
+	if r.Record().Encrypted {
+		var err error
+		if key, err = r.m.vault.ImageKey(r.guid); err != nil {
+			return err
+		}
+		defer clear(key)
+	}
+	return r.m.pool.Mount(ctx, r.guid, r.inImage(""), key)
+}
+
+func (r *Repo) unmount(ctx context.Context) error {
+	r.image.Lock()
+	defer r.image.Unlock()
+	return r.m.pool.Unmount(ctx, r.guid, r.inImage(""))
+}
+
+func (r *Repo) layOut() error {
+	return errors.Join(
+		os.WriteFile(r.inImage(versionFile), []byte(layoutVersion+"\n"), 0o644),
+		os.Mkdir(r.inImage(dataDir), 0o710),
+		os.Mkdir(r.inImage(workingDir), 0o755),
+	)
+}
+
+func (r *Repo) checkLayout() error {
+	content, err := os.ReadFile(r.inImage(versionFile))
+	if found := strings.TrimSpace(string(content)); err == nil && found != layoutVersion {
+		return fmt.Errorf("the image has layout %q and this Bulkhead reads layout %s: upgrade Bulkhead", found, layoutVersion)
+	}
+	return err
+}
+
+// scrub takes from a new fork what belongs to its parent's users and run.
+func (r *Repo) scrub() error {
+	return errors.Join(os.RemoveAll(r.inImage(homeDir)), r.withDataRoot((*dataroot.DataRoot).PinRunning))
+}
+
+func (r *Repo) withDataRoot(use func(*dataroot.DataRoot) error) error {
+	root, err := dataroot.Open(r.inImage(dataDir))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return use(root)
+}
+
+// rememberRunning adds the containers that run, or ran when dockerd died, to
+// those to resume. The next dockerd forgets that they did.
+func (r *Repo) rememberRunning() error {
+	return r.withDataRoot(func(root *dataroot.DataRoot) error {
+		running, err := root.Running()
+		if err != nil || len(running) == 0 {
+			return err
+		}
+		return r.update(func(record *catalog.Repo) {
+			known := map[string]bool{}
+			for _, c := range running {
+				known[c.ID] = true
+			}
+			for _, c := range record.Resume {
+				if !known[c.ID] {
+					running = append(running, c)
+				}
+			}
+			record.Resume = running
+		})
+	})
+}

@@ -1,0 +1,180 @@
+package forkctl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/volume"
+	"bulkhead/proxy"
+	"bulkhead/secretsfs"
+)
+
+// Config says where a Manager keeps things.
+type Config struct {
+	// Root holds the state, and RunDir the sockets.
+	Root, RunDir string
+	Pool         volume.PoolConfig
+	// CellProgram is the path of bulkhead-cell.
+	CellProgram string
+	// Subnet is the /16 from which grands' links take their addresses.
+	Subnet netip.Prefix
+	// Guard serves a door until the result is closed.
+	Guard func(Door) io.Closer
+}
+
+// Door is one listener through which a repo's Docker is reached.
+type Door struct {
+	Repo     *Repo
+	Listener net.Listener
+	// Caller is who comes in here. It is nil for the socket on the host, where
+	// the kernel says who each one is.
+	Caller *proxy.Caller
+	Dial   func(context.Context) (net.Conn, error)
+}
+
+// Manager owns every repo of one state folder.
+type Manager struct {
+	config  Config
+	catalog *catalog.Catalog
+	pool    *volume.Pool
+	vault   *secretsfs.Vault
+
+	// closing ends every operation, and the work that nobody asked for.
+	closing context.Context
+	close   context.CancelCauseFunc
+
+	mu    sync.Mutex
+	repos map[string]*Repo
+}
+
+// Open takes over a state folder: it adopts the cells that run, finishes or
+// undoes what was cut short, and starts the grands that should be up.
+func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
+	m := &Manager{config: config, repos: map[string]*Repo{}}
+	m.closing, m.close = context.WithCancelCause(context.WithoutCancel(ctx))
+	err := errors.Join(
+		os.MkdirAll(filepath.Join(config.Root, mountsDir), 0o700),
+		os.MkdirAll(filepath.Join(config.RunDir, cellsDir), 0o700),
+		os.MkdirAll(filepath.Join(config.RunDir, socketsDir), 0o755),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if m.catalog, err = catalog.Open(filepath.Join(config.Root, "catalog.db")); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if retErr != nil {
+			m.catalog.Close()
+		}
+	}()
+	records, err := m.catalog.List()
+	if err != nil {
+		return nil, err
+	}
+	if m.vault, err = secretsfs.OpenVault(filepath.Join(config.Root, "keys"), filepath.Join(config.Root, "host.key")); err != nil {
+		return nil, err
+	}
+	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
+		return nil, err
+	}
+	for _, record := range records {
+		m.repos[record.Name] = newRepo(m, record)
+	}
+	for _, repo := range m.List() {
+		// One broken repo must not keep the others from being served.
+		if err := repo.recover(ctx); err != nil {
+			slog.Error("recover", "repo", repo.Name(), "error", err)
+		}
+	}
+	go m.keepHeadroom()
+	return m, nil
+}
+
+func (m *Manager) keepHeadroom() {
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	var failing bool
+	for {
+		select {
+		case <-m.closing.Done():
+			return
+		case <-ticks.C:
+		}
+		err := m.pool.EnsureHeadroom(m.closing)
+		if err != nil && !failing && m.closing.Err() == nil {
+			slog.Error("grow the pool", "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// Find returns the repo of that name.
+func (m *Manager) Find(name string) (*Repo, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if repo, ok := m.repos[name]; ok {
+		return repo, nil
+	}
+	return nil, &RepoError{name, ErrNotFound}
+}
+
+// List returns every repo, by name.
+func (m *Manager) List() []*Repo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.SortedFunc(maps.Values(m.repos), func(a, b *Repo) int { return cmp.Compare(a.Name(), b.Name()) })
+}
+
+// Close ends the operations under way and waits until they have undone
+// themselves. Cells go on running.
+func (m *Manager) Close() error {
+	return m.finish(func(*Repo) error { return nil })
+}
+
+// Shutdown is Close, but stops every cell and unmounts everything. The next
+// Open starts the grands that were up.
+func (m *Manager) Shutdown(ctx context.Context, job *Job) error {
+	ctx = context.WithoutCancel(ctx)
+	job.Progress("stop every repo")
+	err := m.finish(func(r *Repo) error { return errors.Join(r.stop(ctx), r.unmount(ctx)) })
+	if err != nil {
+		return err
+	}
+	return job.step("unmount the pool", m.pool.Close)
+}
+
+func (m *Manager) finish(last func(*Repo) error) error {
+	m.close(ErrShuttingDown)
+	repos := m.List()
+	errs := make([]error, len(repos))
+	var all sync.WaitGroup
+	for i, r := range repos {
+		all.Go(func() {
+			r.turn <- struct{}{}
+			defer func() { <-r.turn }()
+			r.closeSocket()
+			if r.gone {
+				return
+			}
+			if err := last(r); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", r.Name(), err)
+			}
+		})
+	}
+	all.Wait()
+	return errors.Join(append(errs, m.catalog.Close())...)
+}

@@ -1,0 +1,129 @@
+package forkctl
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"bulkhead/forkctl/catalog"
+)
+
+// Folders under Config.Root and Config.RunDir.
+const (
+	mountsDir  = "mounts"
+	cellsDir   = "cells"
+	socketsDir = "docker"
+)
+
+// Repo is one repo. It stays the same one if its name is later given to another.
+type Repo struct {
+	m          *Manager
+	name, guid string
+
+	// turn is held by the one operation under way, and guards the next two fields.
+	turn   chan struct{}
+	gone   bool
+	socket io.Closer
+
+	// image is shared by clones, which do not wait for their parent's turn, and
+	// held alone to mount, unmount and remove.
+	image sync.RWMutex
+
+	// crashes counts the cell's recent ends, for the back-off of the one reviver.
+	crashes  atomic.Int32
+	reviving atomic.Bool
+
+	// saving orders writes of the record, so that mu is never held across one.
+	saving sync.Mutex
+	mu     sync.Mutex
+	record catalog.Repo
+	live   *live
+}
+
+func newRepo(m *Manager, record catalog.Repo) *Repo {
+	return &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1)}
+}
+
+// Name returns the repo's name.
+func (r *Repo) Name() string { return r.name }
+
+// Record returns what the catalog says of the repo. Its slices and maps are
+// shared, and never changed in place.
+func (r *Repo) Record() catalog.Repo {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record
+}
+
+// Socket returns the path of the repo's Docker socket. It holds part of the
+// GUID, so that a stale DOCKER_HOST never leads to another repo.
+func (r *Repo) Socket() string {
+	return filepath.Join(r.m.config.RunDir, socketsDir, r.shortID()+".sock")
+}
+
+func (r *Repo) shortID() string { return strings.ReplaceAll(r.guid, "-", "")[:12] }
+
+func (r *Repo) cellDir() string { return filepath.Join(r.m.config.RunDir, cellsDir, r.shortID()) }
+
+// update changes the record, on disk first.
+func (r *Repo) update(edit func(*catalog.Repo)) error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	record := r.Record()
+	edit(&record)
+	if err := r.m.catalog.Put(record); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record = record
+	return nil
+}
+
+func (r *Repo) intend(intent catalog.Intent) error {
+	return r.update(func(record *catalog.Repo) { record.Intent = intent })
+}
+
+// operate runs work when it is the repo's turn. The context that work gets
+// also ends when the Manager closes.
+func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context) error) error {
+	ctx, cancel := r.m.untilClosed(ctx)
+	defer cancel()
+	select {
+	case r.turn <- struct{}{}:
+	default:
+		job.Progress("wait for another operation on " + r.name)
+		select {
+		case r.turn <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	defer func() { <-r.turn }()
+	if r.m.closing.Err() != nil {
+		return ErrShuttingDown
+	}
+	if r.gone {
+		return &RepoError{r.name, ErrNotFound}
+	}
+	return work(ctx)
+}
+
+func (m *Manager) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(m.closing, func() { cancel(ErrShuttingDown) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// whole refuses a repo that is half made or half deleted.
+func (r *Repo) whole() error {
+	switch r.Record().Intent {
+	case catalog.Creating, catalog.Forking, catalog.Deleting:
+		return &RepoError{r.name, ErrBusy}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,92 @@
+package forkctl
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+
+	"bulkhead/forkctl/hooks"
+	"bulkhead/isolate"
+	"bulkhead/isolate/plan"
+)
+
+// Shell is a command in one of a repo's sandboxes.
+type Shell struct {
+	*isolate.Sandbox
+	docker io.Closer
+}
+
+// Close ends the command and everything that it started.
+func (s *Shell) Close() {
+	s.Sandbox.Close()
+	s.docker.Close()
+}
+
+// OpenShell starts a command in a new sandbox, and before that the repo's cell
+// if it is stopped. In a repo that was taken down, no container starts.
+func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (*Shell, error) {
+	l, err := r.use(ctx, job, true)
+	if err != nil {
+		return nil, err
+	}
+	return r.openShell(job, l, spec)
+}
+
+func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, error) {
+	record := r.Record()
+	facts := hooks.Facts{
+		GUID: r.guid, Name: r.name, Parent: record.Parent, IsFork: !record.Kind.IsGrand(),
+		NetworkID: record.NetworkID, WorkingDir: plan.WorkingDir, Project: record.Project,
+	}
+	spec.Env = slices.Concat([]string{"LANG=C.UTF-8"}, spec.Env, facts.Env())
+	spec.Tools = hooks.Tools
+	sandbox, err := l.cell.StartSandbox(spec)
+	if err != nil {
+		return nil, err
+	}
+	caller := job.Caller
+	caller.Via = ViaSandbox
+	return &Shell{sandbox, r.m.config.Guard(Door{Repo: r, Listener: sandbox.Docker, Caller: &caller, Dial: l.cell.DialDocker})}, nil
+}
+
+func (r *Repo) runHook(ctx context.Context, job *Job, l *live, hook hooks.Hook) error {
+	return job.step(string(hook)+" hook", func() error {
+		// One stream, so that the output keeps its order.
+		argv := append([]string{"sh", "-c", `exec "$@" </dev/null 2>&1`, "sh"}, hook.Command()...)
+		shell, err := r.openShell(job, l, isolate.SandboxSpec{Argv: argv})
+		if err != nil {
+			return err
+		}
+		defer shell.Close()
+		defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
+		var last lastLine
+		if _, err := io.Copy(io.MultiWriter(&last, job.Output), shell.Stdout); err != nil {
+			return err
+		}
+		code := shell.Wait()
+		if ctx.Err() != nil || code == 0 {
+			return context.Cause(ctx)
+		}
+		return &HookError{hook, code, last.String()}
+	})
+}
+
+// lastLine keeps the last line written to it that is not blank.
+type lastLine struct {
+	tail []byte
+}
+
+func (l *lastLine) Write(p []byte) (int, error) {
+	const kept = 2048
+	l.tail = append(l.tail, p...)
+	l.tail = l.tail[max(0, len(l.tail)-kept):]
+	return len(p), nil
+}
+
+func (l *lastLine) String() string {
+	text := bytes.TrimSpace(l.tail)
+	return strings.TrimSpace(string(text[bytes.LastIndexAny(text, "\r\n")+1:]))
+}

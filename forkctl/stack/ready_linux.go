@@ -1,0 +1,102 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+const (
+	projectLabel   = "com.docker.compose.project"
+	serviceLabel   = "com.docker.compose.service"
+	oneOffLabel    = "com.docker.compose.oneoff"
+	dependsOnLabel = "com.docker.compose.depends_on"
+
+	// maxRestarts is how often a container may crash while it is waited for.
+	maxRestarts = 5
+)
+
+// NotReadyError is a container that failed instead of becoming ready.
+type NotReadyError struct {
+	Container, Reason string
+}
+
+func (e *NotReadyError) Error() string { return fmt.Sprintf("container %s %s", e.Container, e.Reason) }
+
+// WaitForServices waits until the compose services that run, or were started
+// since the given time, are ready. Unlike `compose up --wait` it works with
+// every compose, and is content with a service that does its job and exits 0.
+func (s *Stack) WaitForServices(ctx context.Context, since time.Time) error {
+	containers, err := s.List(ctx, true)
+	if err != nil {
+		return err
+	}
+	for _, c := range containers {
+		if c.Labels[projectLabel] == "" || c.Labels[oneOffLabel] == "True" {
+			continue
+		}
+		if err := s.waitUntilReady(ctx, c.ID, since); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// waitUntilReady waits until a container runs and is healthy, or is done.
+// How it ended before since does not count.
+func (s *Stack) waitUntilReady(ctx context.Context, id string, since time.Time) error {
+	firstRestarts := -1
+	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, 100*time.Millisecond) {
+		found, err := s.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+		if cerrdefs.IsNotFound(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		c := found.Container
+		if c.State == nil {
+			return errors.New("dockerd reported a container without a state")
+		}
+		if firstRestarts < 0 {
+			firstRestarts = c.RestartCount
+		}
+		ready, reason := judge(c.State, since, c.RestartCount-firstRestarts)
+		if reason != "" {
+			return &NotReadyError{strings.TrimPrefix(c.Name, "/"), reason}
+		}
+		if ready {
+			return nil
+		}
+		if err := pause(ctx, delay); err != nil {
+			return err
+		}
+	}
+}
+
+func judge(state *container.State, since time.Time, restarts int) (ready bool, failure string) {
+	switch {
+	case restarts >= maxRestarts:
+		return false, "keeps crashing"
+	case state.Restarting:
+		return false, ""
+	case !state.Running:
+		started, _ := time.Parse(time.RFC3339Nano, state.StartedAt) // Never started: the zero time.
+		if state.ExitCode != 0 && started.After(since) {
+			return false, fmt.Sprintf("exited with code %d", state.ExitCode)
+		}
+		return true, ""
+	case state.Health == nil || state.Paused:
+		return true, ""
+	case state.Health.Status == container.Unhealthy:
+		return false, "is unhealthy"
+	default:
+		return state.Health.Status != container.Starting, ""
+	}
+}

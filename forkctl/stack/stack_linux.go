@@ -1,0 +1,155 @@
+// Package stack drives the containers of one cell through its dockerd.
+package stack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"bulkhead/isolate/network"
+)
+
+// maxReply bounds what is read from a dockerd that the cell may have replaced.
+const maxReply = 256 << 20
+
+// Stack is a client of one cell's dockerd.
+type Stack struct {
+	*client.Client
+}
+
+// New returns a Stack that reaches dockerd through dial.
+func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
+	docker, err := client.New(
+		client.WithHost(client.DefaultDockerHost),
+		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
+		client.WithResponseHook(func(reply *http.Response) {
+			reply.Body = struct {
+				io.Reader
+				io.Closer
+			}{io.LimitReader(reply.Body, maxReply), reply.Body}
+		}),
+	)
+	return &Stack{docker}, err
+}
+
+// List returns the containers, by name; all includes those that do not run.
+func (s *Stack) List(ctx context.Context, all bool) ([]container.Summary, error) {
+	list, err := s.ContainerList(ctx, client.ContainerListOptions{All: all})
+	slices.SortFunc(list.Items, func(a, b container.Summary) int { return cmp.Compare(Name(a), Name(b)) })
+	return list.Items, err
+}
+
+// Name returns a container's own name, not one that a link gave it.
+func Name(c container.Summary) string {
+	for _, name := range c.Names {
+		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return c.ID
+}
+
+// Ports lists the IPv4 ports that running containers publish.
+func (s *Stack) Ports(ctx context.Context) ([]network.Port, error) {
+	containers, err := s.List(ctx, false)
+	var ports []network.Port
+	for _, c := range containers {
+		for _, p := range c.Ports {
+			if p.PublicPort != 0 && p.IP.Is4() {
+				ports = append(ports, network.Port{
+					Container: Name(c),
+					Protocol:  p.Type,
+					Published: netip.AddrPortFrom(p.IP, p.PublicPort),
+					Private:   netip.AddrPortFrom(address(c), p.PrivatePort),
+				})
+			}
+		}
+	}
+	slices.SortStableFunc(ports, func(a, b network.Port) int {
+		return cmp.Or(cmp.Compare(a.Published.Port(), b.Published.Port()), cmp.Compare(a.Key(), b.Key()))
+	})
+	return slices.CompactFunc(ports, func(a, b network.Port) bool { return a.Key() == b.Key() }), err
+}
+
+// address is the container's address on the network that its ports are
+// published on, which Docker picks by priority and then by name.
+func address(c container.Summary) netip.Addr {
+	best, bestName, bestPriority := netip.IPv4Unspecified(), "", 0
+	if c.NetworkSettings == nil {
+		return best
+	}
+	for name, endpoint := range c.NetworkSettings.Networks {
+		if endpoint == nil || !endpoint.Gateway.IsValid() || !endpoint.IPAddress.Is4() {
+			continue
+		}
+		if bestName == "" || cmp.Or(cmp.Compare(bestPriority, endpoint.GwPriority), cmp.Compare(name, bestName)) < 0 {
+			best, bestName, bestPriority = endpoint.IPAddress, name, endpoint.GwPriority
+		}
+	}
+	return best
+}
+
+// Watch calls changed now, and whenever the published ports may have changed,
+// until ctx ends. A burst of events makes one call.
+func (s *Stack) Watch(ctx context.Context, changed func()) {
+	pending := make(chan struct{}, 1)
+	defer close(pending)
+	go func() {
+		for range pending {
+			changed()
+		}
+	}()
+	filters := client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect")
+	for ctx.Err() == nil {
+		events := s.Events(ctx, client.EventsListOptions{Filters: filters})
+		for open := true; open; {
+			select {
+			case pending <- struct{}{}:
+			default:
+			}
+			select {
+			case <-events.Messages:
+			case <-events.Err:
+				open = false
+			}
+		}
+		_ = pause(ctx, time.Second) // The loop checks ctx.
+	}
+}
+
+// StopAll stops every running container.
+func (s *Stack) StopAll(ctx context.Context) error {
+	containers, err := s.List(ctx, false)
+	errs := make([]error, len(containers))
+	var all sync.WaitGroup
+	for i, c := range containers {
+		all.Go(func() {
+			if _, err := s.ContainerStop(ctx, c.ID, client.ContainerStopOptions{}); err != nil {
+				errs[i] = fmt.Errorf("stop %s: %w", Name(c), err)
+			}
+		})
+	}
+	all.Wait()
+	return errors.Join(append(errs, err)...)
+}
+
+func pause(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"sync"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Attachments are a call's connections to its caller. Any may be nil.
+type Attachments struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Events         <-chan Event
+	Progress       func(step string)
+	Warn           func(message string)
+}
+
+// Call performs the operation over conn, and closes conn. When ctx ends it
+// asks the daemon to undo the operation, and waits until it has.
+func (op Operation[Params, Result]) Call(ctx context.Context, conn io.ReadWriteCloser, params Params, with Attachments) (result Result, err error) {
+	encoded, err := json.Marshal(params)
+	if err != nil {
+		conn.Close()
+		return result, err
+	}
+	answer, err := exchange(ctx, conn, Request{Version, op.Name, encoded}, with)
+	switch {
+	case err != nil:
+		return result, Errorf(CodeUnreachable, "lost the daemon during %s: %v", op.Name, err).
+			Try("The next daemon finishes or undoes it; see where things stand", "bulkhead", "repo", "list")
+	case answer.Error != nil:
+		return result, answer.Error
+	default:
+		return result, json.Unmarshal(answer.Data, &result)
+	}
+}
+
+func exchange(ctx context.Context, conn io.ReadWriteCloser, request Request, with Attachments) (*reply, error) {
+	session, err := yamux.Client(conn, sessionConfig())
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	defer session.Close()
+	var s streams
+	if err := s.establish(session.Open); err != nil {
+		return nil, err
+	}
+	sender := json.NewEncoder(s.control)
+	if err := sender.Encode(request); err != nil {
+		return nil, err
+	}
+	go sendEvents(ctx, sender, with.Events, session.CloseChan())
+	go func() {
+		if with.Stdin != nil {
+			_, _ = io.Copy(s.stdin, with.Stdin) // The daemon may stop reading; its reply says why.
+		}
+		s.stdin.Close()
+	}()
+	var output sync.WaitGroup
+	defer output.Wait()
+	output.Go(func() { deliver(with.Stdout, s.stdout) })
+	output.Go(func() { deliver(with.Stderr, s.stderr) })
+
+	for receiver := json.NewDecoder(s.control); ; {
+		var n notice
+		if err := receiver.Decode(&n); err != nil {
+			session.Close()
+			return nil, err
+		}
+		switch {
+		case n.Reply != nil:
+			return n.Reply, nil
+		case n.Progress != "" && with.Progress != nil:
+			with.Progress(n.Progress)
+		case n.Warning != "" && with.Warn != nil:
+			with.Warn(n.Warning)
+		}
+	}
+}
+
+func sendEvents(ctx context.Context, sender *json.Encoder, events <-chan Event, over <-chan struct{}) {
+	for cancelled := ctx.Done(); ; {
+		var event Event
+		select {
+		case event = <-events:
+		case <-cancelled:
+			event, cancelled = Event{Cancel: true}, nil
+		case <-over:
+			return
+		}
+		if sender.Encode(event) != nil {
+			return
+		}
+	}
+}
+
+// deliver reads from to its end, even when to takes no more.
+func deliver(to io.Writer, from io.Reader) {
+	if to != nil {
+		_, _ = io.Copy(to, from)
+	}
+	_, _ = io.Copy(io.Discard, from)
+}

@@ -1,0 +1,177 @@
+package api
+
+import (
+	"path"
+	"strings"
+	"time"
+)
+
+// The operations on repos.
+var (
+	RepoCreate = Operation[CreateParams, Repo]{Info{
+		Name: "repo.create", Effect: Changes, Summary: "Make a repo, empty or from a compose folder",
+		Example: "bulkhead repo create --name shop --from ./shop",
+	}}
+	RepoUp = Operation[Named, Repo]{Info{
+		Name: "repo.up", Effect: Changes, Summary: "Start a repo and wait until its services are healthy",
+		Example: "bulkhead repo up --name shop",
+	}}
+	RepoDown = Operation[DownParams, Repo]{Info{
+		Name: "repo.down", Effect: Changes, Summary: "Stop a repo; its data stays",
+		Example: "bulkhead repo down --name shop",
+	}}
+	RepoFork = Operation[ForkParams, Fork]{Info{
+		Name: "repo.fork", Effect: Changes, Summary: "Make a running copy of a repo while it goes on serving",
+		Details: "The fork has the parent's files, images, volumes and running containers, and no way out to any network.",
+		Example: "bulkhead repo fork --parent shop --tag try",
+	}}
+	RepoList = Operation[None, []Repo]{Info{
+		Name: "repo.list", Effect: Reads, Summary: "List the repos",
+	}}
+	RepoStatus = Operation[Named, Repo]{Info{
+		Name: "repo.status", Effect: Reads, Summary: "Show a repo with its containers and ports",
+		Example: "bulkhead repo status --name shop:try",
+	}}
+	RepoEnv = Operation[Named, Env]{Info{
+		Name: "repo.env", Effect: Reads, Summary: "Print the DOCKER_HOST of a repo",
+		Example: `eval "$(bulkhead repo env --name shop:try)"`,
+	}}
+	RepoGrant = Operation[GrantParams, Repo]{Info{
+		Name: "repo.grant", Effect: Changes, Summary: "Let a grand's containers bind a host path",
+		Details: "Only root can grant, and only while the repo is down. Root in a container is root on that path, and forks do not get it.",
+		Example: "bulkhead repo grant --name shop --path /srv/media --read-only",
+	}}
+	RepoDelete = Operation[DeleteParams, Deleted]{Info{
+		Name: "repo.delete", Effect: Destroys, Summary: "Delete a repo and its data; its forks stay",
+		Example: "bulkhead repo delete --name shop:try\nbulkhead repo delete --name shop --confirm shop",
+	}}
+	Shutdown = Operation[None, None]{Info{
+		Name: "shutdown", Effect: Changes, Summary: "Stop every repo, unmount everything and end the daemon",
+		Details: "All data stays. The next daemon starts the grands that were up.",
+	}}
+)
+
+// DefaultSize is the size of a repo that names none.
+const DefaultSize = "10G"
+
+// AwaitingFolder is the progress step at which a seeded RepoCreate begins to read its input.
+const AwaitingFolder = "receive the folder"
+
+// CreateParams are the parameters of RepoCreate.
+type CreateParams struct {
+	Name      string   `json:"name" arg:"" help:"the new repo's name"`
+	Size      string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
+	NoEncrypt bool     `json:"no_encrypt" help:"leave the image unencrypted"`
+	Scratch   bool     `json:"scratch" help:"make a repo that is not production and is treated as a fork"`
+	Grant     []string `json:"grant" help:"let containers bind this host path, as PATH or PATH:ro (root only)"`
+	// Seeded says that the call's input is a folder, whose compose project is Project.
+	Seeded  bool   `json:"seeded"`
+	Project string `json:"project"`
+}
+
+// AuditTarget implements Described.
+func (p CreateParams) AuditTarget() string { return p.Name }
+
+// DownParams are the parameters of RepoDown.
+type DownParams struct {
+	Named
+	Unmount bool `json:"unmount" help:"also unmount the image, and lock it if it is encrypted"`
+}
+
+// ForkParams are the parameters of RepoFork.
+type ForkParams struct {
+	Parent  string `json:"parent" arg:"" help:"the repo to fork"`
+	Tag     string `json:"tag" required:"" help:"names the fork PARENT:TAG"`
+	NoStart bool   `json:"no_start" help:"leave the fork stopped until it is first used"`
+}
+
+// SubjectName implements Subject.
+func (p ForkParams) SubjectName() string { return p.Parent }
+
+// AuditTarget implements Described.
+func (p ForkParams) AuditTarget() string { return p.Parent + ":" + p.Tag }
+
+// GrantParams are the parameters of RepoGrant.
+type GrantParams struct {
+	Named
+	Path     string `json:"path" required:"" help:"the absolute path on the host"`
+	ReadOnly bool   `json:"read_only" help:"grant it for reading only"`
+	Revoke   bool   `json:"revoke" help:"take the grant back"`
+}
+
+// AuditTarget implements Described.
+func (p GrantParams) AuditTarget() string { return p.Path }
+
+// DeleteParams are the parameters of RepoDelete.
+type DeleteParams struct {
+	Named
+	Confirm string `json:"confirm" help:"the repo's name once more; a grand is not deleted without it"`
+}
+
+// Repo is a repo's status. Lists leave out Containers.
+type Repo struct {
+	Name       string      `json:"name"`
+	Kind       string      `json:"kind"`
+	State      string      `json:"state"`
+	GUID       string      `json:"guid"`
+	Parent     string      `json:"parent,omitempty"`
+	NetworkID  int         `json:"network_id"`
+	Socket     string      `json:"socket"`
+	Size       int64       `json:"size"`
+	Encrypted  bool        `json:"encrypted"`
+	Created    time.Time   `json:"created"`
+	Grants     []Grant     `json:"grants,omitempty"`
+	Ports      []Port      `json:"ports"`
+	Containers []Container `json:"containers,omitempty"`
+}
+
+// Grant is a host path that a grand's containers may bind.
+type Grant struct {
+	Path     string `json:"path"`
+	ReadOnly bool   `json:"read_only"`
+}
+
+// ParseGrant reads PATH or PATH:ro.
+func ParseGrant(text string) Grant {
+	text, readOnly := strings.CutSuffix(text, ":ro")
+	return Grant{path.Clean(text), readOnly}
+}
+
+// Port is a published port. Host is where it is reached on the host, unless Error says why not.
+type Port struct {
+	Container string `json:"container"`
+	Protocol  string `json:"protocol"`
+	Port      uint16 `json:"port"`
+	Host      string `json:"host,omitempty"`
+	Error     string `json:"error,omitempty"`
+}
+
+// Container is one of a repo's containers.
+type Container struct {
+	Name   string `json:"name"`
+	Image  string `json:"image"`
+	State  string `json:"state"`
+	Status string `json:"status"`
+}
+
+// Fork is a new fork, and how long each step took.
+type Fork struct {
+	Repo
+	Steps []Step `json:"steps"`
+}
+
+// Step is one timed part of an operation.
+type Step struct {
+	Name    string  `json:"name"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Env is the environment that points Docker's clients at a repo.
+type Env struct {
+	DockerHost string `json:"docker_host"`
+}
+
+// Deleted names a repo that is gone.
+type Deleted struct {
+	Name string `json:"name"`
+}

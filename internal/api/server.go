@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+const (
+	requestLimit    = 10 * time.Second
+	maxMessageBytes = 1 << 20
+	// partingLimit is how long a client that has stopped reading can hold up a call that is ending.
+	partingLimit = 5 * time.Second
+)
+
+// ErrCancelled is the cause of a call's context when its client cancels or leaves.
+var ErrCancelled = errors.New("cancelled")
+
+// Call is the daemon's end of one call.
+type Call struct {
+	Request
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Events are dropped if nobody takes them.
+	Events <-chan Event
+
+	sending sync.Mutex
+	sender  *json.Encoder
+}
+
+// Progress tells the client which step has begun.
+func (c *Call) Progress(step string) { c.send(notice{Progress: step}) }
+
+// Warn tells the client of something that does not fail the call.
+func (c *Call) Warn(message string) { c.send(notice{Warning: message}) }
+
+func (c *Call) send(n notice) {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	_ = c.sender.Encode(n) // A client that has left has cancelled the call.
+}
+
+// Serve answers the one call on conn, and closes conn.
+func Serve(ctx context.Context, conn net.Conn, handle func(context.Context, *Call) (any, *Error)) error {
+	defer conn.Close()
+	session, err := yamux.Server(conn, sessionConfig())
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	tooSlow := time.AfterFunc(requestLimit, func() { session.Close() })
+	var s streams
+	if err := s.establish(session.Accept); err != nil {
+		return err
+	}
+	events := make(chan Event, 16)
+	call := &Call{Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, sender: json.NewEncoder(s.control)}
+	allowance := &io.LimitedReader{R: s.control, N: maxMessageBytes}
+	receiver := json.NewDecoder(allowance)
+	if err := receiver.Decode(&call.Request); err != nil {
+		return err
+	}
+	tooSlow.Stop()
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		defer cancel(ErrCancelled)
+		for {
+			var event Event
+			allowance.N = maxMessageBytes
+			if receiver.Decode(&event) != nil || event.Cancel {
+				return
+			}
+			select {
+			case events <- event:
+			default:
+			}
+		}
+	}()
+	context.AfterFunc(ctx, func() {
+		_ = s.stdin.SetDeadline(time.Now())
+		_ = errors.Join(s.stdout.SetDeadline(time.Now().Add(partingLimit)), s.stderr.SetDeadline(time.Now().Add(partingLimit)))
+	})
+
+	answer := answer(ctx, call, handle)
+	s.stdout.Close()
+	s.stderr.Close()
+	call.send(notice{Reply: answer})
+	select { // The client hangs up once it has read everything.
+	case <-session.CloseChan():
+	case <-ctx.Done():
+		select {
+		case <-session.CloseChan():
+		case <-time.After(partingLimit):
+		}
+	}
+	return nil
+}
+
+func answer(ctx context.Context, call *Call, handle func(context.Context, *Call) (any, *Error)) *reply {
+	if call.Version != Version {
+		return &reply{Error: Errorf(CodeUnsupported, "this command speaks version %d of the control protocol, and the daemon version %d", call.Version, Version).
+			Try("Restart the daemon, which stops no container", "systemctl", "restart", "bulkhead")}
+	}
+	result, failure := handle(ctx, call)
+	if failure != nil {
+		return &reply{Error: failure}
+	}
+	data, err := json.Marshal(result)
+	if err != nil {
+		return &reply{Error: AsError(err)}
+	}
+	return &reply{Data: data}
+}

@@ -1,0 +1,37 @@
+package api
+
+// TermConnect runs a shell or a command in a sandbox, on the call's streams.
+var TermConnect = Operation[TermParams, Exit]{Info{
+	Name: "term.connect", Effect: Changes, Summary: "Open a shell, or run a command, in a repo's sandbox",
+	Details: "The sandbox has the repo's files at /repo, its network and its Docker, and nothing else of the host but the programs under /usr.",
+	Example: "bulkhead term connect -r shop:try\nbulkhead term connect -r shop:try -c 'docker compose ps'",
+}}
+
+// TermParams are the parameters of TermConnect.
+type TermParams struct {
+	Repo    string `json:"repo" arg:"" short:"r" help:"the repo"`
+	Command string `json:"command" short:"c" help:"run this with bash, and exit with its code"`
+	// Terminal asks for a terminal of this size and Term's type.
+	Terminal *WindowSize `json:"terminal"`
+	Term     string      `json:"term"`
+}
+
+// SubjectName implements Subject.
+func (p TermParams) SubjectName() string { return p.Repo }
+
+// WindowSize is a terminal's size in characters.
+type WindowSize struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}
+
+// Exit is how a command ended. Its output is here only with `-o json`.
+type Exit struct {
+	Code   int    `json:"exit_code"`
+	Stdout string `json:"stdout,omitempty"`
+	Stderr string `json:"stderr,omitempty"`
+}
+
+// Connected is the progress step after which TermConnect's streams and signals
+// belong to the command.
+const Connected = "connected"

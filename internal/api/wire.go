@@ -1,0 +1,83 @@
+package api
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Version changes when a client and a daemon would no longer understand each other.
+const Version = 1
+
+// A call has a connection to itself, with four streams on it. Each has its own
+// flow control, so a signal gets through while input is backed up. On control
+// the client sends a Request and then Events, and the daemon sends notices, of
+// which the last holds the reply.
+type streams struct {
+	control, stdin, stdout, stderr net.Conn
+}
+
+func (s *streams) establish(next func() (net.Conn, error)) (err error) {
+	for _, stream := range []*net.Conn{&s.control, &s.stdin, &s.stdout, &s.stderr} {
+		if *stream, err = next(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sessionConfig has no time-outs: either end may be suspended for hours.
+func sessionConfig() *yamux.Config {
+	return &yamux.Config{AcceptBacklog: 4, ConnectionWriteTimeout: math.MaxInt64, KeepAliveInterval: math.MaxInt64, MaxStreamWindowSize: 4 << 20, LogOutput: io.Discard}
+}
+
+// Request opens a call.
+type Request struct {
+	Version   int             `json:"version"`
+	Operation string          `json:"operation"`
+	Params    json.RawMessage `json:"params"`
+}
+
+// Event is something that happens at the client during a call.
+type Event struct {
+	// Cancel asks the operation to undo itself. It still replies.
+	Cancel bool `json:"cancel,omitempty"`
+	// Signal is a name such as "SIGINT".
+	Signal string      `json:"signal,omitempty"`
+	Resize *WindowSize `json:"resize,omitempty"`
+}
+
+type notice struct {
+	Progress string `json:"progress,omitempty"`
+	Warning  string `json:"warning,omitempty"`
+	Reply    *reply `json:"reply,omitempty"`
+}
+
+type reply struct {
+	Data  json.RawMessage `json:"data,omitempty"`
+	Error *Error          `json:"error,omitempty"`
+}
+
+// Root returns the folder that holds the state.
+func Root() string { return folder("BULKHEAD_ROOT", "/var/lib/bulkhead") }
+
+// RunDir returns the folder that holds the sockets.
+func RunDir() string { return folder("BULKHEAD_RUNDIR", "/run/bulkhead") }
+
+// ControlSocket returns the path of the daemon's socket.
+func ControlSocket() string { return filepath.Join(RunDir(), "control.sock") }
+
+func folder(variable, standard string) string {
+	if dir := os.Getenv(variable); dir != "" {
+		if absolute, err := filepath.Abs(dir); err == nil {
+			return absolute
+		}
+		return dir
+	}
+	return standard
+}

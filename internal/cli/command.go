@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"bulkhead/internal/api"
+)
+
+// command makes a subcommand of an operation.
+type command[Params, Result any] struct {
+	api.Operation[Params, Result]
+	// show prints the result for people.
+	show func(io.Writer, Result)
+	// perform replaces the plain call, for a command that has work to do on this side.
+	perform func(context.Context, Params) (Result, error)
+}
+
+func (c command[Params, Result]) cobra(s *session) *cobra.Command {
+	var params Params
+	cmd := &cobra.Command{
+		Use: c.Name[strings.LastIndex(c.Name, ".")+1:], Short: c.Summary, Args: cobra.NoArgs,
+		Long: strings.TrimSpace(c.Summary + ".\n\n" + c.Details),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			perform := c.perform
+			if perform == nil {
+				perform = func(ctx context.Context, params Params) (Result, error) {
+					return call(ctx, s, c.Operation, params, s.attachments())
+				}
+			}
+			result, err := perform(cmd.Context(), params)
+			if err == nil {
+				report(s, result, c.show)
+			}
+			return err
+		},
+	}
+	if c.Example != "" {
+		cmd.Example = "  " + strings.ReplaceAll(c.Example, "\n", "\n  ")
+	}
+	addFlags(cmd, reflect.ValueOf(&params).Elem())
+	return cmd
+}
+
+// call performs an operation at the daemon.
+func call[Params, Result any](ctx context.Context, s *session, op api.Operation[Params, Result], params Params, with api.Attachments) (result Result, err error) {
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return result, err
+	}
+	return op.Call(ctx, conn, params, with)
+}
+
+// addFlags binds the fields of params to flags; api.Operation describes the tags.
+func addFlags(cmd *cobra.Command, params reflect.Value) {
+	flags := cmd.Flags()
+	for _, field := range reflect.VisibleFields(params.Type()) {
+		help, isFlag := field.Tag.Lookup("help")
+		if !isFlag {
+			continue
+		}
+		name, _, _ := strings.Cut(strings.ReplaceAll(field.Tag.Get("json"), "_", "-"), ",")
+		short := field.Tag.Get("short")
+		switch target := params.FieldByIndex(field.Index).Addr().Interface().(type) {
+		case pflag.Value:
+			flags.VarP(target, name, short, help)
+		case *string:
+			flags.StringVarP(target, name, short, "", help)
+		case *bool:
+			flags.BoolVarP(target, name, short, false, help)
+		case *int:
+			flags.IntVarP(target, name, short, 0, help)
+		case *[]string:
+			flags.StringArrayVarP(target, name, short, nil, help)
+		default:
+			panic(fmt.Sprintf("no flag takes a %T", target))
+		}
+		if _, required := field.Tag.Lookup("required"); required {
+			cobra.CheckErr(cmd.MarkFlagRequired(name))
+		}
+		if _, positional := field.Tag.Lookup("arg"); positional {
+			cmd.Use += " [" + strings.ToUpper(name) + "]"
+			cmd.Args = argumentOrFlag(name)
+		}
+	}
+}
+
+func argumentOrFlag(name string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch given := cmd.Flags().Changed(name); {
+		case len(args) == 0 && given:
+			return nil
+		case len(args) == 0:
+			return errors.New("name the repo, as the first argument or with --" + name)
+		case len(args) == 1 && !given:
+			return cmd.Flags().Set(name, args[0])
+		default:
+			return fmt.Errorf("unexpected argument %q", args[len(args)-1])
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/daemon"
+	"bulkhead/isolate"
+)
+
+const daemonStartLimit = 5 * time.Minute
+
+// connect reaches the daemon. For root it starts one if none runs.
+func (s *session) connect(ctx context.Context) (io.ReadWriteCloser, error) {
+	conn, err := net.Dial("unix", api.ControlSocket())
+	if err == nil {
+		return conn, nil
+	}
+	if os.Geteuid() != 0 {
+		return nil, api.Errorf(api.CodeUnreachable, "no daemon answers at %s", api.ControlSocket()).
+			Try("Any command of root's starts it", "sudo", "bulkhead", "repo", "list")
+	}
+	s.progress("start the daemon")
+	ctx, cancel := context.WithTimeout(ctx, daemonStartLimit)
+	defer cancel()
+	for ended := startDaemon(); ; {
+		select {
+		case err := <-ended:
+			if err != nil {
+				return nil, api.Errorf(api.CodeUnreachable, "the daemon did not start: %v", err).Try("Check the host", "bulkhead", "doctor")
+			}
+			time.Sleep(200 * time.Millisecond) // Another is starting, or has yet to end.
+			ended = nil
+		case <-ctx.Done():
+			return nil, api.Errorf(api.CodeUnreachable, "gave up waiting for the daemon").Try("Read its log", "tail", daemonLog())
+		case <-time.After(10 * time.Millisecond):
+		}
+		if conn, err := net.Dial("unix", api.ControlSocket()); err == nil {
+			return conn, nil
+		}
+		if ended == nil {
+			ended = startDaemon()
+		}
+	}
+}
+
+func daemonLog() string { return filepath.Join(api.Root(), "daemon.log") }
+
+// startDaemon starts a daemon that keeps nothing of this process. The channel
+// tells of its end: nil if it merely gave way to another, else its last words.
+func startDaemon() <-chan error {
+	ended := make(chan error, 1)
+	go func() { ended <- runDaemon() }()
+	return ended
+}
+
+func runDaemon() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(api.Root(), 0o700); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(daemonLog(), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	start, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	// Descriptors that this process inherited, such as a pipe that a caller waits on, stay here.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return err
+	}
+	cmd := exec.Command(self, "daemon")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
+	cmd.Env = []string{"PATH=" + isolate.SearchPath, "BULKHEAD_ROOT=" + api.Root(), "BULKHEAD_RUNDIR=" + api.RunDir()}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err = cmd.Run(); err == nil {
+		return nil
+	}
+	said, _ := io.ReadAll(io.NewSectionReader(log, start, 1<<20)) // Without it, the exit status has to do.
+	for line := range bytes.Lines(said) {
+		if reason, found := bytes.CutPrefix(bytes.TrimSpace(line), []byte("error: ")); found {
+			err = errors.New(string(reason))
+		}
+	}
+	if err.Error() == daemon.ErrRunning.Error() {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+)
+
+func repoCommands(s *session) []*cobra.Command {
+	return []*cobra.Command{
+		repoCreate(s),
+		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
+		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),
+		command[api.ForkParams, api.Fork]{Operation: api.RepoFork, show: showFork}.cobra(s),
+		command[api.None, []api.Repo]{Operation: api.RepoList, show: showList}.cobra(s),
+		command[api.Named, api.Repo]{Operation: api.RepoStatus, show: showRepo}.cobra(s),
+		command[api.Named, api.Env]{Operation: api.RepoEnv, show: showEnv}.cobra(s),
+		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
+		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
+	}
+}
+
+func showState(w io.Writer, repo api.Repo) { fmt.Fprintf(w, "%s is %s\n", repo.Name, repo.State) }
+
+func showDeleted(w io.Writer, repo api.Deleted) { fmt.Fprintf(w, "deleted %s\n", repo.Name) }
+
+func showEnv(w io.Writer, env api.Env) {
+	fmt.Fprintf(w, "export DOCKER_HOST=%s\n", shellescape.Quote(env.DockerHost))
+}
+
+func showList(w io.Writer, repos []api.Repo) {
+	rows := [][]string{{"NAME", "KIND", "STATE", "SIZE", "CREATED", "PORTS"}}
+	for _, repo := range repos {
+		var ports []string
+		for _, port := range repo.Ports {
+			ports = append(ports, portText(port))
+		}
+		rows = append(rows, []string{repo.Name, repo.Kind, repo.State, units.BytesSize(float64(repo.Size)), ago(repo.Created), strings.Join(ports, ", ")})
+	}
+	table(w, rows)
+}
+
+func ago(moment time.Time) string {
+	return strings.ToLower(units.HumanDuration(time.Since(moment))) + " ago"
+}
+
+func portText(port api.Port) string {
+	return fmt.Sprintf("%s -> %d/%s", cmp.Or(port.Host, "unpublished"), port.Port, port.Protocol)
+}
+
+func showRepo(w io.Writer, repo api.Repo) {
+	kind, encryption := repo.Kind, "unencrypted"
+	if repo.Parent != "" {
+		kind += " of " + repo.Parent
+	}
+	if repo.Encrypted {
+		encryption = "encrypted"
+	}
+	rows := [][]string{
+		{"Name", repo.Name}, {"Kind", kind}, {"State", repo.State},
+		{"Size", units.BytesSize(float64(repo.Size)) + ", " + encryption},
+		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
+	}
+	for _, grant := range repo.Grants {
+		if grant.ReadOnly {
+			grant.Path += " (read-only)"
+		}
+		rows = append(rows, []string{"Grant", grant.Path})
+	}
+	for _, port := range repo.Ports {
+		rows = append(rows, []string{"Port", fmt.Sprintf("%s (%s)", portText(port), cmp.Or(port.Error, port.Container))})
+	}
+	table(w, rows)
+	if len(repo.Containers) == 0 {
+		return
+	}
+	rows = [][]string{{}, {"CONTAINER", "IMAGE", "STATUS"}}
+	for _, c := range repo.Containers {
+		rows = append(rows, []string{c.Name, c.Image, c.Status})
+	}
+	table(w, rows)
+}
+
+func showFork(w io.Writer, fork api.Fork) {
+	showRepo(w, fork.Repo)
+	rows := [][]string{{}, {"STEP", "TIME"}}
+	for _, step := range fork.Steps {
+		rows = append(rows, []string{step.Name, fmt.Sprintf("%.3f s", step.Seconds)})
+	}
+	table(w, rows)
+	fmt.Fprintf(w, "\nEnter it with: bulkhead term connect -r %s\n", fork.Name)
+}

@@ -1,0 +1,65 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/BurntSushi/toml"
+	"github.com/docker/go-units"
+
+	"bulkhead/forkctl/volume"
+)
+
+// config is ROOT/config.toml, which need not exist.
+type config struct {
+	Pool struct {
+		// Dir is an existing folder on btrfs or XFS; by default the pool is a file under the root.
+		Dir     string `toml:"dir"`
+		MaxSize string `toml:"max_size"`
+	} `toml:"pool"`
+	Network struct {
+		Subnet netip.Prefix `toml:"subnet"`
+	} `toml:"network"`
+	Policy struct {
+		ForkPreset           string `toml:"fork_preset"`
+		GrandPreset          string `toml:"grand_preset"`
+		GrandContainerPreset string `toml:"grand_container_preset"`
+	} `toml:"policy"`
+}
+
+func loadConfig(root string) (config, error) {
+	var c config
+	c.Network.Subnet = netip.MustParsePrefix("198.19.0.0/16")
+	c.Policy.ForkPreset, c.Policy.GrandPreset, c.Policy.GrandContainerPreset = "fork", "grand", "read-only"
+
+	path := filepath.Join(root, "config.toml")
+	found, err := toml.DecodeFile(path, &c)
+	switch subnet := c.Network.Subnet; {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return c, fmt.Errorf("%s: %w", path, err)
+	case len(found.Undecoded()) > 0:
+		return c, fmt.Errorf("%s: there is no setting %q", path, found.Undecoded()[0].String())
+	case !subnet.Addr().Is4() || subnet.Bits() != 16 || subnet != subnet.Masked():
+		return c, fmt.Errorf("%s: network.subnet must be an IPv4 /16, such as 198.19.0.0/16", path)
+	case c.Pool.Dir != "" && !filepath.IsAbs(c.Pool.Dir):
+		return c, fmt.Errorf("%s: pool.dir must be an absolute path", path)
+	}
+	return c, nil
+}
+
+func (c config) pool(root string) (pool volume.PoolConfig, err error) {
+	if c.Pool.Dir != "" {
+		return volume.PoolConfig{Dir: c.Pool.Dir}, nil
+	}
+	pool = volume.PoolConfig{Dir: filepath.Join(root, "pool"), BackingFile: filepath.Join(root, "pool.img")}
+	if c.Pool.MaxSize != "" {
+		if pool.MaxSize, err = units.RAMInBytes(c.Pool.MaxSize); err != nil {
+			return pool, fmt.Errorf("pool.max_size in config.toml: %w", err)
+		}
+	}
+	return pool, nil
+}

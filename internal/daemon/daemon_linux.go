@@ -1,0 +1,163 @@
+// Package daemon wires the parts together and answers the control socket.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
+	"bulkhead/internal/doctor"
+)
+
+// maxRunDir leaves room for the sockets' names within the kernel's 107 bytes.
+const maxRunDir = 80
+
+// ErrRunning means that another daemon has the run folder.
+var ErrRunning = errors.New("a daemon is running already")
+
+type daemon struct {
+	repos    *forkctl.Manager
+	policies *policies
+	audit    *audit.Log
+	handlers map[string]handler
+	// closeRepos runs once, for a signal or for `shutdown`.
+	closeRepos sync.Once
+	// stopListening is how `shutdown` ends Run.
+	stopListening func()
+}
+
+// Run serves until ctx ends, which leaves every cell running, or until `shutdown`.
+func Run(ctx context.Context) error {
+	if os.Geteuid() != 0 {
+		return api.Errorf(api.CodeDenied, "the daemon must run as root").Try("Start it with sudo", "sudo", "bulkhead", "daemon")
+	}
+	unix.Umask(0o022)
+	lock, err := claimFolders()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	d, err := open(ctx)
+	if err != nil {
+		return explain(err, "")
+	}
+	defer d.audit.Close()
+	listener, err := forkctl.ListenForAll(api.ControlSocket())
+	if err != nil {
+		return errors.Join(err, d.repos.Close())
+	}
+	d.stopListening = func() { listener.Close() }
+	defer context.AfterFunc(ctx, d.stopListening)()
+	slog.Info("listening", "socket", api.ControlSocket())
+
+	callCtx, endCalls := context.WithCancelCause(context.WithoutCancel(ctx))
+	var calls sync.WaitGroup
+	d.accept(callCtx, listener, &calls)
+	d.closeRepos.Do(func() {
+		endCalls(forkctl.ErrShuttingDown)
+		err = d.repos.Close()
+	})
+	endCalls(forkctl.ErrShuttingDown)
+	lock.Close() // The next daemon need not wait for slow readers.
+	calls.Wait()
+	return err
+}
+
+func claimFolders() (*os.File, error) {
+	if len(api.RunDir()) > maxRunDir {
+		return nil, fmt.Errorf("BULKHEAD_RUNDIR is too long for the sockets in it: use at most %d bytes", maxRunDir)
+	}
+	if err := errors.Join(os.MkdirAll(api.Root(), 0o700), os.MkdirAll(api.RunDir(), 0o755)); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(filepath.Join(api.RunDir(), "daemon.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		lock.Close()
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			return nil, ErrRunning
+		}
+		return nil, err
+	}
+	return lock, nil
+}
+
+func open(ctx context.Context) (*daemon, error) {
+	root := api.Root()
+	settings, err := loadConfig(root)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := settings.pool(root)
+	if err != nil {
+		return nil, err
+	}
+	program, err := doctor.CellProgram()
+	if err != nil {
+		return nil, err
+	}
+	d := &daemon{}
+	d.handlers = d.declareHandlers()
+	if d.policies, err = loadPolicies(ctx, root, settings); err != nil {
+		return nil, err
+	}
+	if d.audit, err = audit.Open(filepath.Join(root, "audit.log")); err != nil {
+		return nil, err
+	}
+	d.repos, err = forkctl.Open(ctx, forkctl.Config{
+		Root: root, RunDir: api.RunDir(), Pool: pool, CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
+	})
+	if err != nil {
+		d.audit.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.WaitGroup) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			slog.Error("accept", "error", err)
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		calls.Go(func() {
+			identity, err := caller.Identify(conn)
+			if err != nil {
+				conn.Close()
+				return
+			}
+			// An error here is a client that never made a call.
+			_ = api.Serve(ctx, conn, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+				return d.dispatch(ctx, identity, call)
+			})
+		})
+	}
+}
+
+func (d *daemon) shutdown(ctx context.Context, r *request, _ api.None) (_ api.None, err error) {
+	err = forkctl.ErrShuttingDown
+	d.closeRepos.Do(func() {
+		err = d.repos.Shutdown(ctx, r.job)
+		d.stopListening()
+	})
+	return api.None{}, err
+}

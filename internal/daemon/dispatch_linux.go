@@ -1,0 +1,115 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
+)
+
+// request is a call that policy has allowed.
+type request struct {
+	*api.Call
+	job *forkctl.Job
+	// repo is the very one that was judged, if the operation has a subject.
+	repo *forkctl.Repo
+}
+
+type handler struct {
+	api.Info
+	decode func(json.RawMessage) (any, error)
+	run    func(context.Context, *request, any) (any, error)
+}
+
+func (d *daemon) declareHandlers() map[string]handler {
+	handlers := map[string]handler{}
+	for _, h := range []handler{
+		handle(api.RepoCreate, d.create),
+		handle(api.RepoUp, up),
+		handle(api.RepoDown, down),
+		handle(api.RepoFork, fork),
+		handle(api.RepoList, d.list),
+		handle(api.RepoStatus, status),
+		handle(api.RepoEnv, env),
+		handle(api.RepoGrant, grant),
+		handle(api.RepoDelete, remove),
+		handle(api.TermConnect, connect),
+		handle(api.Shutdown, d.shutdown),
+	} {
+		handlers[h.Name] = h
+	}
+	return handlers
+}
+
+func handle[Params, Result any](op api.Operation[Params, Result], run func(context.Context, *request, Params) (Result, error)) handler {
+	return handler{
+		Info: op.Info,
+		decode: func(raw json.RawMessage) (any, error) {
+			var params Params
+			decoder := json.NewDecoder(bytes.NewReader(raw))
+			decoder.DisallowUnknownFields()
+			err := decoder.Decode(&params)
+			return params, err
+		},
+		run: func(ctx context.Context, r *request, params any) (any, error) { return run(ctx, r, params.(Params)) },
+	}
+}
+
+// dispatch is the only way to a handler: every call is judged here first.
+func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *api.Call) (any, *api.Error) {
+	h, known := d.handlers[call.Operation]
+	if !known {
+		return nil, outdated("the operation %q", call.Operation)
+	}
+	params, err := h.decode(call.Params)
+	if err != nil {
+		return nil, outdated("these parameters (%v)", err)
+	}
+	r := &request{Call: call, job: &forkctl.Job{
+		Caller: proxyCaller(identity, viaControl), Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
+	}}
+	event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Operation: h.Name}
+	var missing error
+	if subject, ok := params.(api.Subject); ok {
+		event.Repo = subject.SubjectName()
+		r.repo, missing = d.repos.Find(event.Repo)
+	}
+	if described, ok := params.(api.Described); ok {
+		event.Target = described.AuditTarget()
+	}
+	if event.Repo == "" {
+		event.Repo = event.Target
+	}
+
+	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Params: params}
+	event, refused := d.authorize(ctx, input, event, h.Effect)
+	if refused != nil {
+		return nil, refused
+	}
+	var result any
+	if err = missing; err == nil {
+		result, err = h.run(ctx, r, params)
+	}
+	if err == nil {
+		return result, nil
+	}
+	if ctx.Err() != nil {
+		err = errors.Join(context.Cause(ctx), err)
+	}
+	failure := explain(err, event.Repo)
+	if h.Effect != api.Reads {
+		event.Verdict, event.Error = audit.Failed, string(failure.Code)
+		d.note(event)
+	}
+	return nil, failure
+}
+
+func outdated(format string, args ...any) *api.Error {
+	return api.Errorf(api.CodeUnsupported, "the daemon does not know "+format, args...).
+		Try("If Bulkhead was upgraded, restart the daemon, which stops no container", "systemctl", "restart", "bulkhead")
+}

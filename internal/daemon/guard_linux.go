@@ -1,0 +1,140 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
+	"bulkhead/policy"
+	"bulkhead/proxy"
+)
+
+const (
+	inputVersion = 1
+	viaControl   = "control"
+	// useDocker is the operation of connecting to a repo's Docker socket.
+	useDocker = "repo.docker"
+)
+
+// repoInput is the input of bulkhead.repo; rego/repo has its schema.
+type repoInput struct {
+	Version   int             `json:"version"`
+	Operation string          `json:"operation"`
+	Caller    caller.Identity `json:"caller"`
+	// Repo is empty for an operation on no repo, or on one that does not exist.
+	Repo   repoFacts `json:"repo"`
+	Params any       `json:"params"`
+}
+
+type repoFacts struct {
+	Name   string `json:"name"`
+	Kind   string `json:"kind"`
+	Parent string `json:"parent"`
+}
+
+func factsOf(repo *forkctl.Repo) repoFacts {
+	if repo == nil {
+		return repoFacts{}
+	}
+	record := repo.Record()
+	if record.Kind.IsGrand() {
+		record.Kind = catalog.Grand
+	}
+	return repoFacts{record.Name, string(record.Kind), record.Parent}
+}
+
+// authorize judges a call, and records it if it is refused or makes a change.
+// It returns the event as recorded.
+func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect) (audit.Event, *api.Error) {
+	input.Version = inputVersion
+	decision := d.policies.repo.Decide(ctx, input)
+	event = event.Judged(decision)
+	if !decision.Allowed {
+		d.note(event)
+		return event, refusal(decision)
+	}
+	if effect != api.Reads {
+		if err := errors.Join(d.audit.Append(event), d.audit.Sync()); err != nil {
+			return event, api.Errorf(api.CodeFailed, "a change that cannot be recorded is refused: %v", err).
+				Try("Free space for the audit log", "df", "-h", api.Root())
+		}
+	}
+	return event, nil
+}
+
+// note records an event about a call that has failed anyway.
+func (d *daemon) note(event audit.Event) {
+	if err := d.audit.Append(event); err != nil {
+		slog.Error("audit", "error", err)
+	}
+}
+
+// refusal turns each hint into a remedy. A hint may end in ": COMMAND".
+func refusal(decision policy.Decision) *api.Error {
+	var messages []string
+	for _, violation := range decision.Violations {
+		messages = append(messages, violation.Message)
+	}
+	refused := api.Errorf(api.CodeDenied, "%s", strings.Join(messages, "; "))
+	for _, violation := range decision.Violations {
+		if violation.Hint != "" {
+			description, command, _ := strings.Cut(violation.Hint, ": ")
+			refused.Next.Options = append(refused.Next.Options, api.Option{Description: description, Run: command})
+		}
+	}
+	return refused
+}
+
+// guard puts the Docker proxy behind a door.
+func (d *daemon) guard(door forkctl.Door) io.Closer {
+	facts := factsOf(door.Repo)
+	repo := proxy.Repo{Name: facts.Name, Kind: facts.Kind}
+	for _, grant := range door.Repo.Record().Grants {
+		repo.Grants = append(repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
+	}
+	server := proxy.New(proxy.Config{
+		Dial:        door.Dial,
+		Policy:      func() *policy.Policy { return d.policies.forDoor(door) },
+		Identify:    func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
+		Repo:        repo,
+		Audit:       d.audit,
+		ResolveBind: door.Repo.ResolveBind,
+		AfterStart:  door.Repo.AfterStart,
+	})
+	go func() {
+		if err := server.Serve(door.Listener); err != nil {
+			slog.Debug("a Docker socket closed", "repo", facts.Name, "error", err)
+		}
+	}()
+	return server
+}
+
+// admit says who is at a door. On the host's socket, that is up to the kernel and policy.
+func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
+	if door.Caller != nil {
+		return *door.Caller, nil
+	}
+	identity, err := caller.Identify(conn)
+	if err != nil {
+		return proxy.Caller{}, err
+	}
+	who := proxyCaller(identity, forkctl.ViaSocket)
+	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(door.Repo), Params: api.None{}}
+	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
+	if _, refused := d.authorize(context.Background(), input, event, api.Reads); refused != nil {
+		return proxy.Caller{}, errors.New(refused.Sentence())
+	}
+	return who, nil
+}
+
+func proxyCaller(identity caller.Identity, via string) proxy.Caller {
+	return proxy.Caller{UID: identity.UID, GID: identity.GID, PID: identity.PID, Via: via}
+}

@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/docker/go-units"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/stack"
+	"bulkhead/internal/api"
+	"bulkhead/isolate"
+)
+
+func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (api.Repo, error) {
+	size, err := units.RAMInBytes(cmp.Or(p.Size, api.DefaultSize))
+	if err != nil {
+		return api.Repo{}, api.Errorf(api.CodeUsage, "%q is not a size", p.Size).Try("Give a number and a unit, as in --size 20G")
+	}
+	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project}
+	for _, text := range p.Grant {
+		options.Grants = append(options.Grants, isolate.Grant(api.ParseGrant(text)))
+	}
+	if p.Seeded {
+		options.Seed = func() io.Reader {
+			r.Progress(api.AwaitingFolder)
+			return r.Stdin
+		}
+	}
+	repo, err := d.repos.Create(ctx, r.job, options)
+	if err != nil {
+		return api.Repo{}, err
+	}
+	return describe(repo), nil
+}
+
+func up(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
+	if err := r.repo.Up(ctx, r.job); err != nil {
+		return api.Repo{}, err
+	}
+	return r.inspect(ctx, r.repo), nil
+}
+
+func down(ctx context.Context, r *request, p api.DownParams) (api.Repo, error) {
+	err := r.repo.Down(ctx, r.job, p.Unmount)
+	return describe(r.repo), err
+}
+
+func fork(ctx context.Context, r *request, p api.ForkParams) (api.Fork, error) {
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart})
+	if err != nil {
+		return api.Fork{}, err
+	}
+	result := api.Fork{Repo: r.inspect(ctx, repo)}
+	for _, step := range r.job.Steps {
+		result.Steps = append(result.Steps, api.Step{Name: step.Name, Seconds: step.Duration.Seconds()})
+	}
+	return result, nil
+}
+
+func (d *daemon) list(context.Context, *request, api.None) ([]api.Repo, error) {
+	repos := []api.Repo{}
+	for _, repo := range d.repos.List() {
+		repos = append(repos, describe(repo))
+	}
+	return repos, nil
+}
+
+func status(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
+	return r.inspect(ctx, r.repo), nil
+}
+
+func env(_ context.Context, r *request, _ api.Named) (api.Env, error) {
+	return api.Env{DockerHost: "unix://" + r.repo.Socket()}, nil
+}
+
+func grant(ctx context.Context, r *request, p api.GrantParams) (_ api.Repo, err error) {
+	if path := filepath.Clean(p.Path); p.Revoke {
+		err = r.repo.Revoke(ctx, r.job, path)
+	} else {
+		err = r.repo.Grant(ctx, r.job, isolate.Grant{Path: path, ReadOnly: p.ReadOnly})
+	}
+	return describe(r.repo), err
+}
+
+func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, error) {
+	if p.Confirm != p.Name && (p.Confirm != "" || r.repo.Record().Kind.IsGrand()) {
+		problem := "is a grand (production) repo, and deleting it needs its name confirmed"
+		if p.Confirm != "" {
+			problem = "is not the name given to --confirm"
+		}
+		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s %s", p.Name, problem).
+			Try("To delete it with all its data", "bulkhead", "repo", "delete", "--name", p.Name, "--confirm", p.Name)
+	}
+	return api.Deleted{Name: p.Name}, r.repo.Delete(ctx, r.job)
+}
+
+// describe asks nothing of the repo's cell.
+func describe(repo *forkctl.Repo) api.Repo {
+	record := repo.Record()
+	described := api.Repo{
+		Name: record.Name, Kind: factsOf(repo).Kind, State: repo.State(), GUID: record.GUID, Parent: record.Parent,
+		NetworkID: record.NetworkID, Socket: repo.Socket(), Size: record.Size, Encrypted: record.Encrypted,
+		Created: record.Created, Ports: []api.Port{},
+	}
+	for _, grant := range record.Grants {
+		described.Grants = append(described.Grants, api.Grant(grant))
+	}
+	for _, mapping := range repo.Ports() {
+		port := api.Port{Container: mapping.Container, Protocol: mapping.Protocol, Port: mapping.Published.Port()}
+		if mapping.Err != nil {
+			port.Error = mapping.Err.Error()
+		} else {
+			port.Host = mapping.Host.String()
+		}
+		described.Ports = append(described.Ports, port)
+	}
+	return described
+}
+
+// inspect is describe with the containers. A dockerd that does not answer is
+// worth a warning, not the failure of an operation that has succeeded.
+func (r *request) inspect(ctx context.Context, repo *forkctl.Repo) api.Repo {
+	containers, err := repo.Containers(ctx)
+	if err != nil {
+		r.Warn("its dockerd did not list the containers: " + err.Error())
+	}
+	described := describe(repo)
+	for _, c := range containers {
+		described.Containers = append(described.Containers, api.Container{Name: stack.Name(c), Image: c.Image, State: string(c.State), Status: c.Status})
+	}
+	return described
+}

@@ -1,0 +1,69 @@
+package daemon
+
+import (
+	"context"
+	"io"
+	"regexp"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/isolate"
+)
+
+var terminalType = regexp.MustCompile(`^[\w.+-]{1,64}$`)
+
+func connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error) {
+	spec := isolate.SandboxSpec{Argv: []string{"bash"}}
+	if p.Command != "" {
+		spec.Argv = append(spec.Argv, "-c", "--", p.Command)
+	}
+	if p.Terminal != nil {
+		spec.Terminal = (*isolate.WindowSize)(p.Terminal)
+		if terminalType.MatchString(p.Term) {
+			spec.Env = append(spec.Env, "TERM="+p.Term)
+		}
+	}
+	shell, err := r.repo.OpenShell(ctx, r.job, spec)
+	if err != nil {
+		return api.Exit{}, err
+	}
+	defer shell.Close()
+	r.Progress(api.Connected)
+	go steer(ctx, shell, r.Events)
+	go func() {
+		_, _ = io.Copy(shell.Stdin, r.Stdin) // The command need not read it all.
+		if p.Terminal == nil {
+			shell.Stdin.Close()
+		}
+	}()
+
+	// A terminal ends its output with an error, and a client that has left
+	// ends the call's context, so errors say nothing new here.
+	var output sync.WaitGroup
+	if shell.Stderr != nil {
+		output.Go(func() { _, _ = io.Copy(r.Stderr, shell.Stderr) })
+	}
+	_, _ = io.Copy(r.Stdout, shell.Stdout)
+	output.Wait()
+	return api.Exit{Code: shell.Wait()}, context.Cause(ctx)
+}
+
+func steer(ctx context.Context, shell *forkctl.Shell, events <-chan api.Event) {
+	for {
+		select {
+		case <-ctx.Done():
+			shell.Close()
+			return
+		case event := <-events:
+			if event.Resize != nil {
+				_ = shell.Resize(isolate.WindowSize(*event.Resize)) // Pipes have no size.
+			}
+			if sig := unix.SignalNum(event.Signal); sig != 0 {
+				shell.Signal(sig)
+			}
+		}
+	}
+}
