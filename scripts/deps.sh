@@ -74,7 +74,7 @@ install_busybox() {
 	say "unpacking busybox-static into .cache/tools"
 	local dir
 	dir=$(mktemp -d)
-	(cd "$dir" && apt-get download -qq busybox-static && dpkg-deb -x ./*.deb .)
+	(cd "$dir" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" busybox-static && dpkg-deb -x ./*.deb .)
 	install -D "$(find "$dir" -type f -path '*/bin/busybox')" "$tools/bin/busybox"
 	rm -r "$dir"
 }
