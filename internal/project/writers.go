@@ -63,7 +63,7 @@ func (s *source) checkWriters(ctx context.Context) (err error) {
 		}
 	}
 	if len(s.writers) > 0 && !s.opts.StopRunning {
-		return fmt.Errorf("the running container %q can write %s, and %w; add --stop-source, or first run: %s",
+		return fmt.Errorf("the running container %q can write %s, and %w; this stops it: %s",
 			s.writers[0].name, s.writers[0].what, ErrInUse, s.command("stop", s.writers))
 	}
 	return nil
