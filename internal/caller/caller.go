@@ -12,6 +12,8 @@ type Identity struct {
 	UID uint32 `json:"uid"`
 	GID uint32 `json:"gid"`
 	PID int32  `json:"pid"`
+	// Agent only ever lowers rights.
+	Agent bool `json:"agent"`
 	// Groups are those of UserGroup and AdminGroup that the caller is in.
 	Groups []string `json:"groups"`
 }

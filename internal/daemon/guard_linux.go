@@ -136,5 +136,5 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 }
 
 func proxyCaller(identity caller.Identity, via string) proxy.Caller {
-	return proxy.Caller{UID: identity.UID, GID: identity.GID, PID: identity.PID, Via: via}
+	return proxy.Caller{UID: identity.UID, GID: identity.GID, PID: identity.PID, Agent: identity.Agent, Via: via}
 }

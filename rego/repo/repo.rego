@@ -24,12 +24,14 @@ _is_admin if "bulkhead-admin" in input.caller.groups
 
 _is_member if "bulkhead" in input.caller.groups
 
-# What leaves a grand as it is.
-_harmless_operations := {"repo.list", "repo.status", "repo.fork"}
+# What a member may do even to a grand. An operation in neither set is for administrators.
+_harmless_operations contains name if some name in ["repo.list", "repo.status", "repo.fork"]
 
-_repo_operations := {"repo.up", "repo.down", "repo.env", "repo.delete", "repo.docker", "term.connect"}
+_member_operations contains name if some name in _harmless_operations
 
-_member_operations := (_harmless_operations | _repo_operations) | {"repo.create"}
+_member_operations contains name if {
+	some name in ["repo.create", "repo.up", "repo.down", "repo.env", "repo.delete", "repo.docker", "term.connect"]
+}
 
 unmatched := {
 	"rule": "admins-only",
