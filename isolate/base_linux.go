@@ -53,7 +53,7 @@ func (t *tree) base(spec CellSpec) {
 	}
 	t.tmpfs("/dev/shm", "mode=1777,size=256m")
 	t.tmpfs("/tmp", "mode=1777,size=25%")
-	t.symlink("/var/tmp", "/tmp")
+	t.tmpfs("/var/tmp", "mode=1777,size=25%") // A link would send a grant beneath it to the host's /tmp.
 	t.symlink("/var/run", "/run")
 	t.dir("/proc")
 	t.dir("/sys")
