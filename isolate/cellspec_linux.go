@@ -91,7 +91,13 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld}) // Strings always encode.
 	t.file(plan.RuntimeFile, string(settings), 0o644)
 	t.tmpfs("/run", "mode=755,size=512m")
-	t.bind(dataRoot, spec.DataDir, idmapped(idmap, inert))
+
+	// The cell could not drop nosuid or nodev, and Docker 20.10's BuildKit remounts its layers
+	// without them. Neither guards anything here: the ids are the cell's own, and no device
+	// node gets into an image, since a cell cannot make one and an import leaves them out.
+	data := idmapped(idmap, 0)
+	data.Attr_clr = inert
+	t.bind(dataRoot, spec.DataDir, data)
 
 	// Docker keeps a bind's source as text and follows it at every start and
 	// `docker cp`. With nosymfollow, a link swapped in later leads nowhere.
