@@ -97,8 +97,15 @@ func (d *DataRoot) PinRunning() error {
 		changes := members{"AutoRemove": json.RawMessage("false")}
 		bound := map[string][]binding{}
 		for port, bindings := range c.NetworkSettings.Ports {
+			on := func(ip string) bool {
+				return slices.ContainsFunc(bindings, func(b binding) bool { return b.HostIP == ip })
+			}
+			twins := on("0.0.0.0") && on("::") // Docker makes both from one binding with no address.
 			for _, b := range bindings {
-				if b.HostIP != "::" { // The twin of 0.0.0.0.
+				if twins && b.HostIP == "0.0.0.0" {
+					b.HostIP = ""
+				}
+				if !twins || b.HostIP != "::" {
 					bound[port] = append(bound[port], b)
 				}
 			}
