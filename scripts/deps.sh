@@ -118,6 +118,7 @@ if wants 'demo|test|bench'; then
 	need nft nftables
 	need ip iproute2
 	need ps procps
+	need mount mount
 	need curl curl
 	compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
 fi

@@ -74,15 +74,15 @@ func TestNameImagesAndVolumes(t *testing.T) {
 
 func TestBrokenProjectIsOneLine(t *testing.T) {
 	for cause, content := range map[string]files{
-		"line 2":            {"compose.yaml": "services:\n\tweb: {}"},
-		"imgae":             {"compose.yaml": "services: {web: {imgae: app}}"},
-		"empty":             {"compose.yaml": ""},
-		"PASSWORD":          {"compose.yaml": web(`hostname: "${PASSWORD:?}"`)},
-		"undefined volume":  {"compose.yaml": web(`volumes: ["data:/d"]`)},
-		`"app.env"`:         {"compose.yaml": web(`env_file: app.env`)},
-		"gone.yaml":         {"compose.yaml": "include: [gone.yaml]"},
-		"unterminated":      {"compose.yaml": web(""), ".env": "A=\"open\n\x1b[2J"},
-		"no such file or d": {".env": "COMPOSE_FILE=gone.yaml"},
+		"line 2":               {"compose.yaml": "services:\n\tweb: {}"},
+		"imgae is not a field": {"compose.yaml": "services: {web: {imgae: app}}"},
+		"empty":                {"compose.yaml": ""},
+		"PASSWORD":             {"compose.yaml": web(`hostname: "${PASSWORD:?}"`)},
+		"undefined volume":     {"compose.yaml": web(`volumes: ["data:/d"]`)},
+		`"app.env"`:            {"compose.yaml": web(`env_file: app.env`)},
+		"gone.yaml":            {"compose.yaml": "include: [gone.yaml]"},
+		"unterminated":         {"compose.yaml": web(""), ".env": "A=\"open\n\x1b[2J"},
+		"no such file or d":    {".env": "COMPOSE_FILE=gone.yaml"},
 	} {
 		dir := folder(t, content)
 		_, err := project.Inspect(t.Context(), dir)

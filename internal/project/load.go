@@ -129,9 +129,9 @@ func (s *stack) shownFiles() string {
 	return strings.Join(shown, " with ")
 }
 
-// cause is compose-go's message without a second mention of the only file.
+// cause is compose-go's message without its jargon, or a second mention of the only file.
 func (s *stack) cause(err error) string {
-	message := err.Error()
+	message := strings.ReplaceAll(err.Error(), " false schema", " is not a field that compose knows")
 	if len(s.files) == 1 {
 		for _, verb := range []string{"failed to parse ", "validating "} {
 			message = strings.TrimPrefix(message, verb+s.hostPath(s.files[0])+": ")

@@ -145,7 +145,7 @@ func (h *host) shop(ts *script, args []string) {
 
 func (h *host) dockerd(ts *script, args []string) {
 	h.hasDockerd = true
-	ts.Setenv(args[0], testhost.Dockerd(h.t))
+	ts.Setenv(args[0], testhost.Dockerd(h.script))
 }
 
 // modernCompose lays the plugin over /usr/local/lib, since a sandbox sees only /usr.

@@ -23,6 +23,7 @@ import (
 // A host is the private host of one script.
 type host struct {
 	t        *testing.T
+	script   testing.TB // The subtest of t in which the script runs.
 	kit, dir string
 	env      []string // What the script started with.
 	baseline []string
@@ -31,6 +32,7 @@ type host struct {
 }
 
 func (h *host) setUp(env *testscript.Env) (err error) {
+	h.script = env.T().(testing.TB)
 	home := filepath.Join(h.dir, "home")
 	for name, value := range map[string]string{
 		"PATH":            filepath.Join(h.kit, "bin") + ":" + env.Getenv("PATH") + ":/usr/sbin:/sbin",
