@@ -45,6 +45,8 @@ type Caller struct {
 	Agent  bool   `json:"agent"`
 	Tenant string `json:"tenant"`
 	Via    string `json:"via"` // socket, sandbox, container, tls or tcp
+	// AgentBy tells the audit log how an agent was recognized.
+	AgentBy string `json:"-"`
 }
 
 // Repo is the repo whose daemon is behind the proxy, if any.

@@ -16,6 +16,8 @@ type Attachments struct {
 	Events         <-chan Event
 	Progress       func(step string)
 	Warn           func(message string)
+	// Agent makes the call with an agent's rights at most.
+	Agent bool
 }
 
 // Call performs the operation over conn, and closes conn. When ctx ends it
@@ -26,7 +28,7 @@ func (op Operation[Params, Result]) Call(ctx context.Context, conn io.ReadWriteC
 		conn.Close()
 		return result, err
 	}
-	answer, err := exchange(ctx, conn, Request{Version, op.Name, encoded}, with)
+	answer, err := exchange(ctx, conn, Request{Version, op.Name, encoded, with.Agent}, with)
 	switch {
 	case err != nil:
 		return result, Errorf(CodeUnreachable, "lost the daemon during %s: %v", op.Name, err).

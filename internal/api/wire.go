@@ -41,6 +41,8 @@ type Request struct {
 	Version   int             `json:"version"`
 	Operation string          `json:"operation"`
 	Params    json.RawMessage `json:"params"`
+	// Agent is the client's word that it acts for an agent. False is no claim to be a person.
+	Agent bool `json:"agent,omitempty"`
 }
 
 // Event is something that happens at the client during a call.

@@ -39,12 +39,13 @@ const (
 
 // Caller is who made a call, and through which door.
 type Caller struct {
-	UID    uint32 `json:"uid"`
-	GID    uint32 `json:"gid"`
-	PID    int32  `json:"pid,omitempty"`
-	Agent  bool   `json:"agent,omitempty"`
-	Tenant string `json:"tenant,omitempty"`
-	Via    string `json:"via"`
+	UID     uint32 `json:"uid"`
+	GID     uint32 `json:"gid"`
+	PID     int32  `json:"pid,omitempty"`
+	Agent   bool   `json:"agent,omitempty"`
+	AgentBy string `json:"agent_by,omitempty"`
+	Tenant  string `json:"tenant,omitempty"`
+	Via     string `json:"via"`
 }
 
 // Event is one call. It never holds a secret, an environment value or a login.
@@ -158,7 +159,7 @@ func (l *Log) Record(record proxy.Record) error {
 
 // CallerOf returns a proxy's caller as the log shows it.
 func CallerOf(c proxy.Caller) Caller {
-	return Caller{UID: c.UID, GID: c.GID, PID: c.PID, Agent: c.Agent, Tenant: c.Tenant, Via: c.Via}
+	return Caller{UID: c.UID, GID: c.GID, PID: c.PID, Agent: c.Agent, AgentBy: c.AgentBy, Tenant: c.Tenant, Via: c.Via}
 }
 
 // Sync makes what was appended outlast a power cut.

@@ -15,16 +15,19 @@ import (
 )
 
 // Identify returns the identity of the process that made conn.
-func Identify(conn net.Conn) (Identity, error) {
+func Identify(conn net.Conn, signs Signs) (Identity, error) {
 	socket, ok := conn.(*net.UnixConn)
 	if !ok {
 		return Identity{}, errors.New("identify the caller: not a unix socket")
 	}
 	var credentials *unix.Ucred
 	var gids []uint32
+	var chain []process
+	var unreadable error
 	err := thread.WithFD(socket, func(fd int) (err error) {
 		if credentials, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 			gids, err = peerGroups(fd)
+			chain, unreadable = peerAncestry(fd, int(credentials.Pid))
 		}
 		return err
 	})
@@ -42,7 +45,28 @@ func Identify(conn net.Conn) (Identity, error) {
 			identity.Groups = append(identity.Groups, name)
 		}
 	}
-	return identity, nil
+	return signs.judge(identity, chain, unreadable == nil), nil
+}
+
+// peerAncestry fails if the process that connected has ended, even if another has its pid now.
+func peerAncestry(socket, pid int) ([]process, error) {
+	pidfd, err := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEERPIDFD)
+	if errors.Is(err, unix.ENOPROTOOPT) { // Before Linux 6.5, the pid is pinned only from here on.
+		pidfd, err = unix.PidfdOpen(pid, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(pidfd)
+	dir, err := openProcess(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if err := unix.PidfdSendSignal(pidfd, 0, nil, 0); err != nil {
+		return nil, err
+	}
+	return ancestry(dir)
 }
 
 // peerGroups is SO_PEERGROUPS, which x/sys does not wrap.

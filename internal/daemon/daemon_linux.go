@@ -17,7 +17,6 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
-	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
 )
 
@@ -32,6 +31,7 @@ type daemon struct {
 	policies *policies
 	audit    *audit.Log
 	handlers map[string]handler
+	signs    signsCache
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -140,7 +140,7 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.
 			continue
 		}
 		calls.Go(func() {
-			identity, err := caller.Identify(conn)
+			identity, err := d.identify(conn)
 			if err != nil {
 				conn.Close()
 				return

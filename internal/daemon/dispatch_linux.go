@@ -70,6 +70,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	if err != nil {
 		return nil, outdated("these parameters (%v)", err)
 	}
+	identity, params = narrow(identity, call, params)
 	r := &request{Call: call, job: &forkctl.Job{
 		Caller: proxyCaller(identity, viaControl), Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
 	}}

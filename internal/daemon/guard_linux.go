@@ -122,7 +122,7 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	if door.Caller != nil {
 		return *door.Caller, nil
 	}
-	identity, err := caller.Identify(conn)
+	identity, err := d.identify(conn)
 	if err != nil {
 		return proxy.Caller{}, err
 	}
@@ -136,5 +136,9 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 }
 
 func proxyCaller(identity caller.Identity, via string) proxy.Caller {
-	return proxy.Caller{UID: identity.UID, GID: identity.GID, PID: identity.PID, Agent: identity.Agent, Via: via}
+	who := proxy.Caller{UID: identity.UID, GID: identity.GID, PID: identity.PID, Agent: identity.Agent, AgentBy: identity.AgentBy, Via: via}
+	if identity.Override.State == caller.Verified {
+		who.AgentBy += ", with an override"
+	}
+	return who
 }

@@ -16,13 +16,27 @@ allow if {
 	input.operation in _member_operations
 }
 
-_is_root if input.caller.uid == 0
+# Root and administrators are people. Their agents are members.
+_is_root if {
+	input.caller.uid == 0
+	not input.caller.agent
+}
 
-_is_admin if _is_root
-
-_is_admin if "bulkhead-admin" in input.caller.groups
+_is_admin if {
+	_is_privileged
+	not input.caller.agent
+}
 
 _is_member if "bulkhead" in input.caller.groups
+
+_is_member if {
+	_is_privileged
+	input.caller.agent
+}
+
+_is_privileged if input.caller.uid == 0
+
+_is_privileged if "bulkhead-admin" in input.caller.groups
 
 # What a member may do even to a grand. An operation in neither set is for administrators.
 _harmless_operations contains name if some name in ["repo.list", "repo.status", "repo.fork"]
@@ -34,6 +48,13 @@ _member_operations contains name if {
 }
 
 unmatched := {
+	"rule": "people-only",
+	"message": $"{input.operation} is for people, and the caller is an agent ({input.caller.agent_by})",
+	"hint": "Ask the user to run this in a terminal of their own",
+} if {
+	_is_member
+	input.caller.agent
+} else := {
 	"rule": "admins-only",
 	"message": $"{input.operation} is for root and the group bulkhead-admin",
 	"hint": "Ask an administrator, or use sudo",
@@ -50,10 +71,14 @@ deny contains {
 	"message": $"{input.repo.name} is a grand (production) repository, which only root and the group bulkhead-admin may touch",
 	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
 } if {
+	_touches_a_grand
+	_is_member
+	not _is_privileged
+}
+
+_touches_a_grand if {
 	input.repo.kind == "grand"
 	not input.operation in _harmless_operations
-	_is_member
-	not _is_admin
 }
 
 deny contains {

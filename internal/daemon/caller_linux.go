@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync/atomic"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/caller"
+	"bulkhead/policy"
+)
+
+// agentSigns are those of one policy, which never changes its mind about them.
+type agentSigns struct {
+	caller.Signs
+	of *policy.Policy
+}
+
+type signsCache = atomic.Pointer[agentSigns]
+
+// identify says who is on a socket of the host.
+func (d *daemon) identify(conn net.Conn) (caller.Identity, error) {
+	current, signs := d.policies.repo, d.signs.Load()
+	if signs == nil || signs.of != current {
+		signs = &agentSigns{of: current}
+		if err := current.Document(context.Background(), policy.Repo, "agent_signs", &signs.Signs); err != nil {
+			slog.Error("read the signs of agents from the policy", "error", err)
+			identity, err := caller.Identify(conn, caller.Signs{})
+			return identity.AsAgent("a policy whose agent_signs cannot be read; see the daemon's log"), err
+		}
+		d.signs.Store(signs)
+	}
+	return caller.Identify(conn, signs.Signs)
+}
+
+// narrow settles, before policy is asked, who a call counts as and what it asks for.
+func narrow(identity caller.Identity, call *api.Call, params any) (caller.Identity, any) {
+	if call.Agent {
+		identity = identity.AsAgent("declared by its client")
+	}
+	if create, ok := params.(api.CreateParams); ok && identity.Agent && !create.Scratch {
+		call.Warn("an agent's repo is a scratch repo, which is treated as a fork; only a person can make a grand (production) one")
+		create.Scratch = true
+		params = create
+	}
+	return identity, params
+}

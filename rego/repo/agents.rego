@@ -1,0 +1,54 @@
+package bulkhead.repo
+
+# The daemon looks for these among a caller's ancestors. An operator's files add to the three sets.
+agent_signs := {"markers": agent_markers, "programs": agent_programs, "uids": agent_uids}
+
+agent_markers contains name if {
+	some name in [
+		"AI_AGENT", "BULKHEAD_AGENT", "CLAUDECODE", "CODEX_SANDBOX", "CODEX_THREAD_ID", "COPILOT_CLI",
+		"CURSOR_AGENT", "CURSOR_TRACE_ID", "GEMINI_CLI", "OPENCODE", "REDIACC_AGENT",
+	]
+}
+
+agent_programs contains name if {
+	some name in ["aider", "claude", "codex", "copilot", "cursor-agent", "gemini", "opencode"]
+}
+
+agent_uids contains uid if some uid in []
+
+# What BULKHEAD_ALLOW_GRAND_REPO opens on the grands that it names. Each must be open to members on forks.
+_override_operations contains name if {
+	some name in ["repo.up", "repo.down", "repo.env", "repo.docker", "term.connect"]
+}
+
+_overridden if {
+	input.repo.name in input.caller.override.repos
+	input.operation in _override_operations
+}
+
+deny contains {
+	"rule": "agent-on-grand",
+	"message": concat("", [
+		$"{input.repo.name} is a grand (production) repository, ",
+		$"which an agent may fork but not touch (recognized by: {input.caller.agent_by})",
+		_about_the_override,
+	]),
+	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+} if {
+	input.caller.agent
+	_is_privileged
+	_touches_a_grand
+	not _overridden
+}
+
+_only_the_user := "only the user can authorize this, before the agent starts"
+
+_about_the_override := $"; BULKHEAD_ALLOW_GRAND_REPO was set or changed inside the agent, and {_only_the_user}" if {
+	input.caller.override.state == "set-inside"
+} else := $"; where BULKHEAD_ALLOW_GRAND_REPO was set cannot be verified, and {_only_the_user}" if {
+	input.caller.override.state == "unverifiable"
+} else := $"; BULKHEAD_ALLOW_GRAND_REPO never covers {input.operation}" if {
+	input.repo.name in input.caller.override.repos
+} else := $"; BULKHEAD_ALLOW_GRAND_REPO does not name it, and {_only_the_user}" if {
+	input.caller.override.state == "verified"
+} else := ""
