@@ -34,6 +34,8 @@ func (r *Repo) cellSpec() isolate.CellSpec {
 	}
 	if record.Kind.IsGrand() {
 		spec.ResolvConf = network.HostResolver()
+	} else {
+		spec.Limits = &r.m.config.Forks.Limits
 	}
 	return spec
 }

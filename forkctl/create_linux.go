@@ -36,6 +36,8 @@ type CreateOptions struct {
 	Scratch     bool
 	Project     string
 	Grants      []isolate.Grant
+	// TTL is how long a scratch repo lasts; 0 is for ever.
+	TTL time.Duration
 	// Seed, if set, is called once the image is ready, for a stream of package seed.
 	Seed func() io.Reader
 }
@@ -53,7 +55,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 		Size: options.Size, Encrypted: !options.Unencrypted, Project: options.Project, Grants: options.Grants,
 	}
 	if options.Scratch {
-		record.Kind = catalog.Scratch
+		record.Kind, record.Expires = catalog.Scratch, expiryAfter(options.TTL)
 	}
 	for _, grant := range options.Grants {
 		if err := m.checkGrant(record.Kind, grant); err != nil {
@@ -74,7 +76,10 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 				return err
 			}
 		}
-		return job.step("flush to disk", r.flush)
+		if err := job.step("flush to disk", r.flush); err != nil || !options.Scratch {
+			return err
+		}
+		return r.markStartingPoint(ctx, job)
 	})
 }
 
@@ -120,8 +125,11 @@ func (m *Manager) register(record catalog.Repo) (*Repo, error) {
 	if _, taken := m.repos[record.Name]; taken {
 		return nil, &RepoError{record.Name, ErrExists}
 	}
+	if err := m.roomForAnother(record.Kind); err != nil {
+		return nil, err
+	}
 	used := map[int]bool{}
-	for _, other := range m.repos {
+	for _, other := range m.everyRepo() {
 		used[other.Record().NetworkID] = true
 	}
 	for record.NetworkID = 1; used[record.NetworkID]; record.NetworkID++ {

@@ -10,9 +10,18 @@ import (
 	"bulkhead/forkctl/catalog"
 )
 
-// Delete destroys the repo without running its hooks. Its forks go on. Once it
-// has begun it is not undone: a failed one can be repeated, and the next Open does.
+// Delete moves a grand to the trash, and destroys any other repo. It runs no
+// hook, and the repo's forks go on. Once it has begun it is not undone: a
+// failed one can be repeated, and the next Open does.
 func (r *Repo) Delete(ctx context.Context, job *Job) error {
+	if r.Record().Kind.IsGrand() {
+		return r.discard(ctx, job)
+	}
+	return r.Purge(ctx, job)
+}
+
+// Purge destroys the repo with its checkpoints, keys and secrets.
+func (r *Repo) Purge(ctx context.Context, job *Job) error {
 	return r.operate(ctx, job, func(ctx context.Context) error {
 		if err := r.intend(catalog.Deleting); err != nil {
 			return err
@@ -24,21 +33,31 @@ func (r *Repo) Delete(ctx context.Context, job *Job) error {
 // destroy removes whatever exists of the repo, its record last.
 func (r *Repo) destroy(ctx context.Context) error {
 	r.closeSocket()
+	r.m.pool.DropBallastIfFull()
 	for _, step := range []func() error{
 		r.kill,
 		func() error { return r.unmount(ctx) },
 		func() error { return r.removeImage(ctx) },
+		func() error { return r.removeCheckpoints(ctx) },
 		func() error { return r.m.vault.Remove(r.guid) },
-		func() error { return r.m.catalog.Delete(r.guid) },
+		r.unlist,
 	} {
 		if err := step(); err != nil {
 			return fmt.Errorf("remove %s: %w", r.name, err)
 		}
 	}
-	r.gone = true
+	return nil
+}
+
+func (r *Repo) unlist() error {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if err := r.m.catalog.Delete(r.guid); err != nil {
+		return err
+	}
 	r.m.mu.Lock()
 	defer r.m.mu.Unlock()
-	delete(r.m.repos, r.name)
+	r.retire()
 	return nil
 }
 

@@ -9,15 +9,19 @@ import (
 
 // The failures that a caller can do something about.
 var (
-	ErrBadName      = errors.New("is not a valid name")
-	ErrNotFound     = errors.New("does not exist")
-	ErrExists       = errors.New("exists already")
-	ErrBusy         = errors.New("is busy")
-	ErrRunning      = errors.New("is running")
-	ErrDown         = errors.New("is down")
-	ErrBadGrant     = errors.New("cannot be granted")
-	ErrTooManyRepos = errors.New("this host has as many repos as it can hold")
-	ErrShuttingDown = errors.New("the daemon is shutting down")
+	ErrBadName            = errors.New("is not a valid name")
+	ErrNotFound           = errors.New("does not exist")
+	ErrExists             = errors.New("exists already")
+	ErrBusy               = errors.New("is busy")
+	ErrRunning            = errors.New("is running")
+	ErrDown               = errors.New("is down")
+	ErrBadGrant           = errors.New("cannot be granted")
+	ErrNoCheckpoint       = errors.New("has no such checkpoint")
+	ErrNoWayBack          = errors.New("a grand is not changed without a checkpoint, and none could be taken")
+	ErrTooManyCheckpoints = errors.New("has as many checkpoints of its users' as it can keep")
+	ErrTooManyForks       = errors.New("this host has as many forks as it allows")
+	ErrTooManyRepos       = errors.New("this host has as many repos as it can hold")
+	ErrShuttingDown       = errors.New("the daemon is shutting down")
 )
 
 // RepoError is one of the failures above, with the repo that it is about.

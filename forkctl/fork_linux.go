@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"bulkhead/forkctl/catalog"
 )
@@ -13,6 +14,10 @@ type ForkOptions struct {
 	Tag string
 	// NoStart leaves the fork stopped. It is prepared when it is first used.
 	NoStart bool
+	// At is the checkpoint to fork; "" is the present.
+	At string
+	// TTL is how long the fork lasts; 0 is for ever.
+	TTL time.Duration
 }
 
 // Fork never writes to r, nor pauses it. After an error, nothing of the fork remains.
@@ -28,11 +33,20 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
 		Resume: parent.Resume, Withheld: slices.Clone(parent.Withheld),
 	}
+	record.Expires = expiryAfter(options.TTL)
+	source := r.guid
+	if options.At != "" {
+		checkpoint, err := r.FindCheckpoint(options.At)
+		if err != nil {
+			return nil, err
+		}
+		source, record.Size, record.Resume = r.imageOf(checkpoint), checkpoint.Size, checkpoint.Resume
+	}
 	for _, grant := range parent.Grants {
 		record.Withheld = append(record.Withheld, grant.Path)
 	}
 	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
-		if err := job.step("clone", func() error { return r.cloneTo(ctx, fork) }); err != nil || options.NoStart {
+		if err := job.step("clone", func() error { return r.cloneTo(ctx, source, fork) }); err != nil || options.NoStart {
 			return err
 		}
 		_, err := fork.start(ctx, job)
@@ -40,9 +54,9 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 	})
 }
 
-func (r *Repo) cloneTo(ctx context.Context, fork *Repo) error {
-	r.image.RLock()
-	defer r.image.RUnlock()
+func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
+	r.history.RLock()
+	defer r.history.RUnlock()
 	if err := r.whole(); err != nil {
 		return err
 	}
@@ -51,13 +65,5 @@ func (r *Repo) cloneTo(ctx context.Context, fork *Repo) error {
 			return err
 		}
 	}
-	mountedAt := r.inImage("")
-	mounted, err := r.m.pool.IsMounted(r.guid, mountedAt)
-	if err != nil {
-		return err
-	}
-	if !mounted {
-		mountedAt = ""
-	}
-	return r.m.pool.Clone(ctx, r.guid, fork.guid, mountedAt)
+	return r.cloneImage(ctx, source, fork.guid)
 }

@@ -29,26 +29,48 @@ func (r *Repo) inImage(name string) string {
 }
 
 func (r *Repo) mount(ctx context.Context) error {
-	r.image.Lock()
-	defer r.image.Unlock()
 	if mounted, err := r.m.pool.IsMounted(r.guid, r.inImage("")); mounted || err != nil {
 		return err
 	}
-	var key []byte
-	if r.Record().Encrypted {
-		var err error
-		if key, err = r.m.vault.ImageKey(r.guid); err != nil {
-			return err
-		}
-		defer clear(key)
+	return r.bounded(ctx, func() error {
+		r.image.Lock()
+		defer r.image.Unlock()
+		return r.withKey(func(key []byte) error { return r.m.pool.Mount(ctx, r.guid, r.inImage(""), key) })
+	})
+}
+
+// withKey lends out the image's key, which is nil if it is not encrypted.
+func (r *Repo) withKey(use func(key []byte) error) error {
+	if !r.Record().Encrypted {
+		return use(nil)
 	}
-	return r.m.pool.Mount(ctx, r.guid, r.inImage(""), key)
+	key, err := r.m.vault.ImageKey(r.guid)
+	if err != nil {
+		return err
+	}
+	defer clear(key)
+	return use(key)
 }
 
 func (r *Repo) unmount(ctx context.Context) error {
 	r.image.Lock()
 	defer r.image.Unlock()
 	return r.m.pool.Unmount(ctx, r.guid, r.inImage(""))
+}
+
+// cloneImage copies the repo's image, or one of its checkpoints'.
+func (r *Repo) cloneImage(ctx context.Context, from, to string) error {
+	r.image.RLock()
+	defer r.image.RUnlock()
+	mountedAt := r.inImage("")
+	mounted, err := r.m.pool.IsMounted(r.guid, mountedAt)
+	if err != nil {
+		return err
+	}
+	if !mounted || from != r.guid {
+		mountedAt = ""
+	}
+	return r.m.pool.Clone(ctx, from, to, mountedAt)
 }
 
 func (r *Repo) layOut() error {

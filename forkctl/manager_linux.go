@@ -31,6 +31,11 @@ type Config struct {
 	CellProgram string
 	// Subnet is the /16 from which grands' links take their addresses.
 	Subnet netip.Prefix
+	// CheckpointEvery is the schedule of grands' checkpoints; 0 is none.
+	CheckpointEvery time.Duration
+	Forks           ForkLimits
+	// Record puts a change that the Manager makes by itself on record.
+	Record func(operation, repo string) error
 	// Guard serves a door until the result is closed.
 	Guard func(Door) io.Closer
 }
@@ -56,8 +61,12 @@ type Manager struct {
 	closing context.Context
 	close   context.CancelCauseFunc
 
+	// promising makes forks claim room one at a time, in a pool without quotas.
+	promising sync.Mutex
+
 	mu    sync.Mutex
 	repos map[string]*Repo
+	trash []*Repo
 }
 
 // Open takes over a state folder: it adopts the cells that run, finishes or
@@ -92,15 +101,16 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 		return nil, err
 	}
 	for _, record := range records {
-		m.repos[record.Name] = newRepo(m, record)
+		m.enlist(record)
 	}
-	for _, repo := range m.List() {
+	for _, repo := range m.ListAll() {
 		// One broken repo must not keep the others from being served.
 		if err := repo.recover(ctx); err != nil {
 			slog.Error("recover", "repo", repo.Name(), "error", err)
 		}
 	}
 	go m.keepHeadroom()
+	go m.keepHouse()
 	return m, nil
 }
 
@@ -114,7 +124,7 @@ func (m *Manager) keepHeadroom() {
 			return
 		case <-ticks.C:
 		}
-		err := m.pool.EnsureHeadroom(m.closing)
+		err := errors.Join(m.pool.EnsureHeadroom(m.closing), m.pool.KeepBallast())
 		if err != nil && !failing && m.closing.Err() == nil {
 			slog.Error("grow the pool", "error", err)
 		}
@@ -159,7 +169,7 @@ func (m *Manager) Shutdown(ctx context.Context, job *Job) error {
 
 func (m *Manager) finish(last func(*Repo) error) error {
 	m.close(ErrShuttingDown)
-	repos := m.List()
+	repos := m.ListAll()
 	errs := make([]error, len(repos))
 	var all sync.WaitGroup
 	for i, r := range repos {
@@ -167,7 +177,7 @@ func (m *Manager) finish(last func(*Repo) error) error {
 			r.turn <- struct{}{}
 			defer func() { <-r.turn }()
 			r.closeSocket()
-			if r.gone {
+			if r.gone.Load() {
 				return
 			}
 			if err := last(r); err != nil {

@@ -19,9 +19,18 @@ const (
 // that an operation could have ended in. Whatever is slow goes on afterwards.
 func (r *Repo) recover(ctx context.Context) error {
 	record := r.Record()
-	if r.whole() != nil {
+	switch record.Intent {
+	case catalog.Creating, catalog.Forking, catalog.Deleting:
 		slog.Info("removing a repo that was left "+string(record.Intent), "repo", r.name)
 		return r.destroy(ctx)
+	case catalog.Resetting:
+		if err := r.rewind(ctx); err != nil {
+			return err
+		}
+		record = r.Record()
+	}
+	if err := r.removeStrayImages(ctx); err != nil || !record.Trashed.IsZero() {
+		return err
 	}
 	if err := r.openSocket(); err != nil {
 		return err
@@ -54,6 +63,8 @@ func (r *Repo) recover(ctx context.Context) error {
 func (r *Repo) finishInterrupted(ctx context.Context, record catalog.Repo) (err error) {
 	job := unattended(r.name)
 	switch {
+	case record.Intent == catalog.Trashing:
+		return r.moveToTrash(context.WithoutCancel(ctx))
 	case record.Intent == catalog.Stopping:
 		err = r.stop(context.WithoutCancel(ctx))
 	case record.Intent == catalog.Starting:

@@ -23,10 +23,16 @@ type Repo struct {
 	m          *Manager
 	name, guid string
 
-	// turn is held by the one operation under way, and guards the next two fields.
+	// turn is held by the one operation under way, and guards socket.
 	turn   chan struct{}
-	gone   bool
 	socket io.Closer
+	// gone is set, with saving held, once this value no longer stands for a repo.
+	gone    atomic.Bool
+	tidying atomic.Bool
+
+	// history orders changes to the checkpoints, which do not wait for the
+	// repo's turn: its hooks cause them. It is taken before image.
+	history sync.RWMutex
 
 	// image is shared by clones, which do not wait for their parent's turn, and
 	// held alone to mount, unmount and remove.
@@ -72,6 +78,9 @@ func (r *Repo) cellDir() string { return filepath.Join(r.m.config.RunDir, cellsD
 func (r *Repo) update(edit func(*catalog.Repo)) error {
 	r.saving.Lock()
 	defer r.saving.Unlock()
+	if r.gone.Load() {
+		return &RepoError{r.name, ErrNotFound}
+	}
 	record := r.Record()
 	edit(&record)
 	if err := r.m.catalog.Put(record); err != nil {
@@ -106,7 +115,7 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 	if r.m.closing.Err() != nil {
 		return ErrShuttingDown
 	}
-	if r.gone {
+	if r.gone.Load() {
 		return &RepoError{r.name, ErrNotFound}
 	}
 	return work(ctx)
@@ -118,10 +127,13 @@ func (m *Manager) untilClosed(ctx context.Context) (context.Context, context.Can
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-// whole refuses a repo that is half made or half deleted.
+// whole refuses a repo that is half made, half reset or half deleted.
 func (r *Repo) whole() error {
+	if r.gone.Load() {
+		return &RepoError{r.name, ErrNotFound}
+	}
 	switch r.Record().Intent {
-	case catalog.Creating, catalog.Forking, catalog.Deleting:
+	case catalog.Creating, catalog.Forking, catalog.Resetting, catalog.Trashing, catalog.Deleting:
 		return &RepoError{r.name, ErrBusy}
 	default:
 		return nil

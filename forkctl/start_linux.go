@@ -25,7 +25,7 @@ func (r *Repo) start(ctx context.Context, job *Job) (_ *live, retErr error) {
 	} else {
 		l.open()
 	}
-	if record.Wish != catalog.WishDown || record.Unprepared {
+	if !record.Wish.IsDown() || record.Unprepared {
 		if err := r.resume(ctx, job, l); err != nil {
 			return nil, err
 		}
@@ -72,6 +72,9 @@ func (r *Repo) prepare(ctx context.Context, job *Job, l *live, before catalog.Re
 	if err := r.runHook(ctx, job, l, hooks.Fork); err != nil {
 		return err
 	}
+	if err := r.markStartingPoint(ctx, job); err != nil {
+		return err
+	}
 	return r.update(func(record *catalog.Repo) { record.Unprepared = false })
 }
 
@@ -84,7 +87,7 @@ func (r *Repo) use(ctx context.Context, job *Job, evenIfDown bool) (l *live, err
 		if err := r.whole(); err != nil {
 			return err
 		}
-		if r.Record().Wish == catalog.WishDown && r.running() == nil && !evenIfDown {
+		if r.Record().Wish.IsDown() && r.running() == nil && !evenIfDown {
 			return &RepoError{r.name, ErrDown}
 		}
 		l, err = r.start(ctx, job)

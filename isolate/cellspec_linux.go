@@ -49,6 +49,8 @@ type CellSpec struct {
 	Grants     []Grant
 	// Withheld are paths that no container may bind.
 	Withheld []string
+	// Limits is nil for production.
+	Limits *Limits
 }
 
 // Grant is a host path that a cell sees at the same place.

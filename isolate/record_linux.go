@@ -104,7 +104,7 @@ func Clear(stateDir string) error {
 	if err != nil && !errors.Is(err, ErrNoCell) {
 		return err
 	}
-	if err := errors.Join(rec.Cgroup.Thaw(), rec.Cgroup.Remove()); err != nil {
+	if err := removeCgroup(rec.Cgroup); err != nil {
 		return err
 	}
 	return os.RemoveAll(stateDir)

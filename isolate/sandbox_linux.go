@@ -55,7 +55,7 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 	if err := s.launch(c, spec); err != nil {
 		return nil, err
 	}
-	if err := c.record.Cgroup.Child(sandboxCgroup).Add(s.first.Pid); err != nil {
+	if err := enter(c.record.Cgroup.Child(sandboxCgroup), s.first.Pid, c.spec.Limits); err != nil {
 		return nil, err
 	}
 	env := append([]string{

@@ -22,7 +22,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, err
 	}
 	// The record comes first, so that a crash leaves nothing that it does not name.
-	rec := record{Version: recordVersion, Cgroup: own.Child(cgroupName(spec.ID))}
+	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec)}
 	defer func() {
 		if retErr != nil {
 			retErr = errors.Join(retErr, Clear(spec.StateDir))
@@ -32,7 +32,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, err
 	}
 	ids, delegated := rangeOf(spec.Slot), rec.Cgroup.Child(cellCgroup)
-	err = errors.Join(rec.Cgroup.Create(), delegated.Create(), rec.Cgroup.Child(sandboxCgroup).Create(), delegated.Delegate(ids.host(0)))
+	err = errors.Join(createCgroup(rec.Cgroup, spec.Limits), delegated.Create(), rec.Cgroup.Child(sandboxCgroup).Create(), delegated.Delegate(ids.host(0)))
 	if err != nil {
 		return nil, fmt.Errorf("make the cell's cgroup: %w", err)
 	}
@@ -49,7 +49,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 			retErr = first.Release() // Cell collects it.
 		}
 	}()
-	if err := delegated.Add(first.Pid); err != nil {
+	if err := enter(delegated, first.Pid, spec.Limits); err != nil {
 		return nil, err
 	}
 	rec.PID = first.Pid

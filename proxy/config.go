@@ -31,10 +31,21 @@ type Config struct {
 	// AfterStart runs between the daemon's success for a start or restart and the client's reply.
 	// It gets the full id. The text of its error goes into a 500.
 	AfterStart func(ctx context.Context, containerID string) error
+	// BeforeChange runs once a change has been allowed, before the daemon hears of it. The text
+	// of its error goes into a 500, and the change is not made.
+	BeforeChange func(context.Context, Change) error
 	// Limits may be shared between servers. Nil is no limit.
 	Limits *Limits
 	// Log gets faults of the proxy itself. Nil is slog's default.
 	Log *slog.Logger
+}
+
+// Change is a call that alters something.
+type Change struct {
+	Operation string
+	Target    string // as the client named it
+	// RemovesVolumes holds for removing or pruning volumes, and for removing a container with its own.
+	RemovesVolumes bool
 }
 
 // Caller is who is on a connection.

@@ -40,7 +40,19 @@ func (x *exchange) serve() error {
 			return fmt.Errorf("bulkhead refuses a change that it cannot write to its audit log: %w", err)
 		}
 	}
+	if err := x.beforeChange(); err != nil {
+		return err
+	}
 	return x.forward()
+}
+
+func (x *exchange) beforeChange() error {
+	if x.config.BeforeChange == nil || !x.request.Route.Changes {
+		return nil
+	}
+	operation := x.request.Route.Operation
+	removesVolumes := operation == "VolumeDelete" || operation == "VolumePrune" || operation == "ContainerDelete" && x.request.Params.Flag("v")
+	return x.config.BeforeChange(x.ctx, Change{operation, x.subject, removesVolumes})
 }
 
 func (x *exchange) decode() (json []byte, err error) {

@@ -27,11 +27,13 @@ type Intent string
 
 // The intents.
 const (
-	Creating Intent = "creating"
-	Forking  Intent = "forking"
-	Starting Intent = "starting"
-	Stopping Intent = "stopping"
-	Deleting Intent = "deleting"
+	Creating  Intent = "creating"
+	Forking   Intent = "forking"
+	Starting  Intent = "starting"
+	Stopping  Intent = "stopping"
+	Resetting Intent = "resetting"
+	Trashing  Intent = "trashing"
+	Deleting  Intent = "deleting"
 )
 
 // Wish is what a person last asked of a repo; it is empty before `up` or `down`.
@@ -41,7 +43,13 @@ type Wish string
 const (
 	WishUp   Wish = "up"
 	WishDown Wish = "down"
+	// WishRestored is a repo that was up when it went to the trash, and is back.
+	// It stays down until `up` or `reset`: what it holds may be the damage.
+	WishRestored Wish = "restored"
 )
+
+// IsDown reports whether the repo's containers are to stay stopped.
+func (w Wish) IsDown() bool { return w == WishDown || w == WishRestored }
 
 // Repo is all that is kept about one repo outside its image.
 type Repo struct {
@@ -70,6 +78,12 @@ type Repo struct {
 	Unprepared bool `json:"unprepared,omitempty"`
 	// Resume are the containers to start with the cell.
 	Resume []Container `json:"resume,omitempty"`
+	// Checkpoints are oldest first. ResetTo is the one that Resetting goes to.
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
+	ResetTo     string       `json:"reset_to,omitempty"`
+	// Expires is when a fork goes to the trash, and Trashed when a repo did.
+	Expires time.Time `json:"expires,omitzero"`
+	Trashed time.Time `json:"trashed,omitzero"`
 	// HostPorts keeps a fork's loopback ports the same from start to start.
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
 }

@@ -2,12 +2,12 @@ package volume
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 )
 
@@ -65,29 +65,38 @@ func btrfsCommit(dir string) error {
 // btrfsUncommitted returns the space that writes have taken since the last commit. statfs goes on calling
 // it free for up to half a minute, in which a fast disk writes many gigabytes.
 func btrfsUncommitted(dir string) (int64, error) {
-	var info struct {
-		_    [16]byte
-		fsid [16]byte
-		_    [992]byte
-	}
-	if err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsFSInfo, &info) }); err != nil {
+	sysfs, err := btrfsSysfs(dir)
+	if err != nil {
 		return 0, err
 	}
 	var sum int64
 	for _, counter := range []string{"bytes_reserved", "bytes_may_use", "bytes_pinned"} {
-		id := info.fsid[:]
-		text, err := os.ReadFile(fmt.Sprintf("/sys/fs/btrfs/%x-%x-%x-%x-%x/allocation/data/%s",
-			id[:4], id[4:6], id[6:8], id[8:10], id[10:], counter))
-		if err != nil {
-			return 0, err
-		}
-		bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		bytes, err := readNumber(filepath.Join(sysfs, "allocation/data", counter))
 		if err != nil {
 			return 0, err
 		}
 		sum += bytes
 	}
 	return sum, nil
+}
+
+// btrfsSysfs returns the folder in which the kernel describes dir's filesystem.
+func btrfsSysfs(dir string) (string, error) {
+	var info struct {
+		_    [16]byte
+		fsid [16]byte
+		_    [992]byte
+	}
+	err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsFSInfo, &info) })
+	return "/sys/fs/btrfs/" + uuid.UUID(info.fsid).String(), err
+}
+
+func readNumber(path string) (int64, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 }
 
 // createSparse makes an empty file that btrfs, if it is there, overwrites in place.

@@ -17,6 +17,8 @@ import "errors"
 var (
 	// ErrPoolFull means that the pool is short of space and cannot grow.
 	ErrPoolFull = errors.New("the pool is full")
+	// ErrNoQuotas means that a pool can neither bound its forks nor hold all that they could write.
+	ErrNoQuotas = errors.New("the pool has no quotas")
 	// ErrCannotClone means that a folder's filesystem could only fork an image by copying it.
 	ErrCannotClone = errors.New("the filesystem cannot clone files")
 	// ErrNoDMCrypt means that the kernel cannot open encrypted images.
@@ -47,10 +49,11 @@ const (
 
 // PoolConfig says where a pool is.
 type PoolConfig struct {
-	Dir         string // the mount point, or the existing btrfs or XFS folder
-	BackingFile string // the embedded pool's file; "" means that Dir is an existing folder
-	MaxSize     int64  // of the embedded pool; 0 is what the disk allows
-	Headroom    int64  // the least free space that the embedded pool tries to keep; 0 is 2 GiB
+	Dir           string // the mount point, or the existing btrfs or XFS folder
+	BackingFile   string // the embedded pool's file; "" means that Dir is an existing folder
+	MaxSize       int64  // of the embedded pool; 0 is what the disk allows
+	Headroom      int64  // the least free space that the embedded pool tries to keep; 0 is 2 GiB
+	MaxExpendable int64  // what forks may hold together, where there are quotas; 0 is all but the reserve
 }
 
 // Usage is a pool's space, in bytes.

@@ -32,6 +32,9 @@ func (p *Pool) EnsureHeadroom(ctx context.Context) error {
 			return fmt.Errorf("grow pool %s: %w", p.config.Dir, err)
 		}
 	}
+	if err := p.limitExpendables(); err != nil {
+		return fmt.Errorf("set the forks' quota: %w", err)
+	}
 	if usage.Free >= minFree {
 		return nil
 	}
@@ -49,6 +52,10 @@ func (p *Pool) EnsureHeadroom(ctx context.Context) error {
 	return nil
 }
 
+func (p *Pool) headroom(usage Usage) int64 {
+	return max(cmp.Or(p.config.Headroom, defaultHeadroom), minFree, (usage.Total-usage.Free)/8)
+}
+
 // grow takes one step if one is due, and says what stands in the way of a larger one.
 func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	file := p.config.BackingFile
@@ -57,7 +64,7 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 		return "", &os.PathError{Op: "stat", Path: file, Err: err}
 	}
 	holes := max(0, st.Size-st.Blocks*512) // fstrim and sparse copies make these.
-	want := max(cmp.Or(p.config.Headroom, defaultHeadroom), minFree, (usage.Total-usage.Free)/8)
+	want := p.headroom(usage) + p.setAside
 	if usage.Free >= want && holes == 0 {
 		return "", nil
 	}

@@ -23,11 +23,13 @@ const (
 
 // Pool is a folder of images.
 type Pool struct {
-	config  PoolConfig
-	kind    Kind
-	folders folders
-	id      string // keeps two pools' mappings apart
-	growing sync.Mutex
+	config   PoolConfig
+	kind     Kind
+	folders  folders
+	id       string // keeps two pools' mappings apart
+	qgroups  string // the quota groups in sysfs; "" without quotas
+	growing  sync.Mutex
+	setAside int64 // free space to keep for forks that no quota bounds
 }
 
 // folders is how one filesystem makes, clones and removes the folder around an image.
@@ -50,7 +52,11 @@ func OpenPool(ctx context.Context, config PoolConfig) (*Pool, error) {
 	if p.embedded() {
 		open = func() error { return p.openEmbedded(ctx) }
 	}
-	if err := open(); err != nil {
+	err := open()
+	if err == nil {
+		err = p.openQuotas()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open pool %s: %w", config.Dir, err)
 	}
 	return p, nil

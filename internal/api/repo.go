@@ -25,7 +25,7 @@ var (
 		Details: "The fork has the parent's files, images, volumes and running containers, and no way out to any network.",
 		Example: "bulkhead repo fork --parent shop --tag try",
 	}}
-	RepoList = Operation[None, []Repo]{Info{
+	RepoList = Operation[ListParams, []Repo]{Info{
 		Name: "repo.list", Effect: Reads, Summary: "List the repos",
 	}}
 	RepoStatus = Operation[Named, Repo]{Info{
@@ -42,7 +42,8 @@ var (
 		Example: "bulkhead repo grant --name shop --path /srv/media --read-only",
 	}}
 	RepoDelete = Operation[DeleteParams, Deleted]{Info{
-		Name: "repo.delete", Effect: Destroys, Summary: "Delete a repo and its data; its forks stay",
+		Name: "repo.delete", Effect: Destroys, Summary: "Delete a repo; its forks stay",
+		Details: "A grand goes to the trash for 7 days, with its checkpoints, keys and secrets. A fork is gone at once.",
 		Example: "bulkhead repo delete --name shop:try\nbulkhead repo delete --name shop --confirm shop",
 	}}
 	Shutdown = Operation[None, None]{Info{
@@ -64,6 +65,7 @@ type CreateParams struct {
 	NoEncrypt bool     `json:"no_encrypt" help:"leave the image unencrypted"`
 	Scratch   bool     `json:"scratch" help:"make a repo that is not production and is treated as a fork"`
 	Grant     []string `json:"grant" help:"let containers bind this host path, as PATH or PATH:ro (root only)"`
+	TTL       string   `json:"ttl" help:"when a scratch repo goes to the trash, as in 12h, 30d or never (default 7d)"`
 	// Seeded says that the call's input is a folder, whose compose project is Project.
 	Seeded  bool   `json:"seeded"`
 	Project string `json:"project"`
@@ -71,6 +73,11 @@ type CreateParams struct {
 
 // AuditTarget implements Described.
 func (p CreateParams) AuditTarget() string { return p.Name }
+
+// ListParams are the parameters of RepoList.
+type ListParams struct {
+	Trash bool `json:"trash" help:"list the deleted repos instead"`
+}
 
 // DownParams are the parameters of RepoDown.
 type DownParams struct {
@@ -83,6 +90,8 @@ type ForkParams struct {
 	Parent  string `json:"parent" arg:"" help:"the repo to fork"`
 	Tag     string `json:"tag" required:"" help:"names the fork PARENT:TAG"`
 	NoStart bool   `json:"no_start" help:"leave the fork stopped until it is first used"`
+	At      string `json:"at" help:"fork this checkpoint, not the present"`
+	TTL     string `json:"ttl" help:"when the fork goes to the trash, as in 12h, 30d or never (default 7d)"`
 }
 
 // SubjectName implements Subject.
@@ -110,16 +119,20 @@ type DeleteParams struct {
 
 // Repo is a repo's status. Lists leave out Containers.
 type Repo struct {
-	Name       string      `json:"name"`
-	Kind       string      `json:"kind"`
-	State      string      `json:"state"`
-	GUID       string      `json:"guid"`
-	Parent     string      `json:"parent,omitempty"`
-	NetworkID  int         `json:"network_id"`
-	Socket     string      `json:"socket"`
-	Size       int64       `json:"size"`
-	Encrypted  bool        `json:"encrypted"`
-	Created    time.Time   `json:"created"`
+	Name      string    `json:"name"`
+	Kind      string    `json:"kind"`
+	State     string    `json:"state"`
+	GUID      string    `json:"guid"`
+	Parent    string    `json:"parent,omitempty"`
+	NetworkID int       `json:"network_id"`
+	Socket    string    `json:"socket"`
+	Size      int64     `json:"size"`
+	Encrypted bool      `json:"encrypted"`
+	Created   time.Time `json:"created"`
+	// Occupied is what the repo and its checkpoints take in the pool, beyond what they share with their parent.
+	Occupied int64 `json:"occupied"`
+	// Expires is when a fork goes to the trash, or when what is in the trash is purged.
+	Expires    time.Time   `json:"expires,omitzero"`
 	Grants     []Grant     `json:"grants,omitempty"`
 	Ports      []Port      `json:"ports"`
 	Containers []Container `json:"containers,omitempty"`
@@ -174,4 +187,6 @@ type Env struct {
 // Deleted names a repo that is gone.
 type Deleted struct {
 	Name string `json:"name"`
+	// InTrash says that RepoUndelete can bring it back.
+	InTrash bool `json:"in_trash"`
 }

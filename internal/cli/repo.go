@@ -16,41 +16,58 @@ import (
 )
 
 func repoCommands(s *session) []*cobra.Command {
-	return []*cobra.Command{
+	return append([]*cobra.Command{
 		repoCreate(s),
 		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
 		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),
 		command[api.ForkParams, api.Fork]{Operation: api.RepoFork, show: showFork}.cobra(s),
-		command[api.None, []api.Repo]{Operation: api.RepoList, show: showList}.cobra(s),
+		command[api.ListParams, []api.Repo]{Operation: api.RepoList, show: showList}.cobra(s),
 		command[api.Named, api.Repo]{Operation: api.RepoStatus, show: showRepo}.cobra(s),
 		command[api.Named, api.Env]{Operation: api.RepoEnv, show: showEnv}.cobra(s),
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
-	}
+	}, undoCommands(s)...)
 }
 
 func showState(w io.Writer, repo api.Repo) { fmt.Fprintf(w, "%s is %s\n", repo.Name, repo.State) }
 
-func showDeleted(w io.Writer, repo api.Deleted) { fmt.Fprintf(w, "deleted %s\n", repo.Name) }
+func showDeleted(w io.Writer, repo api.Deleted) {
+	if repo.InTrash {
+		fmt.Fprintf(w, "moved %s to the trash for 7 days\nBring it back with: bulkhead repo undelete --name %[1]s\n", repo.Name)
+	} else {
+		fmt.Fprintf(w, "deleted %s\n", repo.Name)
+	}
+}
 
 func showEnv(w io.Writer, env api.Env) {
 	fmt.Fprintf(w, "export DOCKER_HOST=%s\n", shellescape.Quote(env.DockerHost))
 }
 
 func showList(w io.Writer, repos []api.Repo) {
-	rows := [][]string{{"NAME", "KIND", "STATE", "SIZE", "CREATED", "PORTS"}}
+	rows := [][]string{{"NAME", "KIND", "STATE", "OCCUPIES", "SIZE", "CREATED", "EXPIRES", "PORTS"}}
 	for _, repo := range repos {
 		var ports []string
 		for _, port := range repo.Ports {
 			ports = append(ports, portText(port))
 		}
-		rows = append(rows, []string{repo.Name, repo.Kind, repo.State, units.BytesSize(float64(repo.Size)), ago(repo.Created), strings.Join(ports, ", ")})
+		rows = append(rows, []string{
+			repo.Name, repo.Kind, repo.State, bytesText(repo.Occupied), bytesText(repo.Size), ago(repo.Created), expiry(repo), strings.Join(ports, ", "),
+		})
 	}
 	table(w, rows)
 }
 
 func ago(moment time.Time) string {
 	return strings.ToLower(units.HumanDuration(time.Since(moment))) + " ago"
+}
+
+func bytesText(bytes int64) string { return units.BytesSize(float64(bytes)) }
+
+func expiry(repo api.Repo) string {
+	if repo.Expires.IsZero() {
+		return "never"
+	}
+	return "in " + strings.ToLower(units.HumanDuration(time.Until(repo.Expires)+time.Second))
 }
 
 func portText(port api.Port) string {
@@ -67,7 +84,7 @@ func showRepo(w io.Writer, repo api.Repo) {
 	}
 	rows := [][]string{
 		{"Name", repo.Name}, {"Kind", kind}, {"State", repo.State},
-		{"Size", units.BytesSize(float64(repo.Size)) + ", " + encryption},
+		{"Size", bytesText(repo.Size) + ", " + encryption + "; occupies " + bytesText(repo.Occupied)}, {"Expires", expiry(repo)},
 		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
 	}
 	for _, grant := range repo.Grants {

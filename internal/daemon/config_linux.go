@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"net/netip"
 	"path/filepath"
+	"time"
 
 	"github.com/BurntSushi/toml"
-	"github.com/docker/go-units"
 
 	"bulkhead/forkctl/volume"
 )
@@ -18,8 +18,12 @@ type config struct {
 	Pool struct {
 		// Dir is an existing folder on btrfs or XFS; by default the pool is a file under the root.
 		Dir     string `toml:"dir"`
-		MaxSize string `toml:"max_size"`
+		MaxSize size   `toml:"max_size"`
 	} `toml:"pool"`
+	Checkpoints struct {
+		Every time.Duration `toml:"every"`
+	} `toml:"checkpoints"`
+	Forks   forkConfig `toml:"forks"`
 	Network struct {
 		Subnet netip.Prefix `toml:"subnet"`
 	} `toml:"network"`
@@ -32,6 +36,7 @@ type config struct {
 
 func loadConfig(root string) (config, error) {
 	var c config
+	c.Checkpoints.Every, c.Forks = time.Hour, defaultForkConfig()
 	c.Network.Subnet = netip.MustParsePrefix("198.19.0.0/16")
 	c.Policy.ForkPreset, c.Policy.GrandPreset, c.Policy.GrandContainerPreset = "fork", "grand", "read-only"
 
@@ -45,21 +50,20 @@ func loadConfig(root string) (config, error) {
 		return c, fmt.Errorf("%s: there is no setting %q", path, found.Undecoded()[0].String())
 	case !subnet.Addr().Is4() || subnet.Bits() != 16 || subnet != subnet.Masked():
 		return c, fmt.Errorf("%s: network.subnet must be an IPv4 /16, such as 198.19.0.0/16", path)
+	case c.Checkpoints.Every != 0 && c.Checkpoints.Every < time.Second:
+		return c, fmt.Errorf(`%s: checkpoints.every must be a time such as "1h", or "0s" for none`, path)
+	case !c.Forks.valid():
+		return c, fmt.Errorf("%s: the limits under [forks] must be above 0, and the weights at most 10000", path)
 	case c.Pool.Dir != "" && !filepath.IsAbs(c.Pool.Dir):
 		return c, fmt.Errorf("%s: pool.dir must be an absolute path", path)
 	}
 	return c, nil
 }
 
-func (c config) pool(root string) (pool volume.PoolConfig, err error) {
-	if c.Pool.Dir != "" {
-		return volume.PoolConfig{Dir: c.Pool.Dir}, nil
+func (c config) pool(root string) volume.PoolConfig {
+	pool := volume.PoolConfig{Dir: c.Pool.Dir, MaxExpendable: int64(c.Forks.DiskTogether)}
+	if pool.Dir == "" {
+		pool.Dir, pool.BackingFile, pool.MaxSize = filepath.Join(root, "pool"), filepath.Join(root, "pool.img"), int64(c.Pool.MaxSize)
 	}
-	pool = volume.PoolConfig{Dir: filepath.Join(root, "pool"), BackingFile: filepath.Join(root, "pool.img")}
-	if c.Pool.MaxSize != "" {
-		if pool.MaxSize, err = units.RAMInBytes(c.Pool.MaxSize); err != nil {
-			return pool, fmt.Errorf("pool.max_size in config.toml: %w", err)
-		}
-	}
-	return pool, nil
+	return pool
 }

@@ -102,10 +102,6 @@ func open(ctx context.Context) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := settings.pool(root)
-	if err != nil {
-		return nil, err
-	}
 	program, err := doctor.CellProgram()
 	if err != nil {
 		return nil, err
@@ -119,7 +115,8 @@ func open(ctx context.Context) (*daemon, error) {
 		return nil, err
 	}
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
-		Root: root, RunDir: api.RunDir(), Pool: pool, CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
+		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
+		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
 	})
 	if err != nil {
 		d.audit.Close()

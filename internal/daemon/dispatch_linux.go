@@ -38,6 +38,14 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoEnv, env),
 		handle(api.RepoGrant, grant),
 		handle(api.RepoDelete, remove),
+		handle(api.RepoCheckpoint, checkpoint),
+		handle(api.RepoCheckpoints, checkpoints),
+		handle(api.RepoForget, forget),
+		handle(api.RepoReset, reset),
+		handle(api.RepoUndelete, undelete),
+		handle(api.RepoPurge, purge),
+		handle(api.RepoRenew, renew),
+		handle(api.RepoResize, resize),
 		handle(api.TermConnect, connect),
 		handle(api.Shutdown, d.shutdown),
 	} {
@@ -79,6 +87,10 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	if subject, ok := params.(api.Subject); ok {
 		event.Repo = subject.SubjectName()
 		r.repo, missing = d.repos.Find(event.Repo)
+	}
+	if subject, ok := params.(api.DeletedSubject); ok {
+		event.Repo = subject.DeletedName()
+		r.repo, missing = d.repos.FindInTrash(event.Repo)
 	}
 	if described, ok := params.(api.Described); ok {
 		event.Target = described.AuditTarget()

@@ -34,6 +34,17 @@ func explain(err error, repo string) *api.Error {
 		return api.Errorf(api.CodeCancelled, "cancelled")
 	case errors.Is(err, forkctl.ErrShuttingDown):
 		return api.Errorf(api.CodeUnreachable, "%v", forkctl.ErrShuttingDown).Try("Run the command again in a moment")
+	case errors.Is(err, forkctl.ErrNoWayBack) && !errors.Is(err, forkctl.ErrBusy):
+		return as(api.CodePoolFull).Try(forkctl.HowToFreeSpace)
+	case errors.Is(err, forkctl.ErrNoCheckpoint):
+		return as(api.CodeNotFound).Try("See which there are", "bulkhead", "repo", "checkpoints", "--name", repo)
+	case errors.Is(err, forkctl.ErrTooManyCheckpoints):
+		return as(api.CodeFailed).Try("Remove some with `bulkhead repo forget`; to see them", "bulkhead", "repo", "checkpoints", "--name", repo)
+	case errors.Is(err, forkctl.ErrTooManyForks):
+		return as(api.CodeFailed).Try("Delete some, or raise forks.count in config.toml", "bulkhead", "repo", "list")
+	case errors.Is(err, volume.ErrNoQuotas):
+		return as(api.CodePoolFull).Try("Unmount forks with `bulkhead repo down --unmount`, or delete them", "bulkhead", "repo", "list").
+			Try("Or use a btrfs pool with simple quotas (Linux 6.7), or accept the risk with forks.overcommit in config.toml")
 	case errors.Is(err, forkctl.ErrBadName):
 		return as(api.CodeUsage).Try("Use up to 63 lower-case letters, digits, dots, dashes and underscores, starting with a letter or digit")
 	case errors.Is(err, forkctl.ErrBadGrant):
@@ -51,7 +62,7 @@ func explain(err error, repo string) *api.Error {
 	case errors.Is(err, volume.ErrPoolFull), errors.Is(err, forkctl.ErrTooManyRepos):
 		return as(api.CodePoolFull).Try("Delete forks that you no longer need, or give the pool more space", "bulkhead", "repo", "list")
 	case errors.Is(err, unix.ENOSPC):
-		return as(api.CodeFailed).Try("A repo holds no more than the --size that it was made with; the pool and the host's disk need room too")
+		return as(api.CodeFailed).Try("A repo holds no more than its --size, which `bulkhead repo resize` raises; the pool and the host's disk need room too")
 	case errors.Is(err, volume.ErrNoDMCrypt):
 		return api.Errorf(api.CodeUnsupported, "the repo cannot be encrypted: %v", err).
 			Try("Load the kernel's module", "modprobe", "dm-crypt").

@@ -6,8 +6,6 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/docker/go-units"
-
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
@@ -15,11 +13,15 @@ import (
 )
 
 func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (api.Repo, error) {
-	size, err := units.RAMInBytes(cmp.Or(p.Size, api.DefaultSize))
-	if err != nil {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "%q is not a size", p.Size).Try("Give a number and a unit, as in --size 20G")
+	size, sizeErr := parseSize(cmp.Or(p.Size, api.DefaultSize))
+	ttl, ttlErr := parseTTL(p.TTL)
+	if err := cmp.Or(sizeErr, ttlErr); err != nil {
+		return api.Repo{}, err
 	}
-	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project}
+	if p.TTL != "" && !p.Scratch {
+		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
+	}
+	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl}
 	for _, text := range p.Grant {
 		options.Grants = append(options.Grants, isolate.Grant(api.ParseGrant(text)))
 	}
@@ -49,7 +51,11 @@ func down(ctx context.Context, r *request, p api.DownParams) (api.Repo, error) {
 }
 
 func fork(ctx context.Context, r *request, p api.ForkParams) (api.Fork, error) {
-	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart})
+	ttl, err := parseTTL(p.TTL)
+	if err != nil {
+		return api.Fork{}, err
+	}
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl})
 	if err != nil {
 		return api.Fork{}, err
 	}
@@ -60,9 +66,12 @@ func fork(ctx context.Context, r *request, p api.ForkParams) (api.Fork, error) {
 	return result, nil
 }
 
-func (d *daemon) list(context.Context, *request, api.None) ([]api.Repo, error) {
-	repos := []api.Repo{}
-	for _, repo := range d.repos.List() {
+func (d *daemon) list(_ context.Context, _ *request, p api.ListParams) ([]api.Repo, error) {
+	repos, listed := []api.Repo{}, d.repos.List
+	if p.Trash {
+		listed = d.repos.Trash
+	}
+	for _, repo := range listed() {
 		repos = append(repos, describe(repo))
 	}
 	return repos, nil
@@ -92,9 +101,9 @@ func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, e
 			problem = "is not the name given to --confirm"
 		}
 		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s %s", p.Name, problem).
-			Try("To delete it with all its data", "bulkhead", "repo", "delete", "--name", p.Name, "--confirm", p.Name)
+			Try("To move it to the trash", "bulkhead", "repo", "delete", "--name", p.Name, "--confirm", p.Name)
 	}
-	return api.Deleted{Name: p.Name}, r.repo.Delete(ctx, r.job)
+	return api.Deleted{Name: p.Name, InTrash: r.repo.Record().Kind.IsGrand()}, r.repo.Delete(ctx, r.job)
 }
 
 // describe asks nothing of the repo's cell.
@@ -103,7 +112,10 @@ func describe(repo *forkctl.Repo) api.Repo {
 	described := api.Repo{
 		Name: record.Name, Kind: factsOf(repo).Kind, State: repo.State(), GUID: record.GUID, Parent: record.Parent,
 		NetworkID: record.NetworkID, Socket: repo.Socket(), Size: record.Size, Encrypted: record.Encrypted,
-		Created: record.Created, Ports: []api.Port{},
+		Created: record.Created, Occupied: repo.Occupied(), Expires: record.Expires, Ports: []api.Port{},
+	}
+	if !record.Trashed.IsZero() {
+		described.State, described.Socket, described.Expires = "deleted", "", record.Trashed.Add(forkctl.TrashPeriod)
 	}
 	for _, grant := range record.Grants {
 		described.Grants = append(described.Grants, api.Grant(grant))

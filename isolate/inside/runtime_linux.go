@@ -66,6 +66,9 @@ func adjustBundle(path string) error {
 			return err
 		}
 	}
+	if err := keepOOMScore(spec.Process); err != nil {
+		return err
+	}
 	adjusted, err := json.Marshal(spec)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@
 //	$ENCRYPTION            the flag for `repo create`; it encrypts where the kernel can
 //	$BUSYBOX_TAR           busybox:latest, for `docker load`
 //	[encrypt]              the kernel has dm-crypt
+//	[resize]               root may grow a mounted filesystem
 //	[buildx]               `docker buildx` works
 //	[!] bulkhead ARG...    exec bulkhead ARG...
 //	[!] docker ARG...      exec docker ARG...; `docker compose` works too

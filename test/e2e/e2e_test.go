@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/testhost"
@@ -85,6 +86,9 @@ func runScript(t *testing.T, script, kit string) {
 			switch name {
 			case "encrypt":
 				return volume.CanEncrypt() == nil, nil
+			case "resize":
+				held, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
+				return held == 1, err
 			case "buildx":
 				return h.command("docker", "buildx", "version").Run() == nil, nil
 			}

@@ -1,0 +1,229 @@
+package forkctl
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/proxy"
+)
+
+const (
+	// StartingPoint is the id of the checkpoint that a fork begins with.
+	StartingPoint = "start"
+
+	routineGap          = time.Minute
+	maxAskedCheckpoints = 200
+	maxReasonLength     = 500
+)
+
+// mayDestroy are the Docker calls that can destroy data without saying so.
+var mayDestroy = []string{"ContainerCreate", "ContainerExec", "ContainerAttach", "ContainerAttachWebsocket", "ContainerDelete", "ContainerPrune", "PutContainerArchive"}
+
+// imageOf names a checkpoint in the pool and in the secret store. Whatever has
+// the repo's GUID and a dot before its name goes with the repo.
+func (r *Repo) imageOf(checkpoint catalog.Checkpoint) string { return r.guid + "." + checkpoint.ID }
+
+// FindCheckpoint returns the checkpoint with that id.
+func (r *Repo) FindCheckpoint(id string) (catalog.Checkpoint, error) {
+	for _, checkpoint := range r.Record().Checkpoints {
+		if checkpoint.ID == id {
+			return checkpoint, nil
+		}
+	}
+	return catalog.Checkpoint{}, &RepoError{r.name, fmt.Errorf("%w as %q", ErrNoCheckpoint, id)}
+}
+
+// Checkpoint takes one that stays until it is removed.
+func (r *Repo) Checkpoint(ctx context.Context, message string) (catalog.Checkpoint, error) {
+	r.history.Lock()
+	defer r.history.Unlock()
+	record := r.Record()
+	if r.whole() != nil || record.Unprepared {
+		return catalog.Checkpoint{}, &RepoError{r.name, ErrBusy}
+	}
+	asked := slices.DeleteFunc(slices.Clone(record.Checkpoints), func(c catalog.Checkpoint) bool { return c.Cause != catalog.Asked })
+	if len(asked) >= maxAskedCheckpoints {
+		return catalog.Checkpoint{}, &RepoError{r.name, ErrTooManyCheckpoints}
+	}
+	return r.snapshot(ctx, catalog.Asked, message)
+}
+
+// CheckpointBeforeLoss must succeed before anything destroys a grand's data.
+func (r *Repo) CheckpointBeforeLoss(ctx context.Context, reason string) (catalog.Checkpoint, error) {
+	r.history.Lock()
+	defer r.history.Unlock()
+	return r.safeguard(ctx, catalog.Loss, reason)
+}
+
+// checkpointNowAndThen takes one of a grand, unless it has one from the last minute.
+func (r *Repo) checkpointNowAndThen(ctx context.Context, reason string) error {
+	if !r.Record().Kind.IsGrand() {
+		return nil
+	}
+	r.history.Lock()
+	defer r.history.Unlock()
+	if r.hasCheckpointWithin(routineGap) {
+		return nil
+	}
+	_, err := r.safeguard(ctx, catalog.Routine, reason)
+	return err
+}
+
+func (r *Repo) hasCheckpointWithin(span time.Duration) bool {
+	checkpoints := r.Record().Checkpoints
+	return len(checkpoints) > 0 && time.Since(checkpoints[len(checkpoints)-1].Time).Abs() < span
+}
+
+// BeforeChange is the proxy's way to the checkpoints that a grand takes by itself.
+func (r *Repo) BeforeChange(ctx context.Context, change proxy.Change) (err error) {
+	reason := strings.TrimSpace("before " + change.Operation + " " + change.Target)
+	switch {
+	case !r.Record().Kind.IsGrand():
+	case change.RemovesVolumes:
+		_, err = r.CheckpointBeforeLoss(ctx, reason)
+	case slices.Contains(mayDestroy, change.Operation):
+		err = r.checkpointNowAndThen(ctx, reason)
+	}
+	if err != nil {
+		return fmt.Errorf("%w. %s", err, HowToFreeSpace)
+	}
+	return nil
+}
+
+// HowToFreeSpace is the remedy for a checkpoint that cannot be taken.
+const HowToFreeSpace = "A person can free space with `bulkhead repo delete` of a fork, `bulkhead repo forget` of a checkpoint or `bulkhead repo purge` of what is in the trash"
+
+func (r *Repo) safeguard(ctx context.Context, cause catalog.Cause, reason string) (catalog.Checkpoint, error) {
+	err := r.whole()
+	var checkpoint catalog.Checkpoint
+	if err == nil {
+		checkpoint, err = r.snapshot(ctx, cause, reason)
+	}
+	if err != nil {
+		return checkpoint, fmt.Errorf("%w: %w", ErrNoWayBack, err)
+	}
+	return checkpoint, nil
+}
+
+func (r *Repo) markStartingPoint(ctx context.Context, job *Job) error {
+	return job.step("starting point", func() error {
+		r.history.Lock()
+		defer r.history.Unlock()
+		// One that is there is from a start that a crash kept from finishing.
+		if err := r.forget(ctx, r.Record().Checkpoints...); err != nil {
+			return err
+		}
+		_, err := r.snapshot(ctx, catalog.Start, "starting point")
+		return err
+	})
+}
+
+// snapshot needs history held. The record comes last: without it, what was made is a stray.
+func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string) (_ catalog.Checkpoint, retErr error) {
+	record := r.Record()
+	checkpoint := catalog.Checkpoint{
+		ID: strings.ToLower(rand.Text()[:8]), Time: time.Now().UTC(), Cause: cause,
+		Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReasonLength)], ""), Size: record.Size, Resume: record.Resume,
+	}
+	if cause == catalog.Start {
+		checkpoint.ID = StartingPoint
+	}
+	if err := r.m.pool.EnsureHeadroom(ctx); err != nil {
+		return checkpoint, err
+	}
+	image := r.imageOf(checkpoint)
+	defer func() {
+		if retErr != nil {
+			retErr = errors.Join(retErr, r.m.removeCopy(context.WithoutCancel(ctx), image))
+		}
+	}()
+	if err := r.bounded(ctx, func() error { return r.cloneImage(ctx, r.guid, image) }); err != nil {
+		return checkpoint, err
+	}
+	if err := r.m.copySecrets(r.guid, image); err != nil {
+		return checkpoint, err
+	}
+	return checkpoint, r.update(func(record *catalog.Repo) { record.Checkpoints = append(slices.Clip(record.Checkpoints), checkpoint) })
+}
+
+// Forget removes a checkpoint.
+func (r *Repo) Forget(ctx context.Context, id string) error {
+	r.history.Lock()
+	defer r.history.Unlock()
+	checkpoint, err := r.FindCheckpoint(id)
+	if err != nil {
+		return err
+	}
+	if err := r.whole(); err != nil {
+		return err
+	}
+	r.m.pool.DropBallastIfFull()
+	return r.forget(context.WithoutCancel(ctx), checkpoint)
+}
+
+// thin applies retention. A burst of calls is tidied after, not during, each call.
+func (r *Repo) thin(ctx context.Context) {
+	r.history.Lock()
+	defer r.history.Unlock()
+	if r.whole() != nil {
+		return
+	}
+	expired := catalog.Expired(r.Record().Checkpoints, time.Now())
+	const atOnce = 20 // Calls that need a checkpoint wait meanwhile.
+	if err := r.forget(ctx, expired[:min(len(expired), atOnce)]...); err != nil && ctx.Err() == nil {
+		slog.Error("thin checkpoints", "repo", r.name, "error", err)
+	}
+}
+
+func (r *Repo) forget(ctx context.Context, checkpoints ...catalog.Checkpoint) error {
+	if len(checkpoints) == 0 {
+		return nil
+	}
+	err := r.update(func(record *catalog.Repo) {
+		record.Checkpoints = slices.DeleteFunc(slices.Clone(record.Checkpoints), func(kept catalog.Checkpoint) bool {
+			return slices.ContainsFunc(checkpoints, func(c catalog.Checkpoint) bool { return c.ID == kept.ID })
+		})
+	})
+	for _, checkpoint := range checkpoints {
+		if err == nil {
+			err = r.m.removeCopy(ctx, r.imageOf(checkpoint))
+		}
+	}
+	return err
+}
+
+// removeStrayImages removes the copies of this repo that a crash left unrecorded.
+func (r *Repo) removeStrayImages(ctx context.Context) error {
+	return r.removeCopies(ctx, func(id string) bool { _, err := r.FindCheckpoint(id); return err != nil })
+}
+
+func (r *Repo) removeCheckpoints(ctx context.Context) error {
+	r.history.Lock()
+	defer r.history.Unlock()
+	return r.removeCopies(ctx, func(string) bool { return true })
+}
+
+func (r *Repo) removeCopies(ctx context.Context, unwanted func(id string) bool) error {
+	images, err := r.m.pool.List()
+	for _, image := range images {
+		if id, ours := strings.CutPrefix(image, r.guid+"."); ours && unwanted(id) {
+			err = errors.Join(err, r.m.removeCopy(ctx, image))
+		}
+	}
+	return err
+}
+
+// removeCopy removes the image last, since that is how a stray is found.
+func (m *Manager) removeCopy(ctx context.Context, image string) error {
+	if err := m.removeSecrets(image); err != nil {
+		return err
+	}
+	return m.pool.Remove(ctx, image)
+}

@@ -1,0 +1,101 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"bulkhead/forkctl/catalog"
+)
+
+func expiryAfter(ttl time.Duration) time.Time {
+	if ttl <= 0 {
+		return time.Time{}
+	}
+	return time.Now().UTC().Add(ttl)
+}
+
+// Renew makes a fork last ttl from now; 0 is for ever.
+func (r *Repo) Renew(ttl time.Duration) error {
+	return r.update(func(record *catalog.Repo) { record.Expires = expiryAfter(ttl) })
+}
+
+// keepHouse does what time asks for. Each repo has its own helper, so that one
+// that is slow or busy holds up no other.
+func (m *Manager) keepHouse() {
+	const interval, sweepEvery = 2 * time.Second, 30
+	ticks := time.NewTicker(interval)
+	defer ticks.Stop()
+	for ticked := 0; ; {
+		select {
+		case <-m.closing.Done():
+			return
+		case <-ticks.C:
+		}
+		repos := m.ListAll()
+		if ticked++; ticked%sweepEvery == 0 {
+			m.sweepQuotaGroups(repos)
+		}
+		for _, r := range repos {
+			if r.tidying.Swap(true) {
+				continue
+			}
+			go func() {
+				defer r.tidying.Store(false)
+				if err := r.tidy(m.closing); err != nil && m.closing.Err() == nil && !errors.Is(err, ErrNotFound) {
+					slog.Error("housekeeping", "repo", r.name, "error", err)
+					time.Sleep(time.Minute)
+				}
+			}()
+		}
+	}
+}
+
+func (r *Repo) tidy(ctx context.Context) error {
+	record, job := r.Record(), unattended(r.name)
+	switch every := r.m.config.CheckpointEvery; {
+	case record.Intent == catalog.Creating || record.Intent == catalog.Forking:
+		return nil
+	case !record.Trashed.IsZero():
+		if time.Since(record.Trashed) < TrashPeriod {
+			return nil
+		}
+		return r.automatically("repo.purge", func() error { return r.Purge(ctx, job) })
+	case !record.Kind.IsGrand() && !record.Expires.IsZero() && time.Now().After(record.Expires):
+		return r.automatically("repo.expire", func() error { return r.discard(ctx, job) })
+	case record.Kind.IsGrand() && every > 0 && r.running() != nil && time.Since(record.Created) > every && !r.hasCheckpointWithin(every):
+		if err := r.checkpointOnSchedule(ctx); err != nil {
+			r.thin(ctx) // That may make the room for the next.
+			return err
+		}
+	}
+	r.thin(ctx)
+	return nil
+}
+
+func (r *Repo) checkpointOnSchedule(ctx context.Context) error {
+	r.history.Lock()
+	defer r.history.Unlock()
+	if r.whole() != nil {
+		return nil
+	}
+	_, err := r.snapshot(ctx, catalog.Routine, "scheduled")
+	return err
+}
+
+// automatically makes a change that nobody called for, once it is on record.
+func (r *Repo) automatically(operation string, change func() error) error {
+	if err := r.m.config.Record(operation, r.name); err != nil {
+		return err
+	}
+	return change()
+}
+
+func (m *Manager) sweepQuotaGroups(repos []*Repo) {
+	owners := make([]string, len(repos))
+	for i, r := range repos {
+		owners[i] = r.guid
+	}
+	m.pool.SweepGroups(owners)
+}

@@ -1,0 +1,147 @@
+package forkctl
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"bulkhead/forkctl/catalog"
+)
+
+// TrashPeriod is how long a deleted repo can be brought back.
+const TrashPeriod = 7 * 24 * time.Hour
+
+// Trash returns the deleted repos, oldest first.
+func (m *Manager) Trash() []*Repo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.SortedFunc(slices.Values(m.trash), func(a, b *Repo) int { return a.Record().Trashed.Compare(b.Record().Trashed) })
+}
+
+// FindInTrash returns the repo with that GUID, or the last one deleted of that name.
+func (m *Manager) FindInTrash(nameOrGUID string) (*Repo, error) {
+	for _, r := range slices.Backward(m.Trash()) {
+		if r.name == nameOrGUID || r.guid == nameOrGUID {
+			return r, nil
+		}
+	}
+	return nil, &RepoError{nameOrGUID, fmt.Errorf("%w in the trash", ErrNotFound)}
+}
+
+// ListAll returns the repos and the trash.
+func (m *Manager) ListAll() []*Repo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.everyRepo()
+}
+
+// everyRepo needs m.mu held.
+func (m *Manager) everyRepo() []*Repo {
+	return slices.AppendSeq(slices.Clone(m.trash), maps.Values(m.repos))
+}
+
+// retire ends this value's life: the repo is gone, or goes on as another value
+// in or out of the trash. It needs the repo's turn, saving and m.mu held.
+func (r *Repo) retire() {
+	r.gone.Store(true)
+	if r.m.repos[r.name] == r {
+		delete(r.m.repos, r.name)
+	}
+	r.m.trash = slices.DeleteFunc(r.m.trash, func(other *Repo) bool { return other == r })
+}
+
+func (r *Repo) discard(ctx context.Context, job *Job) error {
+	return r.operate(ctx, job, func(ctx context.Context) error {
+		if r.Record().Intent != catalog.Trashing {
+			if err := r.whole(); err != nil {
+				return err
+			}
+		}
+		if err := r.intend(catalog.Trashing); err != nil {
+			return err
+		}
+		return job.step("move to the trash", func() error { return r.moveToTrash(context.WithoutCancel(ctx)) })
+	})
+}
+
+// moveToTrash frees the name. Image, checkpoints, keys and secrets stay where they are.
+func (r *Repo) moveToTrash(ctx context.Context) error {
+	r.closeSocket()
+	r.m.pool.DropBallastIfFull()
+	if err := r.stop(ctx); err != nil {
+		return err
+	}
+	if err := r.unmount(ctx); err != nil {
+		return err
+	}
+	_, err := r.become(func(record *catalog.Repo) error {
+		record.Intent, record.Trashed = "", time.Now().UTC()
+		return nil
+	})
+	return err
+}
+
+// Undelete brings a repo back from the trash, stopped, under its own name or
+// another. A fork gets a new lease of ttl.
+func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Duration) (restored *Repo, err error) {
+	if name == "" {
+		name = r.name
+	} else if !namePart.MatchString(name) {
+		return nil, fmt.Errorf("%q %w", name, ErrBadName)
+	}
+	err = r.operate(ctx, job, func(context.Context) error {
+		if err := r.whole(); err != nil {
+			return err
+		}
+		restored, err = r.become(func(record *catalog.Repo) error {
+			if _, taken := r.m.repos[name]; taken {
+				return &RepoError{name, ErrExists}
+			}
+			record.Name, record.Trashed = name, time.Time{}
+			if !record.Kind.IsGrand() {
+				record.Expires = expiryAfter(ttl)
+			} else if record.Wish == catalog.WishUp {
+				record.Wish = catalog.WishRestored
+			}
+			return r.m.roomForAnother(record.Kind)
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return restored, restored.operate(ctx, job, func(context.Context) error { return restored.openSocket() })
+}
+
+// become replaces r with a new value, so that whoever still holds r, judged as
+// it was, can do nothing more with it. edit runs with m.mu held.
+func (r *Repo) become(edit func(*catalog.Repo) error) (*Repo, error) {
+	r.history.Lock()
+	defer r.history.Unlock()
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	r.m.mu.Lock()
+	defer r.m.mu.Unlock()
+	record := r.Record()
+	if err := edit(&record); err != nil {
+		return nil, err
+	}
+	if err := r.m.catalog.Put(record); err != nil {
+		return nil, err
+	}
+	r.retire()
+	return r.m.enlist(record), nil
+}
+
+// enlist needs m.mu held, or m not yet shared.
+func (m *Manager) enlist(record catalog.Repo) *Repo {
+	r := newRepo(m, record)
+	if record.Trashed.IsZero() {
+		m.repos[r.name] = r
+	} else {
+		m.trash = append(m.trash, r)
+	}
+	return r
+}

@@ -1,0 +1,215 @@
+package volume
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// The pool uses btrfs's simple quotas (Linux 6.7), which charge each extent to
+// the subvolume that wrote it for as long as any snapshot holds it. Unlike full
+// quotas they cost nothing per snapshot, and are never out of date.
+//
+// An image's subvolume belongs to its owner's group, and the owners that are
+// expendable belong to one more, whose limit the kernel enforces.
+const (
+	btrfsInodeLookup  = 0xd0009412
+	btrfsQuotaControl = 0xc0109428
+	btrfsGroupAssign  = 0x40189429
+	btrfsGroupCreate  = 0x4010942a
+	btrfsGroupLimit   = 0x8030942b
+
+	enableSimpleQuotas = 4
+	limitExclusive     = 1 << 1
+	subvolumeRootInode = 256
+
+	// groupMark tells our groups from others on a filesystem that we share.
+	groupMark  = 0xb1 << 40
+	levelShift = 48
+)
+
+type qgroup uint64
+
+func (p *Pool) group(level uint64, name string) qgroup {
+	sum := sha256.Sum256([]byte(p.id + name))
+	return qgroup(level<<levelShift | groupMark | binary.BigEndian.Uint64(sum[:])>>24)
+}
+
+func (p *Pool) expendables() qgroup { return p.group(2, "") }
+
+func (g qgroup) String() string { return fmt.Sprintf("%d_%d", g>>levelShift, g&(1<<levelShift-1)) }
+
+// openQuotas switches quotas on in a pool of our own. On someone else's
+// filesystem that is for them to do: older kernels cannot mount it afterwards.
+func (p *Pool) openQuotas() error {
+	if p.kind != Btrfs {
+		return nil
+	}
+	sysfs, err := btrfsSysfs(p.imagesDir())
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat("/sys/fs/btrfs/features/simple_quota"); err == nil && p.embedded() {
+		if err := p.quotaCall(btrfsQuotaControl, enableSimpleQuotas); err != nil {
+			return fmt.Errorf("switch on quotas: %w", err)
+		}
+	}
+	if mode, _ := os.ReadFile(filepath.Join(sysfs, "qgroups/mode")); strings.TrimSpace(string(mode)) == "squota" {
+		p.qgroups = filepath.Join(sysfs, "qgroups")
+		return p.ensureGroup(p.expendables())
+	}
+	return nil
+}
+
+// HasQuotas reports whether the kernel can bound what images add to the pool.
+func (p *Pool) HasQuotas() bool { return p.qgroups != "" }
+
+// Account charges what is written to an image to owner. What all expendable
+// owners write is stopped short of the reserve, whether or not we are running.
+func (p *Pool) Account(id, owner string, expendable bool) error {
+	p.growing.Lock()
+	defer p.growing.Unlock()
+	lookup := struct {
+		tree, inode uint64
+		_           [4080]byte
+	}{inode: subvolumeRootInode}
+	group := p.group(1, owner)
+	err := withFile(p.folder(id), func(fd int) error { return ioctl(fd, btrfsInodeLookup, &lookup) })
+	err = cmp.Or(err, p.ensureGroup(group))
+	if err == nil {
+		err = p.ensureMember(qgroup(lookup.tree), group)
+	}
+	if err == nil && expendable {
+		err = cmp.Or(p.ensureMember(group, p.expendables()), p.limitExpendables())
+	}
+	if err != nil {
+		return fmt.Errorf("put image %s under its quota: %w", id, err)
+	}
+	return nil
+}
+
+func (p *Pool) ensureGroup(group qgroup) error {
+	return ignoreExists(p.quotaCall(btrfsGroupCreate, 1, uint64(group)))
+}
+
+func (p *Pool) ensureMember(member, group qgroup) error {
+	return ignoreExists(p.quotaCall(btrfsGroupAssign, 1, uint64(member), uint64(group)))
+}
+
+func ignoreExists(err error) error {
+	if errors.Is(err, unix.EEXIST) {
+		return nil
+	}
+	return err
+}
+
+// quotaCall makes one of the requests whose argument is a row of 64-bit words.
+func (p *Pool) quotaCall(request uintptr, words ...uint64) error {
+	var args [6]uint64
+	copy(args[:], words)
+	return withFile(p.imagesDir(), func(fd int) error { return ioctl(fd, request, &args) })
+}
+
+func (p *Pool) readGroup(group qgroup, counter string) (int64, error) {
+	return readNumber(filepath.Join(p.qgroups, group.String(), counter))
+}
+
+// reserve is the free space that only grands may take.
+func (p *Pool) reserve(usage Usage) int64 {
+	return max(minFree, min(p.headroom(usage)/2, usage.Total/4))
+}
+
+// limitExpendables lets them have what is free beyond the reserve. What they
+// hold is read first, so a write in between only makes the limit tighter.
+func (p *Pool) limitExpendables() error {
+	if !p.HasQuotas() {
+		return nil
+	}
+	held, err := p.readGroup(p.expendables(), "exclusive")
+	current, currentErr := p.readGroup(p.expendables(), "max_exclusive")
+	usage, usageErr := p.Usage()
+	if err := cmp.Or(err, currentErr, usageErr); err != nil {
+		return err
+	}
+	limit := held + max(0, usage.Free-p.reserve(usage))
+	if p.config.MaxExpendable > 0 {
+		limit = min(limit, p.config.MaxExpendable)
+	}
+	const grain = 16 << 20 // Each change dirties the filesystem.
+	if limit = max(1, limit/grain*grain); limit == current {
+		return nil
+	}
+	return p.quotaCall(btrfsGroupLimit, uint64(p.expendables()), limitExclusive, 0, uint64(limit))
+}
+
+// SetAside keeps that many bytes free beyond the reserve, in place of what it
+// kept before. It wraps ErrNoQuotas, and grows nothing, if they cannot be had.
+func (p *Pool) SetAside(ctx context.Context, bytes int64) error {
+	usage, err := p.Usage()
+	if err != nil {
+		return err
+	}
+	room := usage.Free - p.reserve(usage)
+	if p.embedded() {
+		spare, err := spareOnHost(p.config.BackingFile)
+		if err != nil {
+			return err
+		}
+		room += min(spare, cmp.Or(p.config.MaxSize, math.MaxInt64)-usage.Total)
+	}
+	if room < bytes {
+		return fmt.Errorf("%w, so it must have room for all that the mounted forks could write: that is %s, and it can spare %s",
+			ErrNoQuotas, size(bytes), size(max(0, room)))
+	}
+	p.growing.Lock()
+	p.setAside = bytes
+	p.growing.Unlock()
+	return p.EnsureHeadroom(ctx)
+}
+
+// Occupied returns what an owner has written that the pool still holds. Without
+// quotas it returns all that the image of that name holds, shared or not.
+func (p *Pool) Occupied(owner string) int64 {
+	if p.HasQuotas() {
+		held, _ := p.readGroup(p.group(1, owner), "exclusive") // It has no group before its first mount.
+		return held
+	}
+	var image unix.Stat_t
+	_ = unix.Stat(p.ImagePath(owner), &image) // Missing while it is made.
+	return image.Blocks * 512
+}
+
+// SweepGroups removes the quota groups of owners whose last extent is gone,
+// which can be long after they are. owners are those that still exist.
+func (p *Pool) SweepGroups(owners []string) {
+	if !p.HasQuotas() {
+		return
+	}
+	p.growing.Lock()
+	defer p.growing.Unlock()
+	entries, _ := os.ReadDir(p.qgroups) // Gone once the pool is closed.
+	wanted := map[qgroup]bool{}
+	for _, owner := range owners {
+		wanted[p.group(1, owner)] = true
+	}
+	for _, entry := range entries {
+		var level, number uint64
+		if _, err := fmt.Sscanf(entry.Name(), "%d_%d", &level, &number); err != nil {
+			continue
+		}
+		group := qgroup(level<<levelShift | number)
+		ours := level == 1 && number>>40 == groupMark>>40 || level == 0 && p.embedded() && number >= subvolumeRootInode
+		if held, err := p.readGroup(group, "exclusive"); ours && !wanted[group] && err == nil && held == 0 {
+			_ = p.quotaCall(btrfsGroupCreate, 0, uint64(group)) // Refused while it has a subvolume or members.
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package api
+
+import "time"
+
+// The operations that keep and use a way back.
+var (
+	RepoCheckpoint = Operation[CheckpointParams, Checkpoint]{Info{
+		Name: "repo.checkpoint", Effect: Changes, Summary: "Take a checkpoint that stays until it is forgotten",
+		Example: `bulkhead repo checkpoint --name shop --message "before the migration"`,
+	}}
+	RepoCheckpoints = Operation[Named, []Checkpoint]{Info{
+		Name: "repo.checkpoints", Effect: Reads, Summary: "List a repo's checkpoints, newest first",
+	}}
+	RepoReset = Operation[ResetParams, Reset]{Info{
+		Name: "repo.reset", Effect: Destroys, Summary: "Take a repo back to a checkpoint",
+		Details: "What it replaces is kept as a new checkpoint. The repo's name, socket and ports stay.",
+		Example: "bulkhead repo reset --name shop:try\nbulkhead repo reset --name shop --to last-good",
+	}}
+	RepoForget = Operation[ForgetParams, Checkpoint]{Info{
+		Name: "repo.forget", Effect: Destroys, Summary: "Remove a checkpoint; of a grand, only root can",
+	}}
+	RepoUndelete = Operation[UndeleteParams, Restored]{Info{
+		Name: "repo.undelete", Effect: Changes, Summary: "Bring a repo back from the trash, stopped",
+		Example: "bulkhead repo undelete --name shop",
+	}}
+	RepoPurge = Operation[PurgeParams, Deleted]{Info{
+		Name: "repo.purge", Effect: Destroys, Summary: "Destroy a repo that is in the trash, for good; only root can",
+		Example: "bulkhead repo purge --name shop --confirm shop",
+	}}
+	RepoRenew = Operation[RenewParams, Repo]{Info{
+		Name: "repo.renew", Effect: Changes, Summary: "Change when a fork expires",
+		Example: "bulkhead repo renew --name shop:try --ttl 30d",
+	}}
+	RepoResize = Operation[ResizeParams, Repo]{Info{
+		Name: "repo.resize", Effect: Changes, Summary: "Let a repo hold more, while it runs",
+		Example: "bulkhead repo resize --name shop --size 50G",
+	}}
+)
+
+// LastGood stands for the checkpoint from before the latest run of calls that destroyed data.
+const LastGood = "last-good"
+
+// DeletedSubject is implemented by the parameters of an operation on a repo in the trash.
+type DeletedSubject interface {
+	DeletedName() string
+}
+
+// InTrash names a repo in the trash.
+type InTrash struct {
+	Name string `json:"name" arg:"" help:"the deleted repo: its GUID, or its name for the last one of that name"`
+}
+
+// DeletedName implements DeletedSubject.
+func (p InTrash) DeletedName() string { return p.Name }
+
+// CheckpointParams are the parameters of RepoCheckpoint.
+type CheckpointParams struct {
+	Named
+	Message string `json:"message" help:"say what it is for"`
+}
+
+// ResetParams are the parameters of RepoReset.
+type ResetParams struct {
+	Named
+	To string `json:"to" help:"a checkpoint's id, or last-good (default: a fork's starting point)"`
+}
+
+// AuditTarget implements Described.
+func (p ResetParams) AuditTarget() string { return p.To }
+
+// ForgetParams are the parameters of RepoForget.
+type ForgetParams struct {
+	Named
+	Checkpoint string `json:"checkpoint" required:"" help:"the checkpoint's id"`
+}
+
+// AuditTarget implements Described.
+func (p ForgetParams) AuditTarget() string { return p.Checkpoint }
+
+// UndeleteParams are the parameters of RepoUndelete.
+type UndeleteParams struct {
+	InTrash
+	As string `json:"as" help:"give it this name, if its own is taken"`
+}
+
+// PurgeParams are the parameters of RepoPurge.
+type PurgeParams struct {
+	InTrash
+	Confirm string `json:"confirm" required:"" help:"the repo's name once more"`
+}
+
+// RenewParams are the parameters of RepoRenew.
+type RenewParams struct {
+	Named
+	TTL string `json:"ttl" help:"from now, as in 12h, 30d or never (default 7d)"`
+}
+
+// ResizeParams are the parameters of RepoResize.
+type ResizeParams struct {
+	Named
+	Size string `json:"size" required:"" help:"how much the repo can hold from now on"`
+}
+
+// Checkpoint is a moment that a repo can go back to.
+type Checkpoint struct {
+	ID     string    `json:"id"`
+	Time   time.Time `json:"time"`
+	Reason string    `json:"reason"`
+}
+
+// Reset is a repo after a reset to one checkpoint, and the one that holds what that replaced.
+type Reset struct {
+	Repo
+	To       Checkpoint `json:"to"`
+	Replaced Checkpoint `json:"replaced,omitzero"`
+}
+
+// Restored is a repo that is back from the trash, and what LastGood stands for in it.
+type Restored struct {
+	Repo
+	LastGood Checkpoint `json:"last_good,omitzero"`
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+)
+
+func undoCommands(s *session) []*cobra.Command {
+	return []*cobra.Command{
+		command[api.CheckpointParams, api.Checkpoint]{Operation: api.RepoCheckpoint, show: showCheckpoint("took")}.cobra(s),
+		command[api.Named, []api.Checkpoint]{Operation: api.RepoCheckpoints, show: showCheckpoints}.cobra(s),
+		command[api.ForgetParams, api.Checkpoint]{Operation: api.RepoForget, show: showCheckpoint("removed")}.cobra(s),
+		command[api.ResetParams, api.Reset]{Operation: api.RepoReset, show: showReset}.cobra(s),
+		command[api.UndeleteParams, api.Restored]{Operation: api.RepoUndelete, show: showRestored}.cobra(s),
+		command[api.PurgeParams, api.Deleted]{Operation: api.RepoPurge, show: showDeleted}.cobra(s),
+		command[api.RenewParams, api.Repo]{Operation: api.RepoRenew, show: showRepo}.cobra(s),
+		command[api.ResizeParams, api.Repo]{Operation: api.RepoResize, show: showRepo}.cobra(s),
+	}
+}
+
+func checkpointText(c api.Checkpoint) string {
+	return fmt.Sprintf("%s (%s, %s)", c.ID, oneLine(c.Reason), ago(c.Time))
+}
+
+func showCheckpoint(verb string) func(io.Writer, api.Checkpoint) {
+	return func(w io.Writer, c api.Checkpoint) { fmt.Fprintf(w, "%s checkpoint %s\n", verb, c.ID) }
+}
+
+func showCheckpoints(w io.Writer, checkpoints []api.Checkpoint) {
+	rows := [][]string{{"ID", "TIME", "AGE", "REASON"}}
+	for _, c := range checkpoints {
+		rows = append(rows, []string{c.ID, c.Time.Local().Format(time.DateTime), ago(c.Time), c.Reason})
+	}
+	table(w, rows)
+}
+
+func showReset(w io.Writer, reset api.Reset) {
+	fmt.Fprintf(w, "%s is back at %s, and %s\n", reset.Name, checkpointText(reset.To), reset.State)
+	if reset.Replaced.ID != "" {
+		fmt.Fprintf(w, "Undo this with: bulkhead repo reset --name %s --to %s\n", reset.Name, reset.Replaced.ID)
+	}
+}
+
+func showRestored(w io.Writer, repo api.Restored) {
+	fmt.Fprintf(w, "%s is back from the trash, and stopped\nStart it as it was with: bulkhead repo up --name %[1]s\n", repo.Name)
+	if good := repo.LastGood; good.ID != "" {
+		fmt.Fprintf(w, "Data was destroyed in it after %s. Go back there with: bulkhead repo reset --name %s --to %s\n", checkpointText(good), repo.Name, good.ID)
+	}
+}

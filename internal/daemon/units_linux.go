@@ -1,0 +1,49 @@
+package daemon
+
+import (
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"bulkhead/internal/api"
+)
+
+const defaultTTL = 7 * 24 * time.Hour
+
+// size is a number of bytes, written as in "20G".
+type size int64
+
+func (s *size) UnmarshalText(text []byte) error {
+	bytes, err := units.RAMInBytes(string(text))
+	*s = size(bytes)
+	return err
+}
+
+func parseSize(text string) (int64, error) {
+	bytes, err := units.RAMInBytes(text)
+	if err != nil {
+		return 0, api.Errorf(api.CodeUsage, "%q is not a size", text).Try("Give a number and a unit, as in --size 20G")
+	}
+	return bytes, nil
+}
+
+// parseTTL returns 0 for "never".
+func parseTTL(text string) (time.Duration, error) {
+	switch text {
+	case "":
+		return defaultTTL, nil
+	case "never":
+		return 0, nil
+	}
+	const longest = 10 * 365 * 24 * time.Hour
+	written, scale := text, time.Duration(1)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		written, scale = days+"h", 24
+	}
+	ttl, err := time.ParseDuration(written)
+	if err != nil || ttl <= 0 || ttl > longest/scale {
+		return 0, api.Errorf(api.CodeUsage, "%q is not a time to live", text).Try("Write it as in --ttl 90m, 12h, 30d or never")
+	}
+	return ttl * scale, nil
+}

@@ -1,0 +1,26 @@
+package inside
+
+import (
+	"fmt"
+	"os"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+)
+
+// keepOOMScore stops a container from asking to be killed later than its cell.
+// Docker asks for 0 by default, which would take a fork out of the front line,
+// or fail where the kernel forbids that.
+func keepOOMScore(process *specs.Process) error {
+	text, err := os.ReadFile("/proc/1/oom_score_adj")
+	if err != nil {
+		return err
+	}
+	var cell int
+	if _, err := fmt.Sscan(string(text), &cell); err != nil {
+		return err
+	}
+	if process != nil && process.OOMScoreAdj != nil && *process.OOMScoreAdj < cell {
+		process.OOMScoreAdj = &cell
+	}
+	return nil
+}

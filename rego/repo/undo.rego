@@ -1,0 +1,34 @@
+package bulkhead.repo
+
+_harmless_operations contains "repo.checkpoints"
+
+_member_operations contains name if {
+	some name in ["repo.checkpoint", "repo.forget", "repo.reset", "repo.undelete", "repo.renew"]
+}
+
+deny contains {
+	"rule": "old-checkpoint-needs-admin",
+	"message": "an old checkpoint of a grand may hold secrets that were since taken out, so only a person who administers it may fork one",
+	"hint": $"Fork it as it is now: bulkhead repo fork --parent {input.repo.name} --tag {input.params.tag}",
+} if {
+	input.operation == "repo.fork"
+	input.params.at != ""
+	input.repo.kind == "grand"
+	not _is_admin
+}
+
+deny contains {
+	"rule": "way-back-needs-root",
+	"message": "only root, and never an agent, may destroy a way back early",
+	"hint": "Leave it to expire, or ask a person to run this with sudo",
+} if {
+	_destroys_a_way_back
+	not _is_root
+}
+
+_destroys_a_way_back if input.operation == "repo.purge"
+
+_destroys_a_way_back if {
+	input.operation == "repo.forget"
+	input.repo.kind == "grand"
+}
