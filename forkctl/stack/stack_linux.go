@@ -61,13 +61,13 @@ func Name(c container.Summary) string {
 	return c.ID
 }
 
-// Ports lists the IPv4 ports that running containers publish.
+// Ports lists the ports that running containers publish.
 func (s *Stack) Ports(ctx context.Context) ([]network.Port, error) {
 	containers, err := s.List(ctx, false)
 	var ports []network.Port
 	for _, c := range containers {
 		for _, p := range c.Ports {
-			if p.PublicPort != 0 && p.IP.Is4() {
+			if p.PublicPort != 0 && p.IP.IsValid() {
 				ports = append(ports, network.Port{
 					Container: Name(c),
 					Protocol:  p.Type,

@@ -13,15 +13,19 @@ import (
 
 // listen opens a port on the host: a *net.TCPListener or a *net.UDPConn.
 func listen(protocol string, address netip.AddrPort) (socket io.Closer, bound netip.AddrPort, err error) {
+	version := "4"
+	if address.Addr().Is6() {
+		version = "6"
+	}
 	switch protocol {
 	case "tcp":
 		var listener *net.TCPListener
-		if listener, err = net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(address)); err == nil {
+		if listener, err = net.ListenTCP("tcp"+version, net.TCPAddrFromAddrPort(address)); err == nil {
 			return listener, listener.Addr().(*net.TCPAddr).AddrPort(), nil
 		}
 	case "udp":
 		var conn *net.UDPConn
-		if conn, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address)); err == nil {
+		if conn, err = net.ListenUDP("udp"+version, net.UDPAddrFromAddrPort(address)); err == nil {
 			return conn, conn.LocalAddr().(*net.UDPAddr).AddrPort(), nil
 		}
 	default:

@@ -35,6 +35,8 @@ func (p Port) Key() string { return p.Published.String() + "/" + p.Protocol }
 // one of the host's own addresses there, since the cell does not have it.
 func (p Port) target() netip.AddrPort {
 	switch address := p.Published.Addr(); {
+	case address == netip.IPv6Unspecified():
+		return netip.AddrPortFrom(netip.IPv6Loopback(), p.Published.Port())
 	case address.IsUnspecified():
 		return netip.AddrPortFrom(loopback, p.Published.Port())
 	case address.IsLoopback():
@@ -70,6 +72,7 @@ func Prepare(namespace *os.File, lineageSlot int) error {
 			netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}),
 			setSysctl("net.ipv4.ip_forward", "1"),
 			setSysctl("net.ipv4.ip_nonlocal_bind", "1"),
+			unlessAbsent(setSysctl("net.ipv6.ip_nonlocal_bind", "1")),
 			setSysctl("net.ipv4.ip_unprivileged_port_start", "0"),
 			setSysctl("net.ipv4.ip_local_port_range", fmt.Sprintf("%d 60999", 32768+lineageSlot%64*256)),
 		)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,8 @@ func NewRelay(namespace *os.File, preferred map[string]uint16) *Relay {
 
 // Publish implements Publisher.
 func (r *Relay) Publish(ports []Port) ([]Mapping, error) {
+	// Docker lists a port for all addresses twice, once in each family.
+	ports = slices.DeleteFunc(slices.Clone(ports), func(p Port) bool { return p.Published.Addr() == netip.IPv6Unspecified() })
 	closeUnwanted(r.open, ports)
 	mappings := make([]Mapping, len(ports))
 	for i, port := range ports {
@@ -63,7 +66,13 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 			return host, err
 		}
 	}
-	open := &relayedPort{namespace: r.namespace, host: host}
+	r.open[port.Key()], r.preferred[port.Key()] = startRelay(r.namespace, socket, host, target), host.Port()
+	return host, nil
+}
+
+// startRelay passes what arrives at socket to target, in the namespace.
+func startRelay(namespace *os.File, socket io.Closer, host, target netip.AddrPort) *relayedPort {
+	open := &relayedPort{namespace: namespace, host: host}
 	open.target.Store(&target)
 	open.ctx, open.cancel = context.WithCancel(context.Background())
 	open.socket = socket
@@ -73,8 +82,7 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 	case *net.UDPConn:
 		go open.serveUDP(socket)
 	}
-	r.open[port.Key()], r.preferred[port.Key()] = open, host.Port()
-	return host, nil
+	return open
 }
 
 type relayedPort struct {

@@ -4,14 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
-	"os"
 	"os/exec"
-	"slices"
 	"strings"
-	"sync"
 	"text/template"
-
-	"github.com/vishvananda/netlink"
 )
 
 // forward is the kernel's path to one published port.
@@ -28,18 +23,24 @@ type forward struct {
 var hostRules = template.Must(template.New("host").Parse(`
 	chain guard {
 		type filter hook prerouting priority raw
-		iifname "{{.Link}}" meta nfproto ipv6 drop
+		iifname "{{.Link}}" ip6 saddr fe80::/10 icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert } accept
+		iifname "{{.Link}}" ip6 saddr != {{.Cell6}} drop
 		iifname "{{.Link}}" ip saddr != {{.Block}} drop
 		iifname "{{.Link}}" ip daddr 127.0.0.0/8 drop
 	}
 	chain published {
 		{{- range .Forwards}}
+		{{- if .Via.Is6}}
+		ip6 daddr != { ::1, fe80::/10 } {{.Protocol}} dport {{.Port}} dnat ip6 to {{.Via}}
+		{{- else}}
 		{{if .Address.IsValid}}ip daddr {{.Address}}{{else}}meta nfproto ipv4{{end}} {{.Protocol}} dport {{.Port}} dnat ip to {{.Via}}
+		{{- end}}
 		{{- end}}
 	}
 	chain from_outside {
 		type nat hook prerouting priority dstnat
 		ip daddr != 127.0.0.0/8 fib daddr type local jump published
+		meta nfproto ipv6 fib daddr type local jump published
 	}
 	chain from_host {
 		type nat hook output priority -100
@@ -48,6 +49,7 @@ var hostRules = template.Must(template.New("host").Parse(`
 	chain source {
 		type nat hook postrouting priority srcnat
 		ip saddr {{.Block}} masquerade
+		ip6 saddr {{.Cell6}} masquerade
 		oifname "{{.Link}}" ip saddr 127.0.0.0/8 masquerade
 	}
 	chain inbound {
@@ -67,25 +69,13 @@ var cellRules = template.Must(template.New("cell").Parse(`
 	}
 `))
 
-// notARouter applies while forwarding is on only because we turned it on.
-// Bridges pass, so that a Docker or libvirt started later still works.
-var notARouter = template.Must(template.New("router").Parse(`
-	chain not_a_router {
-		type filter hook forward priority filter
-		iifname "{{.}}*" accept
-		oifname "{{.}}*" accept
-		meta iifkind "bridge" accept
-		meta oifkind "bridge" accept
-		meta nfproto ipv4 drop
-	}
-`))
-
 func (l Link) loadHostRules(forwards []forward) error {
 	return loadTable(l.name(), hostRules, struct {
 		Link     string
 		Block    netip.Prefix
+		Cell6    netip.Addr
 		Forwards []forward
-	}{l.name(), netip.PrefixFrom(l.address(0), slotBits), forwards})
+	}{l.name(), netip.PrefixFrom(l.address(0), slotBits), l.cell6(), forwards})
 }
 
 func loadCellRules(forwards []forward) error { return loadTable(linkPrefix, cellRules, forwards) }
@@ -113,43 +103,4 @@ func nft(script string) error {
 		return fmt.Errorf("nft: %w: %s", err, bytes.TrimSpace(output))
 	}
 	return nil
-}
-
-const forwarding = "net.ipv4.ip_forward"
-
-var forwardingLock sync.Mutex
-
-func startForwarding() error {
-	forwardingLock.Lock()
-	defer forwardingLock.Unlock()
-	if current, err := os.ReadFile(sysctlPath(forwarding)); err != nil || current[0] == '1' {
-		return err
-	}
-	if err := loadTable(linkPrefix, notARouter, linkPrefix); err != nil {
-		return err
-	}
-	return setSysctl(forwarding, "1")
-}
-
-// stopForwardingIfUnused undoes startForwarding after the last link has gone.
-// Forwarding stays on if a bridge has appeared that may rely on it.
-func stopForwardingIfUnused() error {
-	forwardingLock.Lock()
-	defer forwardingLock.Unlock()
-	links, err := netlink.LinkList()
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(links, func(l netlink.Link) bool { return strings.HasPrefix(l.Attrs().Name, linkPrefix) }) {
-		return nil
-	}
-	if weStartedIt := nft("list table inet "+linkPrefix) == nil; !weStartedIt {
-		return nil
-	}
-	if !slices.ContainsFunc(links, func(l netlink.Link) bool { return l.Type() == "bridge" }) {
-		if err := setSysctl(forwarding, "0"); err != nil {
-			return err
-		}
-	}
-	return dropTable(linkPrefix)
 }

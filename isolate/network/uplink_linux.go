@@ -62,7 +62,8 @@ func (l Link) Connect(namespace *os.File) error {
 	return errors.Join(
 		raise(l.name(), l.host(), ipNet(l.address(0), slotBits), l.cell()),
 		thread.InNetwork(namespace, func() error { return raise(cellLink, l.cell(), nil, l.host()) }),
-		startForwarding(),
+		ipv4.startForwarding(),
+		l.connect6(namespace),
 	)
 }
 
@@ -104,8 +105,9 @@ func (l Link) Disconnect() error {
 type Uplink struct {
 	link      Link
 	namespace *os.File
-	// reserved holds each port open. No connection arrives there, but the
-	// kernel's forwarding would otherwise take a port from another program.
+	// reserved holds each port open, or the kernel's forwarding would take a port
+	// from another program. Only IPv6 arrives there, where the kernel cannot
+	// forward it: at ::1, at a named address, or while the link has no IPv6.
 	reserved map[string]io.Closer
 	loaded   []forward
 	// current is false until the kernel's rules are known to match loaded.
@@ -129,7 +131,7 @@ func (u *Uplink) Publish(ports []Port) ([]Mapping, error) {
 		if err == nil {
 			reserved[port.Key()] = holder
 			var route forward
-			if route, err = u.link.route(port, &transits); err == nil {
+			if route, err = u.link.route(port, &transits); err == nil && route.Via.IsValid() {
 				forwards = append(forwards, route)
 			}
 		}
@@ -141,15 +143,26 @@ func (u *Uplink) Publish(ports []Port) ([]Mapping, error) {
 
 func (u *Uplink) reserve(port Port) (io.Closer, error) {
 	if holder, ok := u.reserved[port.Key()]; ok {
+		if relayed, is := holder.(*relayedPort); is {
+			relayed.target.Store(new(port.target()))
+		}
 		return holder, nil
 	}
-	holder, _, err := listen(port.Protocol, port.Published)
+	holder, host, err := listen(port.Protocol, port.Published)
+	if err == nil && host.Addr().Is6() {
+		holder = startRelay(u.namespace, holder, host, port.target())
+	}
 	return holder, err
 }
 
 func (l Link) route(port Port, transits *[]netip.Addr) (forward, error) {
 	route := forward{Protocol: port.Protocol, Port: port.Published.Port(), Via: l.cell()}
 	address := port.Published.Addr()
+	if address.Is6() {
+		if route.Via = l.cell6(); !address.IsUnspecified() || !l.routes6() {
+			return forward{}, nil
+		}
+	}
 	if address.IsUnspecified() {
 		return route, nil
 	}
@@ -174,7 +187,7 @@ func (u *Uplink) load(forwards []forward) error {
 	)
 	for _, route := range forwards {
 		if route.Protocol == "udp" && !slices.Contains(u.loaded, route) {
-			err = errors.Join(err, forgetFlows(route.Port))
+			err = errors.Join(err, forgetFlows(route))
 		}
 	}
 	u.loaded, u.current = forwards, err == nil
@@ -182,12 +195,16 @@ func (u *Uplink) load(forwards []forward) error {
 }
 
 // forgetFlows lets UDP clients that kept sending while a port was closed reach it now.
-func forgetFlows(port uint16) error {
+func forgetFlows(route forward) error {
+	family := netlink.InetFamily(unix.AF_INET)
+	if route.Via.Is6() {
+		family = unix.AF_INET6
+	}
 	var filter netlink.ConntrackFilter
-	if err := errors.Join(filter.AddProtocol(unix.IPPROTO_UDP), filter.AddPort(netlink.ConntrackOrigDstPort, port)); err != nil {
+	if err := errors.Join(filter.AddProtocol(unix.IPPROTO_UDP), filter.AddPort(netlink.ConntrackOrigDstPort, route.Port)); err != nil {
 		return err
 	}
-	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, &filter)
+	_, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, family, &filter)
 	return err
 }
 
