@@ -97,6 +97,7 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	if m.vault, err = secretsfs.OpenVault(filepath.Join(config.Root, "keys"), filepath.Join(config.Root, "host.key")); err != nil {
 		return nil, err
 	}
+	m.keepUnlocksUntilBoot()
 	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
 		return nil, err
 	}
@@ -161,7 +162,7 @@ func (m *Manager) Shutdown(ctx context.Context, job *Job) error {
 	ctx = context.WithoutCancel(ctx)
 	job.Progress("stop every repo")
 	err := m.finish(func(r *Repo) error { return errors.Join(r.stop(ctx), r.unmount(ctx)) })
-	if err != nil {
+	if err := errors.Join(err, m.vault.Forget()); err != nil {
 		return err
 	}
 	return job.step("unmount the pool", m.pool.Close)

@@ -17,7 +17,7 @@ import (
 // answers. wire sets up the cell's network namespace before dockerd sees it.
 // After an error, no process, cgroup or file that this call made remains.
 func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retErr error) {
-	own, err := cgroup.Branch()
+	own, err := cgroup.ForCells()
 	if err != nil {
 		return nil, err
 	}

@@ -38,11 +38,15 @@ type Violation struct {
 
 // Decide judges input, which is an ast.Value or anything that Value converts.
 func (p *Policy) Decide(ctx context.Context, input any) Decision {
+	began := time.Now()
 	decision, err := p.decide(ctx, input)
 	if err != nil {
 		decision = Decision{Violations: []Violation{Failure(err)}}
 	}
 	decision.PolicyHash = p.Hash()
+	if p != nil && p.observe != nil {
+		p.observe(decision, time.Since(began))
+	}
 	return decision
 }
 

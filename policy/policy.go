@@ -16,6 +16,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
@@ -36,6 +37,8 @@ type Source struct {
 	// Paths are files or folders whose rules add to the preset. They must exist and hold
 	// Rego. Files of the other packages are skipped.
 	Paths []string
+	// Observe, if set, is told of each decision and how long it took.
+	Observe func(Decision, time.Duration)
 }
 
 // Policy is compiled and immutable, and safe for concurrent use. A nil Policy refuses everything.
@@ -45,6 +48,7 @@ type Policy struct {
 	store    storage.Store
 	txn      storage.Transaction
 	reads    inputUse
+	observe  func(Decision, time.Duration)
 
 	verdict, excuses, patches query
 }
@@ -61,6 +65,7 @@ func Load(ctx context.Context, src Source) (*Policy, error) {
 	}
 	p := &Policy{
 		compiler: compiler,
+		observe:  src.Observe,
 		store:    inmem.NewFromObjectWithOpts(files.data, inmem.OptReturnASTValuesOnRead(true)),
 		reads:    findInputUse(compiler),
 	}

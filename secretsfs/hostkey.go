@@ -15,36 +15,128 @@ import (
 	"bulkhead/internal/durable"
 )
 
-// loadHostKey reads the host key, an age identity file, or makes it if nothing is sealed yet.
-func (v *Vault) loadHostKey(path string) (*age.X25519Identity, error) {
-	data, err := os.ReadFile(path)
+// loadHostKey reads the host key file, or makes it if nothing is sealed yet.
+func (v *Vault) loadHostKey() error {
+	stored, err := os.ReadFile(v.hostKeyFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return v.makeHostKey(path)
+		return v.storeHostKey(ModeFile, "")
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	key, err := age.ParseX25519Identity(string(bytes.TrimSpace(data)))
-	if err != nil { // The cause may quote the key.
-		return nil, fmt.Errorf("%s is not a host key", path)
+	if v.mode = modeOf(stored); v.mode != ModePassphrase {
+		v.hostKey, err = unwrap(stored, "")
 	}
-	return key, nil
+	if err != nil {
+		return fmt.Errorf("%s: %w", v.hostKeyFile, err)
+	}
+	return nil
 }
 
-func (v *Vault) makeHostKey(path string) (*age.X25519Identity, error) {
+// storeHostKey writes the host key file. While nothing is sealed it makes a new key, so that a mode
+// chosen before the first repo protects a key that was never on the disk in the clear.
+func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
 	entries, err := os.ReadDir(v.dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), sealedSuffix) }) {
-		return nil, fmt.Errorf("%w (%s), and the files in %s are sealed with it", ErrNoHostKey, path, v.dir)
+	key := v.hostKey
+	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), sealedSuffix) }) {
+		if key, err = age.GenerateX25519Identity(); err != nil {
+			return err
+		}
+	} else if key == nil {
+		return fmt.Errorf("%w (%s), and the files in %s are sealed with it", ErrNoHostKey, v.hostKeyFile, v.dir)
 	}
-	key, err := age.GenerateX25519Identity()
+	stored, err := wrap(key, mode, passphrase)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
+	// The only copy is about to be replaced, so the new one has to be known to open.
+	if opened, err := unwrap(stored, passphrase); err != nil || opened.String() != key.String() {
+		return errors.Join(fmt.Errorf("a key held by %s cannot be read back on this host", mode), err)
 	}
-	return key, durable.WriteFile(path, []byte(key.String()+"\n"), 0o600)
+	if err := os.MkdirAll(filepath.Dir(v.hostKeyFile), 0o700); err != nil {
+		return err
+	}
+	if err := durable.WriteFile(v.hostKeyFile, stored, 0o600); err != nil {
+		return err
+	}
+	v.mode, v.hostKey = mode, key
+	return v.remember()
+}
+
+// Mode says what holds the host key.
+func (v *Vault) Mode() Mode {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.mode
+}
+
+// Locked reports whether the vault waits for Unlock.
+func (v *Vault) Locked() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.hostKey == nil
+}
+
+// SetMode changes what holds the host key, or its passphrase, in one step. The vault must be unlocked.
+func (v *Vault) SetMode(mode Mode, passphrase string) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.hostKey == nil {
+		return ErrLocked
+	}
+	return v.storeHostKey(mode, passphrase)
+}
+
+// Unlock opens a host key that a passphrase holds. It does nothing if the vault is not locked.
+func (v *Vault) Unlock(passphrase string) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.hostKey != nil {
+		return nil
+	}
+	stored, err := os.ReadFile(v.hostKeyFile)
+	if err != nil {
+		return err
+	}
+	if v.hostKey, err = unwrap(stored, passphrase); err != nil {
+		return err
+	}
+	return v.remember()
+}
+
+// StayUnlockedIn lets an unlock outlast this process, by way of a file that must be on a tmpfs.
+// It unlocks the vault if an earlier process left the key there.
+func (v *Vault) StayUnlockedIn(file string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.unlockedFile = file
+	remembered, _ := os.ReadFile(file) // Without it, the vault stays locked.
+	stored, _ := os.ReadFile(v.hostKeyFile)
+	if key, current := bytes.CutPrefix(remembered, stored); current && v.hostKey == nil {
+		v.hostKey, _ = unwrap(key, "")
+	}
+}
+
+// Forget removes the file of StayUnlockedIn, so that the next process starts locked.
+func (v *Vault) Forget() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.forget()
+}
+
+func (v *Vault) forget() error { return os.RemoveAll(v.unlockedFile) }
+
+// remember puts the host key file's contents before the key, which ties it to that very file.
+func (v *Vault) remember() error {
+	if v.unlockedFile == "" || v.mode != ModePassphrase {
+		return v.forget()
+	}
+	stored, err := os.ReadFile(v.hostKeyFile)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(v.unlockedFile, append(stored, v.hostKey.String()...), 0o600)
 }

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 
 	"filippo.io/age"
 
@@ -33,14 +34,24 @@ var (
 	ErrNoHostKey = errors.New("the host key is missing")
 	// ErrWrongHostKey means that a file was sealed with another host key.
 	ErrWrongHostKey = errors.New("it was sealed with a different host key")
+	// ErrLocked means that the host key waits for its passphrase.
+	ErrLocked = errors.New("the host key is locked")
+	// ErrWrongPassphrase means that a passphrase does not open the host key.
+	ErrWrongPassphrase = errors.New("that is not the host key's passphrase")
+	// ErrBadMode means that a mode is unknown, or lacks its passphrase.
+	ErrBadMode = errors.New("the host key is unchanged")
 
 	idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 )
 
 // Vault holds the keys of images. Calls about different ids may run at once.
 type Vault struct {
-	dir     string
-	hostKey *age.X25519Identity
+	dir, hostKeyFile string
+
+	mu           sync.RWMutex
+	mode         Mode
+	hostKey      *age.X25519Identity // nil while locked
+	unlockedFile string
 }
 
 type sealedKey struct {
@@ -50,12 +61,12 @@ type sealedKey struct {
 }
 
 // OpenVault opens the sealed files in dir. It makes the host key on first use, and never once anything
-// is sealed.
+// is sealed. If a passphrase holds the host key, the vault starts locked.
 func OpenVault(dir, hostKeyFile string) (*Vault, error) {
-	v := &Vault{dir: dir}
+	v := &Vault{dir: dir, hostKeyFile: hostKeyFile}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		v.hostKey, err = v.loadHostKey(hostKeyFile)
+		err = v.loadHostKey()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open key vault: %w", err)
@@ -124,12 +135,14 @@ func (v *Vault) seal(id string, key []byte) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fs.ErrExist
 	}
-	var sealed bytes.Buffer
-	w, err := age.Encrypt(&sealed, v.hostKey.Recipient())
-	if err != nil {
-		return err
+	v.mu.RLock() // Held to the end, since SetMode may replace the host key of an empty vault.
+	defer v.mu.RUnlock()
+	if v.hostKey == nil {
+		return ErrLocked
 	}
-	if err := errors.Join(json.NewEncoder(w).Encode(sealedKey{sealedVersion, id, key}), w.Close()); err != nil {
+	var sealed bytes.Buffer
+	plain, err := json.Marshal(sealedKey{sealedVersion, id, key})
+	if err := errors.Join(err, encrypt(&sealed, v.hostKey.Recipient(), plain)); err != nil {
 		return err
 	}
 	return durable.WriteFile(path, sealed.Bytes(), 0o600)
@@ -146,6 +159,11 @@ func (v *Vault) unseal(id string) ([]byte, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if v.hostKey == nil {
+		return nil, ErrLocked
 	}
 	r, err := age.Decrypt(bytes.NewReader(sealed), v.hostKey)
 	if _, mismatch := errors.AsType[*age.NoIdentityMatchError](err); mismatch {

@@ -65,11 +65,17 @@ type reply struct {
 	Error *Error          `json:"error,omitempty"`
 }
 
+// The folders of the installed service.
+const (
+	DefaultRoot   = "/var/lib/bulkhead"
+	DefaultRunDir = "/run/bulkhead"
+)
+
 // Root returns the folder that holds the state.
-func Root() string { return folder("BULKHEAD_ROOT", "/var/lib/bulkhead") }
+func Root() string { return folder("BULKHEAD_ROOT", DefaultRoot) }
 
 // RunDir returns the folder that holds the sockets.
-func RunDir() string { return folder("BULKHEAD_RUNDIR", "/run/bulkhead") }
+func RunDir() string { return folder("BULKHEAD_RUNDIR", DefaultRunDir) }
 
 // ControlSocket returns the path of the daemon's socket.
 func ControlSocket() string { return filepath.Join(RunDir(), "control.sock") }

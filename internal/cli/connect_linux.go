@@ -8,7 +8,6 @@ import (
 	"math"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -67,6 +66,9 @@ func startDaemon() <-chan error {
 }
 
 func runDaemon() error {
+	if hasUnit() {
+		return startUnit()
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -87,7 +89,7 @@ func runDaemon() error {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return err
 	}
-	cmd := exec.Command(self, "daemon")
+	cmd := inOwnScope(self, "daemon")
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.Env = []string{"PATH=" + isolate.SearchPath, "BULKHEAD_ROOT=" + api.Root(), "BULKHEAD_RUNDIR=" + api.RunDir()}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -95,7 +97,12 @@ func runDaemon() error {
 		return nil
 	}
 	said, _ := io.ReadAll(io.NewSectionReader(log, start, 1<<20)) // Without it, the exit status has to do.
-	for line := range bytes.Lines(said) {
+	return lastWords(said, err)
+}
+
+// lastWords returns the last error in a daemon's log, or else err.
+func lastWords(log []byte, err error) error {
+	for line := range bytes.Lines(log) {
 		if reason, found := bytes.CutPrefix(bytes.TrimSpace(line), []byte("error: ")); found {
 			err = errors.New(string(reason))
 		}

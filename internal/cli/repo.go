@@ -26,6 +26,7 @@ func repoCommands(s *session) []*cobra.Command {
 		command[api.Named, api.Env]{Operation: api.RepoEnv, show: showEnv}.cobra(s),
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
+		repoKey(s),
 	}, undoCommands(s)...)
 }
 

@@ -49,6 +49,7 @@ func newRoot(s *session) *cobra.Command {
 		group("term", "Work in a repo's sandbox", termConnect(s)),
 		command[api.None, api.None]{Operation: api.Shutdown}.cobra(s),
 	)
+	root.AddCommand(hostKeyCommands(s)...)
 	root.AddCommand(hostCommands(s)...)
 	root.Version = version
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/BurntSushi/toml"
@@ -27,6 +28,10 @@ type config struct {
 	Network struct {
 		Subnet netip.Prefix `toml:"subnet"`
 	} `toml:"network"`
+	Metrics struct {
+		// Address is where Prometheus may scrape; by default nothing listens.
+		Address string `toml:"address"`
+	} `toml:"metrics"`
 	Policy struct {
 		ForkPreset           string `toml:"fork_preset"`
 		GrandPreset          string `toml:"grand_preset"`
@@ -54,6 +59,8 @@ func loadConfig(root string) (config, error) {
 		return c, fmt.Errorf(`%s: checkpoints.every must be a time such as "1h", or "0s" for none`, path)
 	case !c.Forks.valid():
 		return c, fmt.Errorf("%s: the limits under [forks] must be above 0, and the weights at most 10000", path)
+	case c.Metrics.Address != "" && !strings.Contains(c.Metrics.Address, ":"):
+		return c, fmt.Errorf("%s: metrics.address needs a port, as in 127.0.0.1:9464", path)
 	case c.Pool.Dir != "" && !filepath.IsAbs(c.Pool.Dir):
 		return c, fmt.Errorf("%s: pool.dir must be an absolute path", path)
 	}

@@ -27,11 +27,13 @@ const maxRunDir = 80
 var ErrRunning = errors.New("a daemon is running already")
 
 type daemon struct {
-	repos    *forkctl.Manager
-	policies *policies
-	audit    *audit.Log
-	handlers map[string]handler
-	signs    signsCache
+	repos       *forkctl.Manager
+	policies    *policies
+	audit       *audit.Log
+	handlers    map[string]handler
+	metrics     metrics
+	stopMetrics func()
+	signs       signsCache
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -44,6 +46,7 @@ func Run(ctx context.Context) error {
 		return api.Errorf(api.CodeDenied, "the daemon must run as root").Try("Start it with sudo", "sudo", "bulkhead", "daemon")
 	}
 	unix.Umask(0o022)
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	lock, err := claimFolders()
 	if err != nil {
 		return err
@@ -61,14 +64,16 @@ func Run(ctx context.Context) error {
 	d.stopListening = func() { listener.Close() }
 	defer context.AfterFunc(ctx, d.stopListening)()
 	slog.Info("listening", "socket", api.ControlSocket())
+	announceReady()
 
 	callCtx, endCalls := context.WithCancelCause(context.WithoutCancel(ctx))
 	var calls sync.WaitGroup
 	d.accept(callCtx, listener, &calls)
 	d.closeRepos.Do(func() {
 		endCalls(forkctl.ErrShuttingDown)
-		err = d.repos.Close()
+		err = d.closeForSignal()
 	})
+	d.stopMetrics()
 	endCalls(forkctl.ErrShuttingDown)
 	lock.Close() // The next daemon need not wait for slow readers.
 	calls.Wait()
@@ -106,9 +111,9 @@ func open(ctx context.Context) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon{}
+	d := &daemon{metrics: newMetrics()}
 	d.handlers = d.declareHandlers()
-	if d.policies, err = loadPolicies(ctx, root, settings); err != nil {
+	if d.policies, err = loadPolicies(ctx, root, settings, d.metrics); err != nil {
 		return nil, err
 	}
 	if d.audit, err = audit.Open(filepath.Join(root, "audit.log")); err != nil {
@@ -122,6 +127,7 @@ func open(ctx context.Context) (*daemon, error) {
 		d.audit.Close()
 		return nil, err
 	}
+	d.stopMetrics = d.metrics.serve(settings.Metrics.Address, d.repos)
 	return d, nil
 }
 

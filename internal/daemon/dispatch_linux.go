@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
@@ -47,6 +48,10 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoRenew, renew),
 		handle(api.RepoResize, resize),
 		handle(api.TermConnect, connect),
+		handle(api.RepoKeyExport, exportKey),
+		handle(api.HostKeyStatus, d.hostKey),
+		handle(api.HostKeySet, d.setHostKey),
+		handle(api.Unlock, d.unlock),
 		handle(api.Shutdown, d.shutdown),
 	} {
 		handlers[h.Name] = h
@@ -106,7 +111,9 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	}
 	var result any
 	if err = missing; err == nil {
+		began := time.Now()
 		result, err = h.run(ctx, r, params)
+		d.metrics.finished(h.Info, event.Repo, identity, time.Since(began), err)
 	}
 	if err == nil {
 		return result, nil

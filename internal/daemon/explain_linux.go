@@ -25,6 +25,9 @@ func explain(err error, repo string) *api.Error {
 	as := func(code api.Code) *api.Error {
 		return api.Errorf(code, "%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
+	if aboutKeys := explainKeys(err, as); aboutKeys != nil {
+		return aboutKeys
+	}
 	hook, hookFailed := errors.AsType[*forkctl.HookError](err)
 	container, containerFailed := errors.AsType[*stack.NotReadyError](err)
 	_, portFailed := errors.AsType[*forkctl.PortError](err)

@@ -16,7 +16,7 @@ type policies struct {
 	repo, fork, grand, grandContainer *policy.Policy
 }
 
-func loadPolicies(ctx context.Context, root string, settings config) (*policies, error) {
+func loadPolicies(ctx context.Context, root string, settings config, counted metrics) (*policies, error) {
 	paths := []string{filepath.Join(root, "policy")}
 	if _, err := os.Lstat(paths[0]); errors.Is(err, fs.ErrNotExist) {
 		paths = nil
@@ -31,7 +31,7 @@ func loadPolicies(ctx context.Context, root string, settings config) (*policies,
 		{&p.grand, policy.Docker, settings.Policy.GrandPreset},
 		{&p.grandContainer, policy.Docker, settings.Policy.GrandContainerPreset},
 	} {
-		loaded, err := policy.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths})
+		loaded, err := policy.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: counted.observer(wanted.preset)})
 		if err != nil {
 			return nil, err
 		}

@@ -34,6 +34,10 @@ func Branch() (Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	return branch(own)
+}
+
+func branch(own Group) (_ Group, err error) {
 	i := slices.IndexFunc(own, Dir.unified)
 	if i < 0 {
 		return own, nil

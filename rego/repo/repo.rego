@@ -107,3 +107,21 @@ _grants_a_path if {
 	input.operation == "repo.create"
 	count(input.params.grant) > 0
 }
+
+deny contains {
+	"rule": "keys-need-root",
+	"message": "only root may export a key or change what holds the host key",
+	"hint": "Use sudo",
+} if {
+	input.operation in {"repo.key.export", "host-key.set"}
+	not _is_root
+}
+
+deny contains {
+	"rule": "key-of-grand-only",
+	"message": $"{input.repo.name} is not a grand, and a fork's key is also that of its grand",
+	"hint": "Export the key of the grand itself",
+} if {
+	input.operation == "repo.key.export"
+	input.repo.kind in {"fork", "scratch"}
+}

@@ -45,3 +45,11 @@ test_only_root_grants if {
 	_refusals(_admin, "repo.create", "", {"scratch": false, "grant": ["/srv"]}) == {"grant-needs-root"}
 	_refusals(_root, "repo.grant", "grand", {}) == set()
 }
+
+test_only_root_handles_keys[operation] if {
+	some operation in {"repo.key.export", "host-key.set"}
+	_refusals(_admin, operation, "grand", {}) == {"keys-need-root"}
+	_refusals(_root, operation, "grand", {}) == set()
+}
+
+test_a_fork_gives_no_key if _refusals(_root, "repo.key.export", "fork", {}) == {"key-of-grand-only"}

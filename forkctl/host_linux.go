@@ -1,0 +1,63 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl/volume"
+	"bulkhead/secretsfs"
+)
+
+// ErrNotEncrypted is the failure to get the key of a repo that has none.
+var ErrNotEncrypted = errors.New("is not encrypted")
+
+// Vault returns the store of the repos' keys.
+func (m *Manager) Vault() *secretsfs.Vault { return m.vault }
+
+// PoolUsage returns the pool's size and free space.
+func (m *Manager) PoolUsage() (volume.Usage, error) { return m.pool.Usage() }
+
+// ShutdownUnattended is Shutdown with nobody waiting.
+func (m *Manager) ShutdownUnattended() error { return m.Shutdown(context.Background(), unattended("")) }
+
+// keepUnlocksUntilBoot spares a restarted daemon the passphrase, provided that no disk gets the key.
+func (m *Manager) keepUnlocksUntilBoot() {
+	var run unix.Statfs_t
+	if unix.Statfs(m.config.RunDir, &run) == nil && run.Type == unix.TMPFS_MAGIC {
+		m.vault.StayUnlockedIn(filepath.Join(m.config.RunDir, "unlocked.key"))
+	}
+}
+
+// Unlock opens the vault, and waits for the grands that could not start without it.
+func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error {
+	if err := m.vault.Unlock(passphrase); err != nil {
+		return err
+	}
+	job.Progress("start the grands that were up")
+	var all sync.WaitGroup
+	for _, r := range m.List() {
+		if r.mustRun() {
+			all.Go(func() {
+				// Apart from ctx: a caller who leaves does not take production down again.
+				if _, err := r.use(context.WithoutCancel(ctx), unattended(r.name), false); err != nil {
+					job.warnf("%s did not start: %v", r.name, err)
+				}
+			})
+		}
+	}
+	all.Wait()
+	return nil
+}
+
+// ImageKey returns the repo's LUKS2 file and the key that opens it, and all its lineage.
+func (r *Repo) ImageKey() (image string, key []byte, err error) {
+	if !r.Record().Encrypted {
+		return "", nil, &RepoError{r.name, ErrNotEncrypted}
+	}
+	key, err = r.m.vault.ImageKey(r.guid)
+	return r.m.pool.ImagePath(r.guid), key, err
+}

@@ -1,0 +1,43 @@
+package api
+
+// The operations on keys. A passphrase is the call's input and never a parameter, which policy would see.
+var (
+	// Exporting counts as a change so that it is audited.
+	RepoKeyExport = Operation[Named, ImageKey]{Info{
+		Name: "repo.key.export", Effect: Changes, Summary: "Print the key that opens a grand's image with plain cryptsetup",
+		Details: "Only root can. The same key opens every fork of the grand. With -o json, the image's path is printed too.",
+		Example: "bulkhead repo key export --name shop > shop.key",
+	}}
+	HostKeyStatus = Operation[None, HostKey]{Info{
+		Name: "host-key.status", Effect: Reads, Summary: "Show what holds the host key, and whether it is locked",
+	}}
+	HostKeySet = Operation[HostKeyParams, HostKey]{Info{
+		Name: "host-key.set", Effect: Changes, Summary: "Choose what holds the host key",
+		Details: "Only root can. With a passphrase, encrypted repos wait for `bulkhead unlock` after each boot, and nothing can recover one that is forgotten.",
+		Example: "bulkhead host-key set --mode systemd-creds\nbulkhead host-key set --mode passphrase",
+	}}
+	Unlock = Operation[None, HostKey]{Info{
+		Name: "unlock", Effect: Changes, Summary: "Give the host key's passphrase, and start the grands that waited for it",
+		Details: "It asks at the terminal, or reads one line of its input.",
+	}}
+)
+
+// MaxPassphrase is the most bytes that a passphrase has.
+const MaxPassphrase = 1024
+
+// ImageKey is a LUKS2 file and its key.
+type ImageKey struct {
+	Image string `json:"image"`
+	Key   string `json:"key"`
+}
+
+// HostKeyParams are the parameters of HostKeySet.
+type HostKeyParams struct {
+	Mode string `json:"mode" required:"" help:"file, systemd-creds or passphrase"`
+}
+
+// HostKey is the state of the key that seals all others.
+type HostKey struct {
+	Mode   string `json:"mode"`
+	Locked bool   `json:"locked"`
+}
