@@ -81,6 +81,9 @@ func (r *Repo) boot(ctx context.Context, job *Job) (l *live, err error) {
 			l, err = r.attend(cell)
 		}
 		if err == nil {
+			err = r.deliverSecrets(cell)
+		}
+		if err == nil {
 			err = r.waitForDockerd(ctx, l)
 		}
 		return err

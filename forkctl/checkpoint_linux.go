@@ -147,7 +147,7 @@ func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string)
 	if err := r.bounded(ctx, func() error { return r.cloneImage(ctx, r.guid, image) }); err != nil {
 		return checkpoint, err
 	}
-	if err := r.m.copySecrets(r.guid, image); err != nil {
+	if err := r.m.secrets.Copy(r.guid, image); err != nil {
 		return checkpoint, err
 	}
 	return checkpoint, r.update(func(record *catalog.Repo) { record.Checkpoints = append(slices.Clip(record.Checkpoints), checkpoint) })
@@ -222,7 +222,7 @@ func (r *Repo) removeCopies(ctx context.Context, unwanted func(id string) bool) 
 
 // removeCopy removes the image last, since that is how a stray is found.
 func (m *Manager) removeCopy(ctx context.Context, image string) error {
-	if err := m.removeSecrets(image); err != nil {
+	if err := m.secrets.Remove(image); err != nil {
 		return err
 	}
 	return m.pool.Remove(ctx, image)

@@ -82,6 +82,9 @@ func (r *Repo) dialDocker(ctx context.Context) (net.Conn, error) {
 
 // ResolveBind follows the symlinks in a bind's source; see isolate.Cell.
 func (r *Repo) ResolveBind(source string) (string, error) {
+	if key, isSecret := secretOfBind(source); isSecret {
+		return r.resolveSecretFile(key)
+	}
 	l := r.running()
 	if l == nil {
 		return "", &RepoError{r.name, ErrDown}

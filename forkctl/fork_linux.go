@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/secretsfs"
 )
 
 // ForkOptions describe a new fork.
@@ -64,6 +65,9 @@ func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
 		if err := r.m.vault.CopyImageKey(r.guid, fork.guid); err != nil {
 			return err
 		}
+	}
+	if err := r.m.secrets.Fork(secretsfs.Origin{ID: r.guid, At: source, Unprepared: r.Record().Unprepared}, fork.guid); err != nil {
+		return err
 	}
 	return r.cloneImage(ctx, source, fork.guid)
 }

@@ -56,6 +56,7 @@ type Manager struct {
 	catalog *catalog.Catalog
 	pool    *volume.Pool
 	vault   *secretsfs.Vault
+	secrets *secretsfs.Store
 
 	// closing ends every operation, and the work that nobody asked for.
 	closing context.Context
@@ -98,6 +99,7 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 		return nil, err
 	}
 	m.keepUnlocksUntilBoot()
+	m.secrets = secretsfs.NewStore(m.vault)
 	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
 		return nil, err
 	}

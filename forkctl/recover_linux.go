@@ -42,6 +42,7 @@ func (r *Repo) recover(ctx context.Context) error {
 	case err == nil:
 		var l *live
 		if l, err = r.attend(cell); err == nil {
+			r.catchUpSecrets()
 			l.open()
 		}
 	}

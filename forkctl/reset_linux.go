@@ -81,7 +81,7 @@ func (r *Repo) rewind(ctx context.Context) error {
 		func() error { return r.unmount(ctx) },
 		func() error { return r.removeImage(ctx) },
 		func() error { return r.cloneImage(ctx, source, r.guid) },
-		func() error { return r.m.copySecrets(source, r.guid) },
+		func() error { return r.m.secrets.Copy(source, r.guid) },
 	} {
 		if err := step(); err != nil {
 			return err

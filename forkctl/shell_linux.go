@@ -46,6 +46,9 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 	}
 	spec.Env = slices.Concat([]string{"LANG=C.UTF-8"}, spec.Env, facts.Env())
 	spec.Tools = hooks.Tools
+	if err := r.offerSecrets(&spec); err != nil {
+		return nil, err
+	}
 	sandbox, err := l.cell.StartSandbox(spec)
 	if err != nil {
 		return nil, err

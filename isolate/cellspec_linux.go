@@ -64,7 +64,7 @@ func (g Grant) Validate() error {
 	if !filepath.IsAbs(g.Path) || filepath.Clean(g.Path) != g.Path {
 		return fmt.Errorf("%q is not a clean absolute path", g.Path)
 	}
-	for _, own := range []string{"/proc", "/sys", "/dev", "/.bulkhead", "/run/docker", "/run/containerd", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
+	for _, own := range []string{"/proc", "/sys", "/dev", "/.bulkhead", "/run/docker", "/run/containerd", "/run/secrets", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
 		if Beneath(g.Path, own) || Beneath(own, g.Path) {
 			return fmt.Errorf("%s overlaps the cell's own %s", g.Path, own)
 		}
@@ -92,7 +92,8 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 	t.symlink(runtimeAlias, plan.Program)
 	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld}) // Strings always encode.
 	t.file(plan.RuntimeFile, string(settings), 0o644)
-	t.tmpfs("/run", "mode=755,size=512m")
+	t.unswappable("/run", unix.MS_NOSUID|unix.MS_NODEV, t.tmpfsOptions("mode=755,size=512m")) // Containers' specs are here, with their secrets.
+	t.secrets()
 
 	// The cell could not drop nosuid or nodev, and Docker 20.10's BuildKit remounts its layers
 	// without them. Neither guards anything here: the ids are the cell's own, and no device

@@ -24,6 +24,8 @@ type SandboxSpec struct {
 	Env []string
 	// Tools are scripts, by name, to put on the PATH.
 	Tools map[string]string
+	// Placeholders are paths at which there is to be a file that cannot be opened.
+	Placeholders []string
 	// Terminal gives the command a terminal of this size; nil gives it pipes.
 	Terminal *WindowSize
 }
@@ -105,6 +107,9 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		root.file(plan.ComposeShim, composeShim, 0o755)
 		for name, script := range spec.Tools {
 			root.file(toolDir+"/"+name, script, 0o755)
+		}
+		for _, path := range spec.Placeholders {
+			root.file(path, "", 0)
 		}
 		listener := root.socket(proxySocket)
 		if root.err != nil {

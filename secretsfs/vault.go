@@ -127,12 +127,14 @@ func (v *Vault) path(id string) (string, error) {
 	return filepath.Join(v.dir, id+sealedSuffix), nil
 }
 
-func (v *Vault) seal(id string, key []byte) error {
+func (v *Vault) seal(id string, key []byte) error { return v.write(id, key, false) }
+
+func (v *Vault) write(id string, key []byte, replace bool) error {
 	path, err := v.path(id)
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(path); err == nil {
+	if _, err := os.Lstat(path); err == nil && !replace {
 		return fs.ErrExist
 	}
 	v.mu.RLock() // Held to the end, since SetMode may replace the host key of an empty vault.

@@ -17,14 +17,18 @@ import (
 	"bulkhead/isolate/plan"
 )
 
-// execRuntime becomes runc, after adjusting the container that it is about to
+// execRuntime becomes runc, after adjusting the container or exec that it is about to
 // create. Every start comes through here, also one that no API call caused.
 func execRuntime(args []string) error {
+	var err error
 	if bundle := flagValue(args, "--bundle"); bundle != "" {
-		if err := adjustBundle(filepath.Join(bundle, "config.json")); err != nil {
-			logForContainerd(flagValue(args, "--log"), err)
-			return err
-		}
+		err = adjustBundle(filepath.Join(bundle, "config.json"))
+	} else if process := flagValue(args, "--process"); process != "" {
+		args[slices.Index(args, "--process")+1], err = resolveExec(process)
+	}
+	if err != nil {
+		logForContainerd(flagValue(args, "--log"), err)
+		return err
 	}
 	runc, err := exec.LookPath("runc")
 	if err != nil {
@@ -62,11 +66,19 @@ func adjustBundle(path string) error {
 		return err
 	}
 	for i := range spec.Mounts {
+		resolveFile(&spec.Mounts[i])
 		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {
 			return err
 		}
 	}
 	if err := keepOOMScore(spec.Process); err != nil {
+		return err
+	}
+	resolved, err := resolveEnv(spec.Process)
+	if resolved {
+		err = requireTmpfs(path)
+	}
+	if err != nil {
 		return err
 	}
 	adjusted, err := json.Marshal(spec)

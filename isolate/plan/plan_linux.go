@@ -28,6 +28,7 @@ const (
 	Program     = "/.bulkhead/cell"
 	RuntimeFile = "/.bulkhead/runtime.json"
 	ComposeShim = "/.bulkhead/docker-compose"
+	SecretsDir  = "/.bulkhead/private/secrets"
 	WorkingDir  = "/repo"
 	Home        = "/home/sandbox"
 )

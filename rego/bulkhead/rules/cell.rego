@@ -6,8 +6,11 @@ import data.bulkhead.rules.common
 import data.bulkhead.rules.container
 import data.bulkhead.rules.logs
 import data.bulkhead.rules.mounts
+import data.bulkhead.rules.secrets
 
 deny contains violation if some violation in common.deny
+
+deny contains violation if some violation in secrets.deny
 
 deny contains violation if {
 	input.operation == "ContainerCreate"
@@ -35,7 +38,7 @@ deny contains {
 
 # In a cell, the Docker socket's path leads to the proxy.
 _bindable := [{"path": path, "read_only": false} | some path in [
-	"/repo", "/run/docker.sock", "/var/run/docker.sock",
+	"/repo", "/run/docker.sock", "/var/run/docker.sock", "/run/secrets",
 	"/etc/localtime", "/etc/timezone", "/usr/share/zoneinfo",
 ]]
 

@@ -1,0 +1,173 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/secretsfs"
+)
+
+// maxSecretInput has room for three values in base64.
+const maxSecretInput = 5 * api.MaxSecretSize
+
+func listSecrets(_ context.Context, r *request, _ api.Named) ([]api.Secret, error) {
+	state, err := r.repo.Secrets()
+	secrets := []api.Secret{}
+	for _, key := range slices.Sorted(maps.Keys(state.Secrets)) {
+		secrets = append(secrets, describeSecret(r.repo, state, key))
+	}
+	return secrets, err
+}
+
+func getSecret(_ context.Context, r *request, p api.SecretKey) (api.Secret, error) {
+	state, err := r.repo.Secrets()
+	if err != nil {
+		return api.Secret{}, err
+	}
+	if _, found := state.Secrets[p.Key]; !found {
+		return api.Secret{}, noSuchSecret(p)
+	}
+	return describeSecret(r.repo, state, p.Key), nil
+}
+
+func describeSecret(repo *forkctl.Repo, state secretsfs.State, key string) api.Secret {
+	secret := state.Secrets[key]
+	described := api.Secret{Key: key, Mode: string(secret.Mode), Updated: secret.Updated, Digest: repo.SecretDigest(state, key), Forks: "empty"}
+	if secret.ForkRandom {
+		described.Forks = "random"
+	} else if len(secret.ForkValue) > 0 {
+		described.Forks = "value"
+	}
+	return described
+}
+
+// secretWrite is one call of set or unset.
+type secretWrite struct {
+	*request
+	api.SecretSetParams
+	input api.SecretInput
+	// before is the entry as the call found it, or nothing.
+	before secretsfs.Secret
+}
+
+func readSecretWrite(r *request, p api.SecretSetParams) (*secretWrite, error) {
+	w := &secretWrite{request: r, SecretSetParams: p}
+	// The decoder's own error may quote a value.
+	if json.NewDecoder(io.LimitReader(r.Stdin, maxSecretInput)).Decode(&w.input) != nil || p.HasForkValue != (w.input.ForkValue != nil) {
+		return nil, api.Errorf(api.CodeUsage, "the call's input does not hold the values that its parameters announce")
+	}
+	state, err := r.repo.Secrets()
+	w.before = state.Secrets[p.Key]
+	return w, err
+}
+
+func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.SecretChange, error) {
+	w, err := readSecretWrite(r, p)
+	if err != nil {
+		return api.SecretChange{}, err
+	}
+	claim := w.claim()
+	if w.input.Value == nil && claim.Current == nil {
+		claim.Rotate = true // The value stays, so there is nothing to know of it.
+	}
+	return w.apply(ctx, claim, func(state *secretsfs.State) error {
+		secret, found := state.Secrets[p.Key]
+		if !found && w.input.Value == nil {
+			return noSuchSecret(p.SecretKey)
+		}
+		if w.input.Value != nil {
+			secret.Mode = cmp.Or(secretsfs.Delivery(p.Mode), state.Modes()[p.Key], secretsfs.AsEnv)
+			secret.Value, secret.Updated = valueFor(secret.Mode, w.input.Value), time.Now().UTC()
+		} else if p.Mode != "" && p.Mode != string(secret.Mode) {
+			return api.Errorf(api.CodeUsage, "the mode of %s changes only with its value", p.Key).Try("Add --value")
+		}
+		if p.HasForkValue || p.ForkRandom || p.ForkEmpty {
+			secret.ForkValue, secret.ForkRandom = valueFor(secret.Mode, w.input.ForkValue), p.ForkRandom
+		}
+		state.Secrets[p.Key] = secret
+		if r.repo.Record().Kind.IsGrand() {
+			return checkForkValues(*state)
+		}
+		return nil
+	})
+}
+
+func unsetSecret(ctx context.Context, r *request, p api.SecretClaim) (api.SecretChange, error) {
+	w, err := readSecretWrite(r, api.SecretSetParams{SecretClaim: p})
+	if err != nil {
+		return api.SecretChange{}, err
+	}
+	if len(w.before.Value) == 0 {
+		return api.SecretChange{}, noSuchSecret(p.SecretKey)
+	}
+	return w.apply(ctx, w.claim(), func(state *secretsfs.State) error {
+		delete(state.Secrets, p.Key)
+		return nil
+	})
+}
+
+func (w *secretWrite) claim() secretsfs.Precondition {
+	claim := secretsfs.Precondition{Rotate: w.RotateSecret}
+	if w.input.Current != nil {
+		claim.Current = new(valueFor(w.before.Mode, w.input.Current))
+	}
+	return claim
+}
+
+func (w *secretWrite) apply(ctx context.Context, claim secretsfs.Precondition, edit func(*secretsfs.State) error) (api.SecretChange, error) {
+	change := api.SecretChange{Name: w.Name, Key: w.Key, Restart: []string{}}
+	if err := w.repo.ChangeSecret(ctx, w.job, w.Key, claim, edit); err != nil {
+		return change, w.explain(err)
+	}
+	state, err := w.repo.Secrets()
+	if _, exists := state.Secrets[w.Key]; exists {
+		change.Digest = w.repo.SecretDigest(state, w.Key)
+	}
+	if w.input.Value != nil || change.Digest == "" {
+		users, listErr := w.repo.UsersOfSecret(ctx, w.Key)
+		change.Restart, err = append(change.Restart, users...), errors.Join(err, listErr)
+	}
+	if err != nil {
+		w.Warn("the containers that need a restart are not known: " + err.Error())
+	}
+	return change, nil
+}
+
+// valueFor drops what `echo` or an editor puts around an env value of one line.
+func valueFor(mode secretsfs.Delivery, given *api.SecretValue) secretsfs.Value {
+	if given == nil {
+		return nil
+	}
+	if !given.Piped || mode != secretsfs.AsEnv {
+		return given.Bytes
+	}
+	text := bytes.TrimPrefix(given.Bytes, []byte("\uFEFF"))
+	if line, rest, ended := bytes.Cut(text, []byte("\n")); ended && len(rest) == 0 {
+		return bytes.TrimSuffix(line, []byte("\r"))
+	}
+	return text
+}
+
+// checkForkValues keeps production's values from being handed to forks by mistake.
+func checkForkValues(state secretsfs.State) error {
+	values := map[string]bool{}
+	for _, secret := range state.Secrets {
+		values[string(secret.Value)] = true
+	}
+	for key, secret := range state.Secrets {
+		if len(secret.ForkValue) > 0 && values[string(secret.ForkValue)] {
+			return api.Errorf(api.CodeUsage, "the fork value of %s would be a value that production uses", key).
+				Try("Give forks a test key with --fork-value, or use --fork-random")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package secretsfs
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"bulkhead/secretsfs/reference"
+)
+
+// The limits of one repo's secrets.
+const (
+	MaxFileSize = 1 << 20
+	// MaxEnvSize is half of what the kernel takes in one variable, which may hold more than the value.
+	MaxEnvSize   = 64 << 10
+	maxTotalSize = 16 << 20
+	maxKeys      = 1000
+)
+
+// ErrBadSecret means that a key or a value cannot be stored. Its text quotes neither.
+var ErrBadSecret = errors.New("the secret was not stored")
+
+// Delivery says how a secret reaches a container.
+type Delivery string
+
+// The deliveries.
+const (
+	AsEnv  Delivery = "env"
+	AsFile Delivery = "file"
+)
+
+// Value is a secret's bytes. It prints as nothing.
+type Value []byte
+
+// Format implements fmt.Formatter.
+func (Value) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("[secret]")) }
+
+// Secret is one entry of a store.
+type Secret struct {
+	Mode    Delivery  `json:"mode"`
+	Value   Value     `json:"value"`
+	Updated time.Time `json:"updated"`
+	// ForkValue is what forks get instead. With ForkRandom each gets a value of its own.
+	ForkValue  Value `json:"fork_value,omitempty"`
+	ForkRandom bool  `json:"fork_random,omitempty"`
+}
+
+// State is all that is sealed about one repo or checkpoint.
+type State struct {
+	// Salt makes the same value's digest differ between repos. Otherwise whoever
+	// may write to one repo could test guesses against the digests of another.
+	Salt    string            `json:"salt"`
+	Secrets map[string]Secret `json:"secrets"`
+	// Withheld are the keys that a fork's ancestors have. Until set, they are delivered empty.
+	Withheld map[string]Delivery `json:"withheld,omitempty"`
+
+	// Masks name the files that are empty in this repo's forks, and KeepLogs gives those its containers' logs.
+	Masks    []string `json:"masks,omitempty"`
+	KeepLogs bool     `json:"keep_logs,omitempty"`
+	// Scrub is what the parent asked for this fork. Nobody can change it afterwards.
+	Scrub Scrub `json:"scrub,omitzero"`
+	// Accepted are the ids of the findings that a person lets forks have.
+	Accepted []string `json:"accepted,omitempty"`
+}
+
+// Scrub says what to take from a fork before anyone gets in.
+type Scrub struct {
+	Masks    []string `json:"masks,omitempty"`
+	KeepLogs bool     `json:"keep_logs,omitempty"`
+}
+
+// Modes returns every key that the repo's containers can name, the empty ones too.
+func (s State) Modes() map[string]Delivery {
+	modes := map[string]Delivery{}
+	maps.Copy(modes, s.Withheld)
+	for key, secret := range s.Secrets {
+		modes[key] = secret.Mode
+	}
+	return modes
+}
+
+// Empty returns the withheld keys that have no value here.
+func (s State) Empty() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool { return len(s.Secrets[key].Value) > 0 })
+}
+
+// forFork is the state of a new fork. It is built up from nothing, so that a field added to State stays behind.
+func (s State) forFork(unprepared bool) State {
+	fork := State{Secrets: map[string]Secret{}, Withheld: s.Modes(), Scrub: Scrub{s.Masks, s.KeepLogs}}
+	if unprepared { // The image still holds what its own parent masks.
+		fork.Scrub = Scrub{slices.Concat(s.Scrub.Masks, s.Masks), s.Scrub.KeepLogs && s.KeepLogs}
+	}
+	for key, secret := range s.Secrets {
+		given := Secret{Mode: secret.Mode, Value: secret.ForkValue, ForkValue: secret.ForkValue, ForkRandom: secret.ForkRandom, Updated: time.Now().UTC()}
+		if secret.ForkRandom {
+			given.Value = Value(rand.Text())
+		}
+		if len(given.Value) > 0 {
+			fork.Secrets[key] = given
+		}
+	}
+	return fork
+}
+
+func (s State) validate() error {
+	total := 0
+	for key, secret := range s.Secrets {
+		if !reference.ValidKey(key) {
+			return fmt.Errorf("%w: a key is up to 128 letters, digits and underscores, and starts with no digit", ErrBadSecret)
+		}
+		if len(secret.Value) == 0 {
+			return fmt.Errorf("%w: the value of %s is empty", ErrBadSecret, key)
+		}
+		for _, value := range []Value{secret.Value, secret.ForkValue} {
+			if problem := secret.Mode.problem(value); problem != "" {
+				return fmt.Errorf("%w: %s %s", ErrBadSecret, key, problem)
+			}
+			total += len(value)
+		}
+	}
+	if total > maxTotalSize || len(s.Modes()) > maxKeys {
+		return fmt.Errorf("%w: a repo holds up to %d secrets and %d MiB of them", ErrBadSecret, maxKeys, maxTotalSize>>20)
+	}
+	return nil
+}
+
+func (d Delivery) problem(value Value) string {
+	switch {
+	case d != AsEnv && d != AsFile:
+		return "needs the mode env or file"
+	case len(value) > MaxFileSize:
+		return "is over the limit of 1 MiB"
+	case d == AsEnv && len(value) > MaxEnvSize:
+		return "is over the limit of 64 KiB for an environment variable, and needs --mode file"
+	case d == AsEnv && (bytes.IndexByte(value, 0) >= 0 || !utf8.Valid(value)):
+		return "is not UTF-8 text, and needs --mode file"
+	}
+	return ""
+}

@@ -1,0 +1,153 @@
+package secretsfs
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+const (
+	stateVersion = 1
+	// statePrefix keeps an id's state apart from its image key.
+	statePrefix = "secrets."
+)
+
+// Store holds a State for each id, as one sealed file of a Vault. An id that has
+// none reads as the empty State, even while the vault is locked.
+type Store struct {
+	vault *Vault
+	// writing makes each change a single step. Readers need no lock, as files are replaced whole.
+	writing sync.Mutex
+	guesses map[string]*guesses
+}
+
+type storedState struct {
+	Version int `json:"version"`
+	State
+}
+
+// NewStore returns the store in a vault. A process must have only one for each.
+func NewStore(vault *Vault) *Store { return &Store{vault: vault, guesses: map[string]*guesses{}} }
+
+// Load returns an id's state.
+func (s *Store) Load(id string) (State, error) {
+	state, _, err := s.load(id)
+	return state, err
+}
+
+func (s *Store) load(id string) (_ State, found bool, _ error) {
+	stored := storedState{State: State{Secrets: map[string]Secret{}}}
+	plain, err := s.vault.unseal(statePrefix + id)
+	defer clear(plain)
+	switch {
+	case errors.Is(err, ErrNoKey):
+		return stored.State, false, nil
+	case err != nil:
+		return State{}, false, fmt.Errorf("read the secrets: %w", err)
+	case json.Unmarshal(plain, &stored) != nil || stored.Version != stateVersion: // The cause may quote a value.
+		return State{}, false, fmt.Errorf("the secrets of %s have version %d, and this Bulkhead reads version %d: upgrade Bulkhead", id, stored.Version, stateVersion)
+	}
+	return stored.State, true, nil
+}
+
+func (s *Store) save(id string, state State) error {
+	if err := state.validate(); err != nil {
+		return err
+	}
+	if state.Salt == "" {
+		state.Salt = rand.Text()
+	}
+	plain, err := json.Marshal(storedState{stateVersion, state})
+	defer clear(plain)
+	if err == nil {
+		err = s.vault.write(statePrefix+id, plain, true)
+	}
+	if err != nil {
+		return fmt.Errorf("write the secrets: %w", err)
+	}
+	return nil
+}
+
+// Update changes an id's state in one step. After an error it is as it was.
+func (s *Store) Update(id string, edit func(*State) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	state, err := s.Load(id)
+	if err != nil {
+		return err
+	}
+	if err := edit(&state); err != nil {
+		return err
+	}
+	return s.save(id, state)
+}
+
+// Copy gives toID all that fromID has, values included, in place of its own, in
+// one step. It is for checkpoints; a fork gets Fork.
+func (s *Store) Copy(fromID, toID string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	state, found, err := s.load(fromID)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return s.vault.Remove(statePrefix + toID)
+	}
+	return s.save(toID, state)
+}
+
+// Origin is what a fork is made from.
+type Origin struct {
+	// ID is the parent's. At is the same, or a checkpoint's, whose names and masks then count as well.
+	ID, At string
+	// Unprepared says that the parent is a fork that has yet to be scrubbed itself.
+	Unprepared bool
+}
+
+// Fork gives a new id the names, the fork values and the masks of its origin, and none of its values.
+func (s *Store) Fork(origin Origin, toID string) error {
+	parent, found, err := s.load(origin.ID)
+	if err != nil {
+		return err
+	}
+	fork := parent.forFork(origin.Unprepared)
+	if origin.At != origin.ID {
+		past, foundPast, err := s.load(origin.At)
+		if err != nil {
+			return err
+		}
+		names := past.Modes()
+		maps.Copy(names, fork.Withheld)
+		fork.Withheld, fork.Scrub.Masks, found = names, slices.Concat(fork.Scrub.Masks, past.Masks), found || foundPast
+	}
+	if !found {
+		return nil
+	}
+	return s.save(toID, fork)
+}
+
+// Remove deletes an id's state, if it has one.
+func (s *Store) Remove(id string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	delete(s.guesses, id)
+	return s.vault.Remove(statePrefix + id)
+}
+
+// Digest tells whether a value of a loaded state has changed, and nothing else: it is keyed with the host key.
+func (s *Store) Digest(state State, key string) string {
+	s.vault.mu.RLock()
+	defer s.vault.mu.RUnlock()
+	mac := hmac.New(sha256.New, []byte(s.vault.hostKey.String()))
+	fmt.Fprintf(mac, "secret digest\x00%s\x00%s\x00", state.Salt, key)
+	mac.Write(state.Secrets[key].Value)
+	return hex.EncodeToString(mac.Sum(nil))
+}
