@@ -1,5 +1,10 @@
 package api
 
+import (
+	"regexp"
+	"strings"
+)
+
 // TermConnect runs a shell or a command in a sandbox, on the call's streams.
 var TermConnect = Operation[TermParams, Exit]{Info{
 	Name: "term.connect", Effect: Changes, Summary: "Open a shell, or run a command, in a repo's sandbox",
@@ -18,6 +23,19 @@ type TermParams struct {
 
 // SubjectName implements Subject.
 func (p TermParams) SubjectName() string { return p.Repo }
+
+// AuditTarget implements Described. Arguments and assignments may be secret, so it
+// gives the program alone, and for docker the subcommand.
+func (p TermParams) AuditTarget() string {
+	command := strings.TrimSpace(p.Command)
+	shown := strings.TrimSpace(programName.FindString(command + " "))
+	if shown != command {
+		shown = strings.TrimSpace(shown + " …")
+	}
+	return shown
+}
+
+var programName = regexp.MustCompile(`^(docker (compose )?[a-z]+|[\w./-]+)\s`)
 
 // WindowSize is a terminal's size in characters.
 type WindowSize struct {

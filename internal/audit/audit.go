@@ -1,18 +1,15 @@
 // Package audit keeps the record of every change and refusal: one JSON object
-// a line, each with the hash of the line before it.
+// a line, each with a sequence number and the hash of the line before it.
+//
+// A log at PATH is that file, its full predecessors PATH.NUMBER, and PATH.head,
+// which names the newest record so that a cut shows. The hashes have no key:
+// root can rewrite them all, and only a head that was kept elsewhere shows that.
 package audit
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"slices"
-	"sync"
+	"strconv"
+	"strings"
 	"time"
 
 	"bulkhead/policy"
@@ -35,6 +32,22 @@ const (
 	Allowed Verdict = "allowed"
 	Denied  Verdict = "denied"
 	Failed  Verdict = "failed"
+)
+
+// The operations that the log records of itself.
+const (
+	// Flood stands for refusals beyond their source's share.
+	Flood = "audit.flood"
+	// expire precedes the removal of the records up to its target.
+	expire = "audit.expire"
+	// headless says that the log was opened without its head.
+	headless = "audit.headless"
+)
+
+// How a caller came in, where the log has to know.
+const (
+	ViaControl  = "control"
+	ViaSchedule = "schedule"
 )
 
 // Caller is who made a call, and through which door.
@@ -61,6 +74,10 @@ type Event struct {
 	PolicyHash string   `json:"policy_hash,omitempty"`
 	// Error is the code of a failure; its message may quote the repo's contents.
 	Error string `json:"error,omitempty"`
+	// Count is the number of refusals that a Flood stands for.
+	Count int `json:"count,omitempty"`
+	// Production exempts a person's change from the bounds on floods.
+	Production bool `json:"-"`
 }
 
 // Judged returns the event with a decision's verdict and reasons.
@@ -82,88 +99,27 @@ func ruleNames(violations []policy.Violation) (names []string) {
 	return names
 }
 
-func clip(text string) string { return text[:min(len(text), maxText)] }
+// clip bounds a text and escapes what is not printable, so that the log is safe to show as it is.
+func clip(text string) string {
+	text = text[:min(len(text), maxText)]
+	if !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return text
+	}
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}
 
 // Record is one line of the log.
 type Record struct {
-	Version int       `json:"version"`
-	Time    time.Time `json:"time"`
+	Version  int       `json:"version"`
+	Sequence uint64    `json:"seq"`
+	Time     time.Time `json:"time"`
 	Event
 	// Previous is the SHA-256 of the line before, without its line end.
 	Previous string `json:"previous"`
-}
-
-// Log is an open log, safe for concurrent use.
-type Log struct {
-	mu       sync.Mutex
-	file     *os.File
-	previous [sha256.Size]byte
-	// torn is set while the file does not end in a whole line.
-	torn bool
-}
-
-// Open opens or makes the log at path, and carries on its chain.
-func Open(path string) (*Log, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("open the audit log: %w", err)
-	}
-	log := &Log{file: file}
-	if err := log.findEnd(); err != nil {
-		file.Close()
-		return nil, fmt.Errorf("read the audit log: %w", err)
-	}
-	return log, nil
-}
-
-func (l *Log) findEnd() error {
-	info, err := l.file.Stat()
-	if err != nil || info.Size() == 0 {
-		return err
-	}
-	tail, err := io.ReadAll(io.NewSectionReader(l.file, max(0, info.Size()-maxRecord), maxRecord))
-	if err != nil {
-		return err
-	}
-	tail, whole := bytes.CutSuffix(tail, []byte("\n"))
-	l.previous, l.torn = sha256.Sum256(tail[bytes.LastIndexByte(tail, '\n')+1:]), !whole
-	return nil
-}
-
-// Append adds an event. After an error the call that it is about must be refused.
-func (l *Log) Append(event Event) error {
-	event.Repo, event.Operation, event.Target = clip(event.Repo), clip(event.Operation), clip(event.Target)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	line, err := json.Marshal(Record{version, time.Now().UTC(), event, hex.EncodeToString(l.previous[:])})
-	if err != nil {
-		return err
-	}
-	sum := sha256.Sum256(line)
-	if l.torn {
-		line = append([]byte("\n"), line...)
-	}
-	if _, err := l.file.Write(append(line, '\n')); err != nil {
-		return fmt.Errorf("write the audit log: %w", errors.Join(err, l.findEnd()))
-	}
-	l.previous, l.torn = sum, false
-	return nil
-}
-
-// Record implements proxy.Recorder.
-func (l *Log) Record(record proxy.Record) error {
-	return l.Append(Event{
-		Caller: CallerOf(record.Caller), Repo: record.Repo.Name, Operation: record.Operation, Target: record.Target,
-	}.Judged(record.Decision))
 }
 
 // CallerOf returns a proxy's caller as the log shows it.
 func CallerOf(c proxy.Caller) Caller {
 	return Caller{UID: c.UID, GID: c.GID, PID: c.PID, Agent: c.Agent, AgentBy: c.AgentBy, Tenant: c.Tenant, Via: c.Via}
 }
-
-// Sync makes what was appended outlast a power cut.
-func (l *Log) Sync() error { return l.file.Sync() }
-
-// Close closes the log.
-func (l *Log) Close() error { return l.file.Close() }

@@ -56,6 +56,8 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.HostKeyStatus, d.hostKey),
 		handle(api.HostKeySet, d.setHostKey),
 		handle(api.Unlock, d.unlock),
+		handle(api.AuditLog, d.auditLog),
+		handle(api.AuditVerify, d.auditVerify),
 		handle(api.Shutdown, d.shutdown),
 	} {
 		handlers[h.Name] = h

@@ -19,7 +19,7 @@ import (
 
 const (
 	inputVersion = 1
-	viaControl   = "control"
+	viaControl   = audit.ViaControl
 	// useDocker is the operation of connecting to a repo's Docker socket.
 	useDocker = "repo.docker"
 )

@@ -1,0 +1,76 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"os/user"
+	"slices"
+	"strconv"
+	"time"
+
+	"bulkhead/internal/api"
+)
+
+// Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike.
+func Show(ctx context.Context, path string, p api.AuditParams, each func(Record) error) error {
+	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller)}
+	if !slices.Contains([]Verdict{"", Allowed, Denied, Failed}, filter.Verdict) {
+		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied or failed")
+	}
+	var sinceErr, untilErr error
+	filter.Since, sinceErr = parseTime(p.Since)
+	filter.Until, untilErr = parseTime(p.Until)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return err
+	}
+	if p.Follow {
+		return NewReader(path, filter).Follow(ctx, each)
+	}
+	return NewReader(path, filter).Read(ctx, each)
+}
+
+// Check does the work of `audit verify`.
+func Check(ctx context.Context, path string, p api.VerifyParams) (api.Verified, error) {
+	var kept []Head
+	for _, text := range p.Head {
+		head, err := ParseHead(text)
+		if err != nil {
+			return api.Verified{}, api.Errorf(api.CodeUsage, "%v", err).Try("Give a head as `audit verify` prints it")
+		}
+		kept = append(kept, head)
+	}
+	report, err := Verify(ctx, path, kept...)
+	return api.Verified{
+		Records: report.Records, Head: report.Head.String(), Fragments: report.Fragments, Problems: append([]string{}, report.Problems...),
+	}, err
+}
+
+func parseCaller(name string) func(Caller) bool {
+	switch name {
+	case "":
+		return nil
+	case "agent", "person":
+		return func(c Caller) bool { return c.Agent == (name == "agent") }
+	}
+	uid := name
+	if account, err := user.Lookup(name); err == nil {
+		uid = account.Uid
+	}
+	return func(c Caller) bool { return c.Tenant == name || strconv.FormatUint(uint64(c.UID), 10) == uid }
+}
+
+func parseTime(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := time.ParseDuration(text); err == nil {
+		return time.Now().Add(-age), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if moment, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return moment, nil
+		}
+	}
+	return time.Time{}, api.Errorf(api.CodeUsage, "%q is not a time", text).
+		Try("Give an age such as 90m or 48h, or a date such as 2026-05-01 or 2026-05-01T12:00:00Z")
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package audit
+
+// Logs are only read here.
+func diskNearlyFull(string, uint64) bool { return false }

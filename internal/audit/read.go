@@ -1,0 +1,142 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// Filter picks records. Its zero value picks all.
+type Filter struct {
+	// Repo also picks the call that made the repo. A name can be used again, so
+	// for one repo's own records set Since to when it was made.
+	Repo         string
+	Caller       func(Caller) bool
+	Verdict      Verdict
+	Since, Until time.Time
+}
+
+func (f Filter) picks(r Record) bool {
+	return (f.Repo == "" || r.Repo == f.Repo || r.Target == f.Repo && r.Operation == "repo.fork") &&
+		(f.Caller == nil || f.Caller(r.Caller)) && (f.Verdict == "" || r.Verdict == f.Verdict) &&
+		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
+}
+
+// Reader reads a log, while it is written and across its rotations.
+type Reader struct {
+	path   string
+	filter Filter
+	// passed is the last record of the newest segment that was read. The rest
+	// says how far the file after that has been.
+	passed uint64
+	file   fs.FileInfo
+	offset int64
+}
+
+// NewReader reads the log at path.
+func NewReader(path string, filter Filter) *Reader { return &Reader{path: path, filter: filter} }
+
+// Reader reads this log.
+func (l *Log) Reader(filter Filter) *Reader { return NewReader(l.path, filter) }
+
+// Read calls each with the records that it has not seen yet, oldest first.
+func (r *Reader) Read(ctx context.Context, each func(Record) error) error {
+	repo := []byte(r.filter.Repo)
+	return r.readLines(ctx, func(line []byte) error {
+		if !bytes.Contains(line, repo) { // Far cheaper than parsing.
+			return nil
+		}
+		if record, ok := parse(line); ok && r.filter.picks(record) {
+			return each(record)
+		}
+		return nil
+	})
+}
+
+// Follow is Read, until ctx ends.
+func (r *Reader) Follow(ctx context.Context, each func(Record) error) error {
+	for {
+		if err := r.Read(ctx, each); err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func (r *Reader) readLines(ctx context.Context, each func([]byte) error) error {
+	// Opened before the others are listed, so that a rotation in between loses nothing.
+	current, missing := os.Open(r.path)
+	defer current.Close()
+	old, err := segments(r.path)
+	if err != nil {
+		return err
+	}
+	if missing != nil && (len(old) == 0 || !errors.Is(missing, fs.ErrNotExist)) {
+		return missing
+	}
+	newest, _ := current.Stat()
+	for _, segment := range old {
+		if os.SameFile(segment.FileInfo, newest) {
+			break
+		}
+		// A file's time is coarser than its records'.
+		if segment.last > r.passed && !segment.ModTime().Add(time.Second).Before(r.filter.Since) {
+			if err := r.readSegment(ctx, segment.path, each); err != nil {
+				return err
+			}
+		}
+		r.passed = max(r.passed, segment.last)
+	}
+	if missing != nil {
+		return nil
+	}
+	return r.readFile(ctx, current, each)
+}
+
+func (r *Reader) readSegment(ctx context.Context, path string, each func([]byte) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return r.readFile(ctx, file, each)
+}
+
+func (r *Reader) readFile(ctx context.Context, file *os.File, each func([]byte) error) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if !os.SameFile(info, r.file) {
+		r.file, r.offset = info, 0
+	}
+	buffered := bufio.NewReaderSize(io.NewSectionReader(file, r.offset, info.Size()-r.offset), maxRecord)
+	for ctx.Err() == nil {
+		line, err := buffered.ReadSlice('\n')
+		if errors.Is(err, io.EOF) { // A line without its end is still being written.
+			return nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+		r.offset += int64(len(line))
+		if err := each(bytes.TrimSuffix(line, []byte("\n"))); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func parse(line []byte) (record Record, ok bool) {
+	err := json.Unmarshal(line, &record)
+	return record, err == nil && record.Version == version && record.Sequence > 0
+}

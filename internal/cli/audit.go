@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+)
+
+const fileHelp = "read this `log` of a stand-alone proxy, or a copy, instead of the daemon's"
+
+func auditLog(s *session) *cobra.Command {
+	var file string
+	cmd := command[api.AuditParams, []audit.Record]{
+		Operation: api.Operation[api.AuditParams, []audit.Record](api.AuditLog),
+		perform: func(ctx context.Context, params api.AuditParams) ([]audit.Record, error) {
+			records := []audit.Record{}
+			err := s.readAudit(ctx, file, params, func(record audit.Record) (err error) {
+				switch {
+				case s.format == formatText:
+					_, err = fmt.Fprintln(s.stdout, recordText(record))
+				case params.Follow:
+					err = json.NewEncoder(s.stdout).Encode(record)
+				default:
+					records = append(records, record)
+				}
+				return err
+			})
+			if params.Follow && ctx.Err() != nil { // That is how following ends, and its lines need no envelope.
+				s.format, err = formatText, nil
+			}
+			return records, err
+		},
+	}.cobra(s)
+	cmd.Flags().StringVar(&file, "file", "", fileHelp)
+	return cmd
+}
+
+func (s *session) readAudit(ctx context.Context, file string, params api.AuditParams, each func(audit.Record) error) error {
+	if file != "" {
+		return audit.Show(ctx, file, params, each)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	go func() {
+		with := s.attachments()
+		with.Stdout = writer
+		_, err := call(ctx, s, api.AuditLog, params, with)
+		writer.CloseWithError(err)
+	}()
+	for decoder := json.NewDecoder(reader); ; {
+		var record audit.Record
+		if err := decoder.Decode(&record); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := each(record); err != nil {
+			return err
+		}
+	}
+}
+
+func recordText(r audit.Record) string {
+	text := fmt.Sprintf("%s  %-7s  %s  %s", r.Time.Local().Format(time.DateTime), r.Verdict, cmp.Or(r.Repo, "-"), cmp.Or(r.Operation, "-"))
+	if r.Target != "" {
+		text += fmt.Sprintf(" %q", r.Target)
+	}
+	if r.Count > 0 {
+		text += fmt.Sprintf(" (%d more refusals)", r.Count)
+	}
+	if r.Caller.Via != "" {
+		text += fmt.Sprintf("  uid %d via %s", r.Caller.UID, r.Caller.Via)
+	}
+	for _, part := range [][2]string{
+		{"tenant", r.Caller.Tenant}, {"agent", r.Caller.AgentBy},
+		{"rules", strings.Join(r.Rules, ", ")}, {"waived", strings.Join(r.Waived, ", ")}, {"error", r.Error},
+	} {
+		if part[1] != "" {
+			text += fmt.Sprintf("  %s: %s", part[0], part[1])
+		}
+	}
+	return oneLine(text)
+}
+
+func auditVerify(s *session) *cobra.Command {
+	var file string
+	cmd := command[api.VerifyParams, api.Verified]{
+		Operation: api.AuditVerify, show: showVerified,
+		perform: func(ctx context.Context, params api.VerifyParams) (found api.Verified, err error) {
+			if file != "" {
+				found, err = audit.Check(ctx, file, params)
+			} else {
+				found, err = call(ctx, s, api.AuditVerify, params, s.attachments())
+			}
+			if found.Fragments > 0 {
+				s.warn(fmt.Sprintf("lines that are no records, as a crash or a full disk leaves them: %d", found.Fragments))
+			}
+			if err == nil && len(found.Problems) > 0 {
+				report(s, found, nil)
+				err = api.Errorf(api.CodeFailed, "the audit log is not as it was written: %s", strings.Join(found.Problems, "; ")).
+					Try("Keep the files as they are, and compare them with a copy")
+			}
+			return found, err
+		},
+	}.cobra(s)
+	cmd.Flags().StringVar(&file, "file", "", fileHelp)
+	return cmd
+}
+
+func showVerified(w io.Writer, found api.Verified) {
+	fmt.Fprintf(w, "%d records, none edited, removed or cut off\nhead: %s\n", found.Records, found.Head)
+}
