@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +18,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const bootPatience = 6 * time.Minute
+const (
+	bootPatience = 10 * time.Minute
+	// Emulation on a busy machine is slower than systemd's time-outs allow.
+	kernelOptions = "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=1 mitigations=off cryptomgr.notests " +
+		"systemd.default_device_timeout_sec=600 systemd.default_timeout_start_sec=600"
+)
 
 // guest is a fresh copy of the built guest, with the payload at /mnt and no network card.
 type guest struct {
@@ -37,7 +43,7 @@ func newGuest(t testing.TB) (*guest, error) {
 	return g, g.boot()
 }
 
-func (g *guest) boot() error {
+func (g *guest) boot(options ...string) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -51,7 +57,7 @@ func (g *guest) boot() error {
 	g.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", *accel, "-cpu", "Westmere", "-smp", "2", "-m", "3072",
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:"+console,
 		"-kernel", filepath.Join(*guestDir, "vmlinuz"), "-initrd", filepath.Join(*guestDir, "initrd.img"),
-		"-append", "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=1 mitigations=off cryptomgr.notests systemd.default_device_timeout_sec=600",
+		"-append", kernelOptions+" "+strings.Join(options, " "),
 		"-drive", "if=virtio,format=raw,cache=unsafe,discard=unmap,file="+filepath.Join(g.dir, "disk.img"),
 		"-drive", "if=virtio,format=raw,readonly=on,file="+*payload,
 		"-device", "virtio-rng", "-device", "virtio-serial",

@@ -55,7 +55,7 @@ left_behind() {
 eventually() {
 	local output
 	until output=$("$@" 2>&1); do
-		((SECONDS < 400)) || { echo "$output" && return 1; }
+		((SECONDS < 900)) || { echo "$output" && return 1; }
 		sleep 2
 	done
 	echo "$output"

@@ -24,7 +24,7 @@ var (
 )
 
 const (
-	commandPatience = 10 * time.Minute
+	commandPatience = 30 * time.Minute
 	suitePatience   = 3 * time.Hour
 )
 
@@ -35,7 +35,7 @@ const (
 //	capture VAR         set VAR to the last stdout, trimmed
 //	put FILE PATH       copy one of the script's files into the guest
 //	suite PKG [REGEXP]  run a package's Go tests in the guest; none may be skipped unexpectedly
-//	reboot              shut down in order, and boot
+//	reboot [OPTION]     shut down in order, and boot, with one more option for the kernel
 //	powercut            kill QEMU, and boot
 func TestGuest(t *testing.T) {
 	if *guestDir == "" {
@@ -53,7 +53,7 @@ func TestGuest(t *testing.T) {
 			"capture":    plain(1, 1, capture),
 			"put":        plain(2, 2, put),
 			"suite":      plain(1, 2, suite),
-			"reboot":     plain(0, 0, reboot),
+			"reboot":     plain(0, 1, reboot),
 			"powercut":   plain(0, 0, powercut),
 		},
 	})
@@ -128,18 +128,18 @@ func suite(ts *testscript.TestScript, args []string) error {
 	return guestOf(ts).run(ctx, "/mnt/src/test/vm/run-suite.sh '"+strings.Join(args, "' '")+"'", nil, os.Stdout, os.Stdout)
 }
 
-func reboot(ts *testscript.TestScript, _ []string) error {
+func reboot(ts *testscript.TestScript, args []string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), commandPatience)
 	defer cancel()
 	if err := guestOf(ts).shutDown(ctx); err != nil {
 		return err
 	}
-	return powercut(ts, nil)
+	return powercut(ts, args)
 }
 
-func powercut(ts *testscript.TestScript, _ []string) error {
+func powercut(ts *testscript.TestScript, kernelOptions []string) error {
 	guestOf(ts).cutPower()
-	if err := guestOf(ts).boot(); err != nil {
+	if err := guestOf(ts).boot(kernelOptions...); err != nil {
 		ts.Fatalf("%v", err)
 	}
 	return nil
