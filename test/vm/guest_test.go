@@ -54,7 +54,7 @@ func (g *guest) boot(options ...string) error {
 		return err
 	}
 	console := filepath.Join(g.dir, "console")
-	g.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", *accel, "-cpu", "Westmere", "-smp", "2", "-m", "3072",
+	g.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", *accel, "-cpu", "Westmere", "-smp", "1", "-m", "3072",
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:"+console,
 		"-kernel", filepath.Join(*guestDir, "vmlinuz"), "-initrd", filepath.Join(*guestDir, "initrd.img"),
 		"-append", kernelOptions+" "+strings.Join(options, " "),

@@ -13,25 +13,45 @@ sql() { in_repo "$1" docker exec shop-db-1 psql -qAt -c "$2"; }
 # as USER COMMAND... has the user's groups, and nothing of root's.
 as() { setpriv --reuid "$1" --regid "$1" --init-groups --reset-env "${@:2}"; }
 
-# copy_shop FOLDER checks health less often, since under emulation a check takes seconds.
-copy_shop() {
-	cp -r /mnt/src/examples/shop "$1"
-	sed -i 's/interval: 1s/interval: 10s/' "$1/compose.yaml"
+# start_shop runs the example as the grand "shop". Under emulation a build takes minutes and a health
+# check seconds, so both services share one imported image.
+start_shop() {
+	local example=/mnt/src/examples/shop
+	mkdir /srv/shop
+	cp -r $example/db/{start.sh,schema.sql} $example/web/www /srv/shop
+	install -d -o 999 -g 999 /srv/shop/data
+	cat >/srv/shop/compose.yaml <<-'EOF'
+		x-common: &common
+		  image: shop
+		  environment: {PATH: /pgbin:/bin, PGHOST: db, PGUSER: shop, PGDATABASE: shop, PGPASSWORD: example}
+		services:
+		  db:
+		    <<: *common
+		    user: shop
+		    command: sh /start.sh
+		    stop_signal: SIGINT
+		    stop_grace_period: 5m
+		    volumes: ["./start.sh:/start.sh", "./schema.sql:/schema.sql", "./data:/var/lib/postgresql"]
+		  web: {<<: *common, init: true, command: httpd -f -p 8080 -h /www, volumes: ["./www:/www"], ports: ["8080:8080"]}
+	EOF
+	bulkhead repo create --name shop --from /srv/shop
+	in_repo shop docker import - shop <$example/db/rootfs.tar
+	bulkhead repo up --name shop
 }
 
 # copy_site FOLDER makes a quicker project: one web server, whose /cgi-bin/who prints the client's address.
 copy_site() {
 	mkdir -p "$1"/{bin,www/cgi-bin}
 	cp /usr/bin/busybox "$1/bin"
-	printf '%s\n' 'FROM scratch' 'COPY bin /bin' 'RUN ["/bin/busybox", "--install", "-s", "/bin"]' >"$1/Dockerfile"
+	for applet in sh httpd wget sleep printf; do ln -s busybox "$1/bin/$applet"; done
 	install /dev/stdin "$1/www/cgi-bin/who" <<-'EOF'
 		#!/bin/sh
 		printf 'Content-Type: text/plain\r\n\r\n%s\n' "$REMOTE_ADDR"
 	EOF
+	echo 'up() { tar -c bin | docker import - site && docker compose up -d --no-recreate; }' >"$1/Bulkheadfile"
 	cat >"$1/compose.yaml" <<-'EOF'
-		name: site
 		services:
-		  web: {build: ., image: site, init: true, command: httpd -f -p 80 -h /www, volumes: ["./www:/www"], ports: ["8080:80"]}
+		  web: {image: site, init: true, command: httpd -f -p 0.0.0.0:80 -h /www, volumes: ["./www:/www"], ports: ["8080:80"]}
 	EOF
 }
 
