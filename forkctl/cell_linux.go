@@ -30,12 +30,13 @@ func (r *Repo) cellSpec() isolate.CellSpec {
 		ID: r.guid, Slot: record.NetworkID, Hostname: hostname[:min(len(hostname), 63)],
 		Program: r.m.config.CellProgram, StateDir: r.cellDir(),
 		DataDir: r.inImage(dataDir), WorkingDir: r.inImage(workingDir), HomeDir: r.inImage(homeDir), LogFile: r.inImage(dockerdLog),
-		ResolvConf: network.NoResolver, Grants: record.Grants, Withheld: record.Withheld,
+		ResolvConf: network.GatewayResolver, Grants: record.Grants, Withheld: record.Withheld,
 	}
 	if record.Kind.IsGrand() {
 		spec.ResolvConf = network.HostResolver()
 	} else {
 		spec.Limits = &r.m.config.Forks.Limits
+		spec.Authority = r.authorityPEM()
 	}
 	return spec
 }
@@ -53,7 +54,7 @@ func (r *Repo) wire(namespace *os.File) error {
 	if link, has := r.link(); has {
 		return link.Connect(namespace)
 	}
-	return nil
+	return r.routeToGateway(namespace)
 }
 
 // running returns the repo's cell, or nil.

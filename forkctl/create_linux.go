@@ -17,6 +17,7 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/seed"
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/egress"
 	"bulkhead/isolate"
 )
 
@@ -37,7 +38,8 @@ type CreateOptions struct {
 	Project     string
 	Grants      []isolate.Grant
 	// TTL is how long a scratch repo lasts; 0 is for ever.
-	TTL time.Duration
+	TTL         time.Duration
+	AllowEgress []egress.Rule
 	// Seed, if set, is called once the image is ready, for a stream of package seed.
 	Seed func() io.Reader
 }
@@ -68,6 +70,9 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 		}
 	}
 	return m.bringForth(ctx, job, record, func(ctx context.Context, r *Repo) error {
+		if err := r.firstEgress(nil, options.AllowEgress); err != nil {
+			return err
+		}
 		if err := job.step("make the image", func() error { return r.makeImage(ctx) }); err != nil {
 			return err
 		}

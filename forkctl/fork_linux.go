@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/egress"
 	"bulkhead/secretsfs"
 )
 
@@ -19,6 +20,8 @@ type ForkOptions struct {
 	At string
 	// TTL is how long the fork lasts; 0 is for ever.
 	TTL time.Duration
+	// AllowEgress is added to the default.
+	AllowEgress []egress.Rule
 }
 
 // Fork never writes to r, nor pauses it. After an error, nothing of the fork remains.
@@ -47,6 +50,9 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		record.Withheld = append(record.Withheld, grant.Path)
 	}
 	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
+			return err
+		}
 		if err := job.step("clone", func() error { return r.cloneTo(ctx, source, fork) }); err != nil || options.NoStart {
 			return err
 		}

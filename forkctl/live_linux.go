@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/stack"
+	"bulkhead/internal/egress"
 	"bulkhead/isolate"
 	"bulkhead/isolate/network"
 	"bulkhead/proxy"
@@ -32,6 +33,8 @@ type live struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	opened atomic.Bool
+	// gateway is nil in a grand.
+	gateway atomic.Pointer[egress.Gateway]
 
 	publishing sync.Mutex
 	publisher  network.Publisher
@@ -51,6 +54,7 @@ func (r *Repo) attend(cell *isolate.Cell) (*live, error) {
 		l.publisher = network.NewUplink(link, cell.Network())
 	} else {
 		l.publisher = network.NewRelay(cell.Network(), r.Record().HostPorts)
+		l.openGateway()
 	}
 	r.mu.Lock()
 	r.live = l
@@ -65,6 +69,7 @@ func (r *Repo) attend(cell *isolate.Cell) (*live, error) {
 
 // dismiss stops looking after the cell, which is about to end or has.
 func (r *Repo) dismiss() {
+	r.closeGateway()
 	r.mu.Lock()
 	l := r.live
 	r.live = nil

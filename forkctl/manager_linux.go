@@ -18,6 +18,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/egress"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	Forks           ForkLimits
 	// Record puts a change that the Manager makes by itself on record.
 	Record func(operation, repo string) error
+	// Egress makes the gateways of forks.
+	Egress *egress.Host
 	// Guard serves a door until the result is closed.
 	Guard func(Door) io.Closer
 }
@@ -64,6 +67,8 @@ type Manager struct {
 
 	// promising makes forks claim room one at a time, in a pool without quotas.
 	promising sync.Mutex
+	// egress orders the changes to what repos may reach.
+	egress sync.Mutex
 
 	mu    sync.Mutex
 	repos map[string]*Repo
@@ -180,6 +185,7 @@ func (m *Manager) finish(last func(*Repo) error) error {
 			r.turn <- struct{}{}
 			defer func() { <-r.turn }()
 			r.closeSocket()
+			r.closeGateway()
 			if r.gone.Load() {
 				return
 			}

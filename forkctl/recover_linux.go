@@ -51,7 +51,7 @@ func (r *Repo) recover(ctx context.Context) error {
 	}
 	r.turn <- struct{}{} // Taken now, so that no caller's operation comes first.
 	go func() {
-		err := r.finishInterrupted(r.m.closing, record)
+		err := r.destroyIfUnfit(r.m.closing, r.finishInterrupted(r.m.closing, record))
 		<-r.turn
 		if err != nil && r.m.closing.Err() == nil {
 			slog.Error("recover", "repo", r.name, "error", err)

@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"path/filepath"
@@ -26,6 +27,8 @@ type Repo struct {
 	// turn is held by the one operation under way, and guards socket.
 	turn   chan struct{}
 	socket io.Closer
+	// unfit, also guarded by turn, is why a fork was destroyed, for those who were waiting for it.
+	unfit error
 	// gone is set, with saving held, once this value no longer stands for a repo.
 	gone    atomic.Bool
 	tidying atomic.Bool
@@ -116,9 +119,9 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 		return ErrShuttingDown
 	}
 	if r.gone.Load() {
-		return &RepoError{r.name, ErrNotFound}
+		return cmp.Or[error](r.unfit, &RepoError{r.name, ErrNotFound})
 	}
-	return work(ctx)
+	return r.destroyIfUnfit(ctx, work(ctx))
 }
 
 func (m *Manager) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -40,6 +40,7 @@ func (t *tree) base(spec CellSpec) {
 	t.file("/etc/hosts", "127.0.0.1 localhost "+spec.Hostname+"\n::1 localhost\n", 0o644)
 	t.file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", 0o644)
 	t.file("/etc/resolv.conf", spec.ResolvConf, 0o644)
+	t.trust(spec.Authority)
 	t.bind(plan.Program, spec.Program, unix.MountAttr{Attr_set: readOnly})
 
 	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {

@@ -46,7 +46,9 @@ type CellSpec struct {
 	// LogFile takes dockerd's output. The cell can fill its filesystem.
 	LogFile    string
 	ResolvConf string
-	Grants     []Grant
+	// Authority is a CA, in PEM, for all in the cell to trust.
+	Authority string
+	Grants    []Grant
 	// Withheld are paths that no container may bind.
 	Withheld []string
 	// Limits is nil for production.

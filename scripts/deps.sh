@@ -124,6 +124,8 @@ if wants 'demo|test|bench'; then
 fi
 if wants 'test|bench'; then
 	need mkfs.xfs xfsprogs
+	need dnsmasq dnsmasq-base
+	need docker-registry docker-registry
 	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)
 fi
 if wants lint; then

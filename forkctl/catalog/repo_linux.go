@@ -5,6 +5,7 @@ package catalog
 import (
 	"time"
 
+	"bulkhead/internal/egress"
 	"bulkhead/isolate"
 )
 
@@ -71,6 +72,7 @@ type Repo struct {
 	Grants  []isolate.Grant `json:"grants,omitempty"`
 	// Withheld are the paths that ancestors were granted.
 	Withheld []string `json:"withheld,omitempty"`
+	Egress   Egress   `json:"egress,omitzero"`
 
 	Intent Intent `json:"intent,omitempty"`
 	Wish   Wish   `json:"wish,omitempty"`
@@ -86,6 +88,14 @@ type Repo struct {
 	Trashed time.Time `json:"trashed,omitzero"`
 	// HostPorts keeps a fork's loopback ports the same from start to start.
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
+}
+
+// Egress is what a repo and its forks may reach.
+type Egress struct {
+	Access egress.Access `json:"access,omitempty"`
+	// Limits are kept the same as those of Origin, the GUID of the ancestor that was created, for as long as it exists.
+	Limits egress.Limits `json:"limits,omitzero"`
+	Origin string        `json:"origin,omitempty"`
 }
 
 // Container is a container as it was while it ran.

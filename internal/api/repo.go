@@ -22,7 +22,7 @@ var (
 	}}
 	RepoFork = Operation[ForkParams, Fork]{Info{
 		Name: "repo.fork", Effect: Changes, Summary: "Make a running copy of a repo while it goes on serving",
-		Details: "The fork has the parent's files, images, volumes and running containers, and no way out to any network.",
+		Details: "The fork has the parent's files, images, volumes and running containers, and reaches only what it is allowed.",
 		Example: "bulkhead repo fork --parent shop --tag try",
 	}}
 	RepoList = Operation[ListParams, []Repo]{Info{
@@ -60,12 +60,13 @@ const AwaitingFolder = "receive the folder"
 
 // CreateParams are the parameters of RepoCreate.
 type CreateParams struct {
-	Name      string   `json:"name" arg:"" help:"the new repo's name"`
-	Size      string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
-	NoEncrypt bool     `json:"no_encrypt" help:"leave the image unencrypted"`
-	Scratch   bool     `json:"scratch" help:"make a repo that is not production and is treated as a fork"`
-	Grant     []string `json:"grant" help:"let containers bind this host path, as PATH or PATH:ro (root only)"`
-	TTL       string   `json:"ttl" help:"when a scratch repo goes to the trash, as in 12h, 30d or never (default 7d)"`
+	Name        string   `json:"name" arg:"" help:"the new repo's name"`
+	Size        string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
+	NoEncrypt   bool     `json:"no_encrypt" help:"leave the image unencrypted"`
+	Scratch     bool     `json:"scratch" help:"make a repo that is not production and is treated as a fork"`
+	Grant       []string `json:"grant" help:"let containers bind this host path, as PATH or PATH:ro (root only)"`
+	TTL         string   `json:"ttl" help:"when a scratch repo goes to the trash, as in 12h, 30d or never (default 7d)"`
+	AllowEgress []string `json:"allow_egress" help:"let a scratch repo reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries"`
 	// Seeded says that the call's input is a folder, whose compose project is Project.
 	Seeded  bool   `json:"seeded"`
 	Project string `json:"project"`
@@ -87,11 +88,12 @@ type DownParams struct {
 
 // ForkParams are the parameters of RepoFork.
 type ForkParams struct {
-	Parent  string `json:"parent" arg:"" help:"the repo to fork"`
-	Tag     string `json:"tag" required:"" help:"names the fork PARENT:TAG"`
-	NoStart bool   `json:"no_start" help:"leave the fork stopped until it is first used"`
-	At      string `json:"at" help:"fork this checkpoint, not the present"`
-	TTL     string `json:"ttl" help:"when the fork goes to the trash, as in 12h, 30d or never (default 7d)"`
+	Parent      string   `json:"parent" arg:"" help:"the repo to fork"`
+	Tag         string   `json:"tag" required:"" help:"names the fork PARENT:TAG"`
+	NoStart     bool     `json:"no_start" help:"leave the fork stopped until it is first used"`
+	At          string   `json:"at" help:"fork this checkpoint, not the present"`
+	TTL         string   `json:"ttl" help:"when the fork goes to the trash, as in 12h, 30d or never (default 7d)"`
+	AllowEgress []string `json:"allow_egress" help:"let the fork reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries"`
 }
 
 // SubjectName implements Subject.

@@ -46,6 +46,7 @@ func Root() *cobra.Command { return newRoot(newSession(func() {})) }
 func newRoot(s *session) *cobra.Command {
 	root := group("bulkhead", "Give agents Docker against a fork of production",
 		group("repo", "Make, run, fork and delete repos", repoCommands(s)...),
+		egressCommands(s),
 		group("term", "Work in a repo's sandbox", termConnect(s)),
 		group("audit", "Read and check the record of changes and refusals", auditLog(s), auditVerify(s)),
 		command[api.None, api.None]{Operation: api.Shutdown}.cobra(s),

@@ -32,6 +32,7 @@ type config struct {
 		// Address is where Prometheus may scrape; by default nothing listens.
 		Address string `toml:"address"`
 	} `toml:"metrics"`
+	Egress egressConfig `toml:"egress"`
 	Policy struct {
 		ForkPreset           string `toml:"fork_preset"`
 		GrandPreset          string `toml:"grand_preset"`

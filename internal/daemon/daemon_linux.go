@@ -18,6 +18,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/doctor"
+	"bulkhead/internal/egress"
 )
 
 // maxRunDir leaves room for the sockets' names within the kernel's 107 bytes.
@@ -34,6 +35,7 @@ type daemon struct {
 	metrics     metrics
 	stopMetrics func()
 	signs       signsCache
+	egress      *egress.Host
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -116,12 +118,16 @@ func open(ctx context.Context) (*daemon, error) {
 	if d.policies, err = loadPolicies(ctx, root, settings, d.metrics); err != nil {
 		return nil, err
 	}
+	if d.egress, err = d.newEgress(root, settings); err != nil {
+		return nil, err
+	}
 	if d.audit, err = audit.Open(filepath.Join(root, "audit.log")); err != nil {
 		return nil, err
 	}
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
 		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
+		Egress: d.egress,
 	})
 	if err != nil {
 		d.audit.Close()

@@ -33,7 +33,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoCreate, d.create),
 		handle(api.RepoUp, up),
 		handle(api.RepoDown, down),
-		handle(api.RepoFork, fork),
+		handle(api.RepoFork, d.fork),
 		handle(api.RepoList, d.list),
 		handle(api.RepoStatus, status),
 		handle(api.RepoEnv, env),
@@ -51,6 +51,10 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoPurge, purge),
 		handle(api.RepoRenew, renew),
 		handle(api.RepoResize, resize),
+		handle(api.EgressAllow, d.allowEgress),
+		handle(api.EgressDeny, d.denyEgress),
+		handle(api.EgressLimit, d.limitEgress),
+		handle(api.EgressLog, egressLog),
 		handle(api.TermConnect, connect),
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),
@@ -111,6 +115,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	}
 
 	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Params: params}
+	input.Egress = d.egressFactsOf(h.Name, r.repo, params)
 	event, refused := d.authorize(ctx, input, event, h.Effect)
 	if refused != nil {
 		return nil, refused

@@ -19,6 +19,9 @@ func explain(err error, repo string) *api.Error {
 	if known, ok := errors.AsType[*api.Error](err); ok {
 		return known
 	}
+	if known := explainEgress(err); known != nil {
+		return known
+	}
 	if about, ok := errors.AsType[*forkctl.RepoError](err); ok {
 		repo = about.Name
 	}

@@ -30,8 +30,9 @@ type repoInput struct {
 	Operation string          `json:"operation"`
 	Caller    caller.Identity `json:"caller"`
 	// Repo is empty for an operation on no repo, or on one that does not exist.
-	Repo   repoFacts `json:"repo"`
-	Params any       `json:"params"`
+	Repo   repoFacts   `json:"repo"`
+	Params any         `json:"params"`
+	Egress egressFacts `json:"egress"`
 }
 
 type repoFacts struct {

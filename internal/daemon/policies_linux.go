@@ -13,7 +13,7 @@ import (
 
 // policies are the presets, each with the operator's files from ROOT/policy.
 type policies struct {
-	repo, fork, grand, grandContainer *policy.Policy
+	repo, fork, grand, grandContainer, egress *policy.Policy
 }
 
 func loadPolicies(ctx context.Context, root string, settings config, counted metrics) (*policies, error) {
@@ -27,6 +27,7 @@ func loadPolicies(ctx context.Context, root string, settings config, counted met
 		pkg, preset string
 	}{
 		{&p.repo, policy.Repo, "repo"},
+		{&p.egress, policy.Egress, "egress"},
 		{&p.fork, policy.Docker, settings.Policy.ForkPreset},
 		{&p.grand, policy.Docker, settings.Policy.GrandPreset},
 		{&p.grandContainer, policy.Docker, settings.Policy.GrandContainerPreset},

@@ -15,13 +15,14 @@ import (
 func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (api.Repo, error) {
 	size, sizeErr := parseSize(cmp.Or(p.Size, api.DefaultSize))
 	ttl, ttlErr := parseTTL(p.TTL)
-	if err := cmp.Or(sizeErr, ttlErr); err != nil {
+	allowed, egressErr := d.egress.Sets.Parse(p.AllowEgress)
+	if err := cmp.Or(sizeErr, ttlErr, egressErr); err != nil {
 		return api.Repo{}, err
 	}
 	if p.TTL != "" && !p.Scratch {
 		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
 	}
-	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl}
+	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl, AllowEgress: allowed}
 	for _, text := range p.Grant {
 		options.Grants = append(options.Grants, isolate.Grant(api.ParseGrant(text)))
 	}
@@ -50,12 +51,13 @@ func down(ctx context.Context, r *request, p api.DownParams) (api.Repo, error) {
 	return describe(r.repo), err
 }
 
-func fork(ctx context.Context, r *request, p api.ForkParams) (api.Fork, error) {
-	ttl, err := parseTTL(p.TTL)
-	if err != nil {
+func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fork, error) {
+	ttl, ttlErr := parseTTL(p.TTL)
+	allowed, egressErr := d.egress.Sets.Parse(p.AllowEgress)
+	if err := cmp.Or(ttlErr, egressErr); err != nil {
 		return api.Fork{}, err
 	}
-	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl})
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl, AllowEgress: allowed})
 	if err != nil {
 		return api.Fork{}, err
 	}

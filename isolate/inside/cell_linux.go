@@ -49,6 +49,6 @@ func execDockerd() error {
 	if err != nil {
 		return err
 	}
-	env := append(os.Environ(), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
+	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
 	return syscall.Exec(dockerd, []string{"dockerd", "--host", "fd://"}, env)
 }

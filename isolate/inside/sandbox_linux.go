@@ -34,7 +34,7 @@ func startSandbox(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
 	}()
 
 	cmd := exec.Command(sandbox.Argv[0], sandbox.Argv[1:]...)
-	cmd.Env = sandbox.Env
+	cmd.Env = plan.WithTrust(sandbox.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: sandbox.Terminal}
 	err = cmd.Start()

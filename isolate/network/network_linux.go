@@ -85,10 +85,6 @@ func setSysctl(name, value string) error {
 	return os.WriteFile(sysctlPath(name), []byte(value), 0)
 }
 
-// NoResolver is the resolv.conf of a cell without a link. With no name server
-// in it Docker would name public ones.
-const NoResolver = "nameserver 198.18.0.1\n"
-
 // HostResolver returns the resolv.conf of a cell with an uplink. The host's
 // loopback is out of its reach, so like Docker it looks past systemd-resolved.
 func HostResolver() string {

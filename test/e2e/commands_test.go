@@ -38,6 +38,7 @@ func (h *host) commands() map[string]command {
 		"busybox":        plain(1, busybox),
 		"shop":           plain(1, h.shop),
 		"dockerd":        plain(1, h.dockerd),
+		"internet":       plain(0, h.internet),
 		"modern-compose": plain(0, h.modernCompose),
 	}
 }

@@ -29,6 +29,7 @@
 //	busybox REPO           use REPO, and load busybox:latest into it
 //	shop DIR               copy examples/shop, prepared, to DIR
 //	dockerd VAR            start a plain dockerd, and set VAR to its socket; before any repo is up
+//	internet               start the stand-in internet with its DNS and web servers; before the daemon
 //	modern-compose         give sandboxes the checkout's compose, not the machine's, if it has one
 //	[!] noleaks            no mount, device, cgroup, link, firewall rule or process has been added
 //

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+)
+
+func egressCommands(s *session) *cobra.Command {
+	return group("egress", "Control what forks can reach",
+		withDestinations(command[api.EgressChange, api.Egress]{Operation: api.EgressAllow, show: showEgress}.cobra(s)),
+		withDestinations(command[api.EgressChange, api.Egress]{Operation: api.EgressDeny, show: showEgress}.cobra(s)),
+		command[api.EgressLimitParams, api.Egress]{Operation: api.EgressLimit, show: showEgress}.cobra(s),
+		command[api.Named, api.EgressReport]{Operation: api.EgressLog, show: showEgressLog}.cobra(s),
+	)
+}
+
+// withDestinations takes the arguments that follow the repo as --to.
+func withDestinations(cmd *cobra.Command) *cobra.Command {
+	takeRepo := cmd.Args
+	cmd.Use += " DESTINATION..."
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		repo := min(len(args), 1)
+		if cmd.Flags().Changed("name") {
+			repo = 0
+		}
+		err := takeRepo(cmd, args[:repo])
+		for _, destination := range args[repo:] {
+			err = errors.Join(err, cmd.Flags().Set("to", destination))
+		}
+		if err == nil && !cmd.Flags().Changed("to") {
+			return errors.New("name a destination after the repo")
+		}
+		return err
+	}
+	return cmd
+}
+
+func showEgress(w io.Writer, egress api.Egress) {
+	rows := [][]string{{"Name", egress.Name}}
+	for _, rule := range egress.Rules {
+		rows = append(rows, []string{map[bool]string{true: "Allow", false: "Deny"}[rule.Allow], rule.To})
+	}
+	ceiling := "not set"
+	if egress.Ceiling != nil {
+		ceiling = cmp.Or(strings.Join(egress.Ceiling, " "), "nothing")
+	}
+	table(w, append(rows, []string{"Default", cmp.Or(strings.Join(egress.Default, " "), "nothing")}, []string{"Ceiling", ceiling}))
+}
+
+func showEgressLog(w io.Writer, report api.EgressReport) {
+	showEgress(w, report.Egress)
+	if len(report.Destinations) == 0 {
+		fmt.Fprintln(w, "\nNothing has passed the gateway, or tried to.")
+		return
+	}
+	rows := [][]string{{}, {"DESTINATION", "VERDICT", "COUNT", "SENT", "RECEIVED", "REASON"}}
+	for _, count := range report.Destinations {
+		destination := count.Host
+		if count.Port != 0 {
+			destination = net.JoinHostPort(count.Host, strconv.Itoa(count.Port))
+		}
+		rows = append(rows, []string{
+			destination, count.Verdict, strconv.FormatInt(count.Count, 10),
+			units.HumanSize(float64(count.Sent)), units.HumanSize(float64(count.Received)), count.Reason,
+		})
+	}
+	table(w, rows)
+}

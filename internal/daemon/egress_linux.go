@@ -1,0 +1,153 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/internal/egress"
+)
+
+// egressFacts are those destinations of a call that need more than a member's rights.
+type egressFacts struct {
+	PastDefault []string `json:"past_default"`
+	PastCeiling []string `json:"past_ceiling"`
+	// Addresses are those past the default that name an address.
+	Addresses []string `json:"addresses"`
+	// Command allows PastDefault, once the repo exists.
+	Command string `json:"command"`
+}
+
+// egressFactsOf has nothing to say of a list that does not parse, which the handler refuses.
+func (d *daemon) egressFactsOf(operation string, repo *forkctl.Repo, params any) egressFacts {
+	var name string
+	var texts []string
+	switch p := params.(type) {
+	case api.ForkParams:
+		name, texts = p.AuditTarget(), p.AllowEgress
+	case api.CreateParams:
+		name, texts = p.Name, p.AllowEgress
+	case api.EgressChange:
+		name, texts = p.Name, p.To
+	}
+	sets, limits := d.egress.Sets, d.egress.Limits
+	wanted, err := sets.Parse(texts)
+	if err != nil || len(wanted) == 0 || operation == api.EgressDeny.Name {
+		return egressFacts{}
+	}
+	if repo != nil {
+		limits = repo.EgressLimits()
+	}
+	past := sets.Beyond(limits.Default, wanted)
+	facts := egressFacts{PastDefault: ruleTexts(past)}
+	facts.Command = shellescape.QuoteCommand(append([]string{"bulkhead", "egress", "allow", name}, facts.PastDefault...))
+	facts.Addresses = ruleTexts(slices.DeleteFunc(past, func(rule egress.Rule) bool {
+		return len(sets.Addresses(egress.Access{{Rule: rule, Allow: true}})) == 0
+	}))
+	if limits.Ceiling != nil {
+		facts.PastCeiling = ruleTexts(sets.Beyond(limits.Ceiling, wanted))
+	}
+	return facts
+}
+
+func ruleTexts(rules []egress.Rule) []string {
+	texts := []string{}
+	for _, rule := range rules {
+		texts = append(texts, rule.String())
+	}
+	return texts
+}
+
+func (d *daemon) allowEgress(_ context.Context, r *request, p api.EgressChange) (api.Egress, error) {
+	return d.changeEgress(r.repo, r.repo.AllowEgress, p.To)
+}
+
+func (d *daemon) denyEgress(_ context.Context, r *request, p api.EgressChange) (api.Egress, error) {
+	return d.changeEgress(r.repo, r.repo.DenyEgress, p.To)
+}
+
+func (d *daemon) changeEgress(repo *forkctl.Repo, change func([]egress.Rule) error, texts []string) (api.Egress, error) {
+	rules, err := d.egress.Sets.Parse(texts)
+	if err == nil {
+		err = change(rules)
+	}
+	return describeEgress(repo), err
+}
+
+func (d *daemon) limitEgress(_ context.Context, r *request, p api.EgressLimitParams) (api.Egress, error) {
+	byDefault, defaultErr := d.parseLimit(p.Default)
+	ceiling, ceilingErr := d.parseLimit(p.Ceiling)
+	if err := errors.Join(defaultErr, ceilingErr); err != nil {
+		return api.Egress{}, err
+	}
+	err := r.repo.LimitEgress(func(limits *egress.Limits) {
+		if len(p.Default) > 0 {
+			limits.Default = byDefault
+		}
+		if len(p.Ceiling) > 0 {
+			limits.Ceiling = ceiling
+		}
+	})
+	return describeEgress(r.repo), err
+}
+
+func (d *daemon) parseLimit(texts []string) ([]egress.Rule, error) {
+	switch {
+	case slices.Equal(texts, []string{api.LimitHost}):
+		return nil, nil
+	case slices.Equal(texts, []string{api.LimitNone}):
+		return []egress.Rule{}, nil
+	default:
+		return d.egress.Sets.Parse(texts)
+	}
+}
+
+func egressLog(_ context.Context, r *request, _ api.Named) (api.EgressReport, error) {
+	counts, err := egressCounts(r.repo)
+	return api.EgressReport{Egress: describeEgress(r.repo), Destinations: counts}, err
+}
+
+// egressCounts returns a repo's log as the API shows it.
+func egressCounts(repo *forkctl.Repo) ([]api.EgressCount, error) {
+	counts, err := repo.EgressLog()
+	shown := []api.EgressCount{}
+	for _, count := range counts {
+		shown = append(shown, api.EgressCount(count))
+	}
+	return shown, err
+}
+
+func describeEgress(repo *forkctl.Repo) api.Egress {
+	limits := repo.EgressLimits()
+	described := api.Egress{Name: repo.Name(), Rules: []api.EgressRule{}, Default: ruleTexts(limits.Default)}
+	if limits.Ceiling != nil {
+		described.Ceiling = ruleTexts(limits.Ceiling)
+	}
+	for _, entry := range repo.Record().Egress.Access {
+		described.Rules = append(described.Rules, api.EgressRule{To: entry.Rule.String(), Allow: entry.Allow})
+	}
+	return described
+}
+
+// explainEgress is explain for the failures of egress, and nil for others.
+func explainEgress(err error) *api.Error {
+	usage := api.Errorf(api.CodeUsage, "%v", err)
+	switch {
+	case errors.Is(err, egress.ErrBadRule):
+		return usage.Try("See the forms of a destination", "bulkhead", "egress", "allow", "--help")
+	case errors.Is(err, egress.ErrTooManyRules):
+		return usage.Try("Use a wildcard, or name a set in config.toml")
+	case errors.Is(err, egress.ErrPastCeiling):
+		return usage.Try("Give --default and --ceiling together, with the default within the ceiling")
+	case errors.Is(err, forkctl.ErrNoGateway):
+		return usage.Try("Name a fork or a scratch repo, or see how to set what a grand's forks get", "bulkhead", "egress", "limit", "--help")
+	case errors.Is(err, forkctl.ErrInheritsIt):
+		return usage.Try("Set the limits on that repo, or use `bulkhead egress allow` and `deny` on this one")
+	default:
+		return nil
+	}
+}

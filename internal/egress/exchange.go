@@ -1,0 +1,144 @@
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"bulkhead/policy"
+)
+
+// maxRequests bounds those of one fork that are under way.
+const maxRequests = 256
+
+// methodOverrides would have a server act on another method than the one that was judged.
+var methodOverrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+
+// exchange handles the requests of one connection.
+type exchange struct {
+	*connection
+	transport http.RoundTripper
+	secure    bool
+	// authorization is what last let the operator in, if the host is a registry.
+	authorization atomic.Value
+}
+
+func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !e.requests.tryTake() {
+		e.refuse(w, refusal("too-many", "a fork can have %d requests under way", maxRequests))
+		return
+	}
+	defer e.requests.release()
+	var credentials []Credential
+	var err error
+	if e.secure {
+		credentials, err = e.credentials()
+	}
+	if err != nil {
+		e.fail(w, err, nil)
+		return
+	}
+	in := e.describe(opRequest, e.to)
+	guarded := in.PullOnly || len(credentials) > 0
+	if decision := e.checkForm(r, guarded); !decision.Allowed {
+		e.refuse(w, decision)
+		return
+	}
+	// The transport gets a copy, in which the references have been swapped.
+	header := r.Header.Clone()
+	secrets := newSecrets(credentials)
+	in.Credentials = secrets.swap(header, credentials)
+	if decision := e.judgeRequest(w, r, in, len(credentials) > 0); !decision.Allowed {
+		e.refuse(w, decision)
+		return
+	}
+	transport := e.transport
+	if in.usesLogins && in.PullOnly && e.secure {
+		if transport, err = e.withLogin(); err != nil {
+			e.fail(w, err, nil)
+			return
+		}
+	}
+	if guarded {
+		for _, name := range methodOverrides {
+			header.Del(name)
+		}
+	}
+	r = r.WithContext(r.Context())
+	r.Header = header
+	if len(credentials) == 0 {
+		e.forward(w, r, transport, nil)
+		return
+	}
+	scrubbed := &scrubbedWriter{ResponseWriter: w, secrets: secrets}
+	e.forward(scrubbed, r, readable{transport}, secrets)
+	scrubbed.finish() // Not deferred: a reply that breaks off ends in a panic.
+}
+
+// checkForm refuses what would take a request past the name or the judging.
+func (e *exchange) checkForm(r *http.Request, guarded bool) policy.Decision {
+	upgrade := strings.Join(r.Header.Values("Upgrade"), ",")
+	switch host := canonical((&url.URL{Host: r.Host}).Hostname()); {
+	case host != e.to.Host:
+		return refusal("server-name", "HTTP asked for the host %q", host)
+	case r.Method == http.MethodConnect, r.URL.Opaque != "":
+		return refusal("tunnel", "the gateway opens no tunnels")
+	case strings.EqualFold(upgrade, "h2c"): // An offer, which a client does without.
+		r.Header.Del("Upgrade")
+	case upgrade != "" && (guarded || !strings.EqualFold(upgrade, "websocket")):
+		return refusal("tunnel", "the gateway cannot follow an upgrade to %q here", upgrade)
+	}
+	return policy.Decision{Allowed: true}
+}
+
+func (e *exchange) forward(w http.ResponseWriter, r *http.Request, transport http.RoundTripper, secrets *secrets) {
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is.
+	w.Header()["Content-Type"] = nil                     // Or net/http would guess one.
+	proxy := httputil.ReverseProxy{
+		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", e.to.String()
+			if e.secure {
+				r.Out.URL.Scheme = "https"
+			}
+		},
+		ModifyResponse: func(*http.Response) error {
+			e.allowed()
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() != nil {
+				e.allowed() // The request may have left before the client did.
+				return
+			}
+			e.fail(w, err, secrets)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func (e *exchange) refuse(w http.ResponseWriter, decision policy.Decision) {
+	e.count(e.to, decision)
+	text := "bulkhead: this request may not leave the fork"
+	for _, violation := range decision.Violations {
+		text += fmt.Sprintf("\n%s: %s", violation.Rule, violation.Message)
+		if violation.Hint != "" {
+			text += " (" + violation.Hint + ")"
+		}
+	}
+	http.Error(w, text, http.StatusForbidden)
+}
+
+func (e *exchange) fail(w http.ResponseWriter, err error, secrets *secrets) {
+	if blocked, ok := errors.AsType[*blockedError](err); ok {
+		e.refuse(w, blocked.Decision)
+		return
+	}
+	reason := secrets.hide(err.Error()) // It may quote a reply.
+	e.countFailure(e.to, reason)
+	http.Error(w, "bulkhead: "+e.to.String()+": "+reason, http.StatusBadGateway)
+}

@@ -1,0 +1,199 @@
+// Package egress is the gateway through which a fork reaches what it was allowed.
+//
+// A fork has no link. The gateway listens inside its network namespace, gives
+// each allowed name an address that exists only there, and for a connection to
+// one asks policy, resolves the name, vets the address and dials it from
+// outside. It ends TLS only for registries and for hosts with a scoped
+// credential. Inside other TLS it sees nothing, so a server that hosts several
+// sites can be asked for any of them.
+//
+// Everything that arrives is hostile, and all that a fork can make the gateway
+// hold has a bound.
+package egress
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"bulkhead/policy"
+)
+
+const (
+	maxConnections = 512
+	saveInterval   = 2 * time.Second
+)
+
+// Host is what the gateways of one host share.
+type Host struct {
+	Policy func() *policy.Policy
+	Sets   Sets
+	// Limits apply where a repo has none of its own.
+	Limits Limits
+	// Repos holds the addresses of grands, and Owns reports those of the host.
+	Repos netip.Prefix
+	Owns  func(netip.Addr) bool
+	// Lookup resolves a name outside.
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	// Roots vouch for servers; nil means the system's.
+	Roots *x509.CertPool
+	// Secret is what the forks' CAs are derived from.
+	Secret []byte
+	// LoginFile is a config.json of Docker's with the operator's registry logins.
+	LoginFile string
+	// Audit is told of the first of each row of a log.
+	Audit func(repo Repo, destination Rule, decision policy.Decision)
+}
+
+// Repo is a fork as policy sees it.
+type Repo struct {
+	Name   string `json:"name"`
+	Kind   string `json:"kind"`
+	Parent string `json:"parent"`
+}
+
+// Fork is the one that a gateway serves. Its functions are asked at each decision.
+type Fork struct {
+	Repo
+	// Open is false until the fork's hooks have succeeded.
+	Open        func() bool
+	Access      func() (Access, Limits)
+	Credentials func() ([]Credential, error)
+	Authority   *Authority
+	LogFile     string
+}
+
+// Sockets are the gateway's, in the fork's namespace.
+type Sockets struct {
+	Connections, DNSStream *net.TCPListener
+	DNS                    net.PacketConn
+	// Block is the /16 whose addresses lead to Connections, and Destination
+	// tells which address a connection was meant for.
+	Block       netip.Prefix
+	Destination func(*net.TCPConn) (netip.AddrPort, error)
+}
+
+// Gateway serves one fork.
+type Gateway struct {
+	host    *Host
+	fork    Fork
+	sockets Sockets
+	names   *names
+	log     *log
+	lookups lookups
+
+	queries *rate.Limiter
+	// Each of these has a slot for every one that may be under way.
+	connections, requests, bodies, splices slots
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
+	// open holds each *connection.
+	open sync.Map
+}
+
+// Serve takes over sockets, and serves them until Close. After an error they are closed.
+func (h *Host) Serve(fork Fork, sockets Sockets) (*Gateway, error) {
+	g := &Gateway{
+		host: h, fork: fork, sockets: sockets, names: newNames(sockets.Block),
+		queries:     rate.NewLimiter(queriesPerSecond, queriesPerSecond),
+		connections: make(slots, maxConnections), requests: make(slots, maxRequests),
+		bodies: make(slots, maxBodies), splices: make(slots, maxSplices),
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	var err error
+	if g.log, err = openLog(fork.LogFile); err != nil {
+		g.Close()
+		return nil, err
+	}
+	// Clients still have the addresses that the last gateway gave them.
+	for _, count := range g.log.counts() {
+		if count.Verdict != Blocked && isName(count.Host) {
+			g.names.addressOf(count.Host)
+		}
+	}
+	g.serving.Go(func() { g.serveDNS(sockets.DNS) })
+	g.serving.Go(func() { g.accept(sockets.DNSStream, g.serveDNSStream) })
+	g.serving.Go(func() { g.accept(sockets.Connections, g.serveConnection) })
+	g.serving.Go(g.keepUp)
+	return g, nil
+}
+
+// Close cuts every connection and saves the log.
+func (g *Gateway) Close() {
+	g.cancel()
+	g.sockets.Connections.Close()
+	g.sockets.DNSStream.Close()
+	g.sockets.DNS.Close()
+	g.serving.Wait()
+	g.save()
+}
+
+// Counts returns the fork's log.
+func (g *Gateway) Counts() []Count { return g.log.counts() }
+
+// Review cuts the connections that are no longer allowed.
+func (g *Gateway) Review() {
+	for key := range g.open.Range {
+		key.(*connection).review()
+	}
+}
+
+func (g *Gateway) keepUp() {
+	ticks := time.NewTicker(saveInterval)
+	defer ticks.Stop()
+	for reviewed := g.host.Policy(); ; {
+		select {
+		case <-g.ctx.Done():
+			return
+		case <-ticks.C:
+		}
+		g.save()
+		if current := g.host.Policy(); current != reviewed {
+			reviewed = current
+			g.Review()
+		}
+	}
+}
+
+func (g *Gateway) save() {
+	if err := g.log.save(); err != nil {
+		slog.Error("save the egress log", "repo", g.fork.Name, "error", err)
+	}
+}
+
+func (g *Gateway) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
+	for {
+		client, err := listener.AcceptTCP()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // Out of descriptors, for now.
+			time.Sleep(100 * time.Millisecond)
+		case !g.connections.tryTake():
+			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once", maxConnections))
+			reset(client)
+		default:
+			g.serving.Go(func() {
+				defer g.connections.release()
+				defer client.Close()
+				defer context.AfterFunc(g.ctx, func() { reset(client) })()
+				serve(client)
+			})
+		}
+	}
+}
+
+// reset closes so that the peer sees an error, not an orderly end.
+func reset(conn *net.TCPConn) {
+	_ = conn.SetLinger(0) // It may be closed.
+	conn.Close()
+}
