@@ -96,6 +96,13 @@ from_go() {
 	GOBIN=$tools/bin go install "$2"
 }
 
+# from_npm PACKAGE VERSION
+from_npm() {
+	[[ -d .cache/npm/node_modules/$1 ]] && return
+	say "installing $1 into .cache/npm"
+	npm install --silent --ignore-scripts --no-package-lock --no-audit --prefix .cache/npm "$1@$2"
+}
+
 purposes=" ${*:-test lint} "
 wants() { [[ $purposes =~ \ ($1)\  ]]; }
 for purpose in $purposes; do
@@ -128,6 +135,7 @@ if wants 'test|bench'; then
 	need docker-registry docker-registry
 	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)
 fi
+if wants test; then need npm npm; fi
 if wants lint; then
 	need git git
 	need shellcheck shellcheck
@@ -148,6 +156,7 @@ if wants 'test|lint'; then
 	from_conda opa=opa
 	from_go opa "github.com/open-policy-agent/opa@$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)"
 fi
+if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then
 	from_conda regal=regal golangci-lint=golangci-lint

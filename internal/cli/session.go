@@ -33,15 +33,6 @@ func (f *format) Set(value string) error {
 	return nil
 }
 
-// envelope is what every command prints with `-o json`.
-type envelope struct {
-	Success  bool         `json:"success"`
-	Command  string       `json:"command"`
-	Data     any          `json:"data"`
-	Errors   []*api.Error `json:"errors"`
-	Warnings []string     `json:"warnings"`
-}
-
 // session is one run of a command, and all that it prints.
 type session struct {
 	format  format
@@ -121,7 +112,7 @@ func (s *session) finish(err error) int {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
 		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(envelope{s.exitCode == 0, s.command, s.data, failures, s.warnings}); err != nil {
+		if err := encoder.Encode(api.Envelope[any]{Success: s.exitCode == 0, Command: s.command, Data: s.data, Errors: failures, Warnings: s.warnings}); err != nil {
 			fmt.Fprintln(s.stderr, "error:", err)
 			return 1
 		}

@@ -31,6 +31,7 @@ func (h *host) commands() map[string]command {
 		"sh":             program("bash", "-e", "-o", "pipefail", "-c"),
 		"eventually":     eventually,
 		"field":          field,
+		"mcp":            h.callTool,
 		"noleaks":        h.noLeaks,
 		"exits":          plain(2, exits),
 		"capture":        plain(1, capture),

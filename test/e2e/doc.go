@@ -31,6 +31,7 @@
 //	dockerd VAR            start a plain dockerd, and set VAR to its socket; before any repo is up
 //	internet               start the stand-in internet with its DNS and web servers; before the daemon
 //	modern-compose         give sandboxes the checkout's compose, not the machine's, if it has one
+//	[!] mcp TOOL JSON      call a tool of `bulkhead mcp serve`, and print its envelope
 //	[!] noleaks            no mount, device, cgroup, link, firewall rule or process has been added
 //
 // [testscript]: https://pkg.go.dev/github.com/rogpeppe/go-internal/testscript

@@ -40,6 +40,7 @@ func (h *host) setUp(env *testscript.Env) (err error) {
 		"BULKHEAD_ROOT":   filepath.Join(h.dir, "state"),
 		"BULKHEAD_RUNDIR": runDir,
 		"DOCKER_HOST":     "unix:///run/no-repo-in-use.sock",
+		"NODE_PATH":       filepath.Join(h.kit, "node_modules"),
 		"BUSYBOX_TAR":     filepath.Join(h.kit, "busybox.tar"),
 		"ENCRYPTION":      "--no-encrypt=" + strconv.FormatBool(volume.CanEncrypt() != nil),
 	} {

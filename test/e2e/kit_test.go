@@ -36,6 +36,7 @@ if [[ ! -x $tools/docker-compose ]] && ! docker compose version; then
 	printf '%s\n' '#!/bin/sh' '[ "$1" = compose ] && shift && exec docker-compose "$@"' \
 		"exec $(command -v docker) \"\$@\"" | install /dev/stdin "$KIT/bin/docker"
 fi
+ln -s "$PWD/.cache/npm/node_modules" "$KIT"
 cp "$BUSYBOX_TAR" "$KIT/busybox.tar"
 cp -r examples/shop "$KIT/shop"
 [[ -e $KIT/shop/web/rootfs.tar ]] || PATH=$tools:$PATH "$KIT/shop/prepare.sh"
