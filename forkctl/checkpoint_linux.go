@@ -222,7 +222,7 @@ func (r *Repo) removeCopies(ctx context.Context, unwanted func(id string) bool) 
 
 // removeCopy removes the image last, since that is how a stray is found.
 func (m *Manager) removeCopy(ctx context.Context, image string) error {
-	if err := m.secrets.Remove(image); err != nil {
+	if err := errors.Join(m.unmountView(ctx, image), m.secrets.Remove(image)); err != nil {
 		return err
 	}
 	return m.pool.Remove(ctx, image)

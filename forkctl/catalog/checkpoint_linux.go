@@ -20,6 +20,8 @@ const (
 	Replaced Cause = "replaced"
 	// Routine precedes a call that might, or comes from the schedule.
 	Routine Cause = "routine"
+	// Reviewed is the state of a fork that a diff showed, and that an apply takes its files from.
+	Reviewed Cause = "reviewed"
 )
 
 // Checkpoint is a snapshot of a repo's image and secrets.
@@ -28,6 +30,8 @@ type Checkpoint struct {
 	Time   time.Time `json:"time"`
 	Reason string    `json:"reason"`
 	Cause  Cause     `json:"cause"`
+	// Digest names what a Reviewed checkpoint has changed.
+	Digest string `json:"digest,omitempty"`
 	// Size and Resume are the repo's at that time.
 	Size   int64       `json:"size"`
 	Resume []Container `json:"resume,omitempty"`

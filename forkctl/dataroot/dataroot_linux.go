@@ -153,7 +153,11 @@ func (d *DataRoot) configs() ([]config, error) {
 }
 
 func (d *DataRoot) read(id, name string, into any) error {
-	file, err := d.root.OpenFile(path.Join(containersDir, id, name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	return d.readJSON(path.Join(containersDir, id, name), into)
+}
+
+func (d *DataRoot) readJSON(name string, into any) error {
+	file, err := d.root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 func repoCommands(s *session) []*cobra.Command {
 	return append([]*cobra.Command{
 		repoCreate(s),
+		repoDiff(s),
 		secretCommands(s),
 		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
 		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),

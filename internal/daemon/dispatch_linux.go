@@ -55,6 +55,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.EgressDeny, d.denyEgress),
 		handle(api.EgressLimit, d.limitEgress),
 		handle(api.EgressLog, egressLog),
+		handle(api.RepoDiff, diff),
 		handle(api.TermConnect, connect),
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),

@@ -1,0 +1,133 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/review"
+)
+
+// keptReviews is how many of a fork's latest digests can be applied.
+const keptReviews = 8
+
+// ErrNoStartingPoint is a review of a grand.
+var ErrNoStartingPoint = errors.New("is a grand, which has no starting point to be compared with")
+
+// Diff is how a repo differs from its starting point.
+type Diff struct {
+	// Digest is empty if there is nothing to apply, or no parent to apply it to.
+	Digest             string
+	Volumes            []review.Volume
+	Containers, Images []review.Object
+}
+
+// DiffOptions say what is done with a frozen state.
+type DiffOptions struct {
+	// Files can read both sides until it returns.
+	Files func(*review.Files) error
+	// FilesOnly leaves out volumes, containers and images.
+	FilesOnly bool
+}
+
+// Diff freezes the repo's present state and compares it with the starting
+// point. It starts nothing in the repo. A fork that nobody has entered has no differences.
+func (r *Repo) Diff(ctx context.Context, job *Job, options DiffOptions) (diff Diff, err error) {
+	if r.Record().Kind.IsGrand() {
+		return diff, &RepoError{r.name, ErrNoStartingPoint}
+	}
+	var frozen catalog.Checkpoint
+	err = r.operate(ctx, job, func(ctx context.Context) (err error) {
+		if err := r.whole(); err != nil || r.Record().Unprepared {
+			return err
+		}
+		if frozen, err = r.freeze(ctx); err != nil {
+			return err
+		}
+		job.Progress("compare")
+		return r.withSides(ctx, frozen, func(before, after view, sides review.Sides) error {
+			if !options.FilesOnly {
+				diff.Containers = review.CompareObjects(before.inventory.Containers, after.inventory.Containers)
+				diff.Images = review.CompareObjects(before.inventory.Images, after.inventory.Images)
+				if diff.Volumes, err = review.CompareVolumes(ctx, before.data, after.data); err != nil {
+					return err
+				}
+			}
+			files, err := review.Compare(ctx, sides)
+			if err != nil {
+				return err
+			}
+			if r.Record().Kind == catalog.Fork && len(files.Changes) > 0 {
+				diff.Digest = files.Digest(r.guid)
+			}
+			return options.Files(files)
+		})
+	})
+	if frozen.ID == "" {
+		return diff, err
+	}
+	if err != nil {
+		diff.Digest = ""
+	}
+	return diff, errors.Join(err, r.keepReview(context.WithoutCancel(ctx), frozen, diff.Digest))
+}
+
+func (r *Repo) freeze(ctx context.Context) (catalog.Checkpoint, error) {
+	r.history.Lock()
+	defer r.history.Unlock()
+	frozen, err := r.snapshot(ctx, catalog.Reviewed, "shown by a diff")
+	if err != nil {
+		return catalog.Checkpoint{}, err
+	}
+	return frozen, nil
+}
+
+// withSides needs the repo's turn.
+func (r *Repo) withSides(ctx context.Context, frozen catalog.Checkpoint, use func(before, after view, sides review.Sides) error) error {
+	start, err := r.FindCheckpoint(StartingPoint)
+	if err != nil {
+		return err
+	}
+	return r.withView(ctx, start, func(before view) error {
+		return r.withView(ctx, frozen, func(after view) error {
+			return use(before, after, review.Sides{
+				Before: before.working, After: after.working, Frozen: start.Time,
+				Written: review.WrittenBy(before.inventory, after.inventory),
+			})
+		})
+	})
+}
+
+// keepReview files a frozen state under its digest, in place of any other with
+// the same one, or removes it if there is none.
+func (r *Repo) keepReview(ctx context.Context, frozen catalog.Checkpoint, digest string) error {
+	r.history.Lock()
+	defer r.history.Unlock()
+	if err := r.whole(); err != nil {
+		return err
+	}
+	if digest == "" {
+		return r.forget(ctx, frozen)
+	}
+	var surplus []catalog.Checkpoint
+	err := r.update(func(record *catalog.Repo) {
+		record.Checkpoints = slices.Clone(record.Checkpoints)
+		others := 0
+		for i, c := range slices.Backward(record.Checkpoints) {
+			switch {
+			case c.Cause != catalog.Reviewed:
+			case c.ID == frozen.ID:
+				record.Checkpoints[i].Digest, record.Checkpoints[i].Reason = digest, "shown by a diff as "+digest
+			case c.Digest == digest || others == keptReviews-1:
+				surplus = append(surplus, c)
+			default:
+				others++
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return r.forget(ctx, surplus...)
+}

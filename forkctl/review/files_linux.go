@@ -1,0 +1,158 @@
+package review
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+)
+
+const (
+	maxChanges   = 250_000
+	maxPathBytes = 64 << 20
+	// maxFileSize bounds one file that is read, maxRead all of them, and maxShown those that prove to differ.
+	maxFileSize = 32 << 20
+	maxRead     = 1 << 30
+	maxShown    = 128 << 20
+)
+
+// Change is one path that differs.
+type Change struct {
+	Path     string
+	Old, New Node
+	Hold     Hold
+	// Unread says that the contents were not compared, and Binary that they are not text.
+	Unread, Binary bool
+}
+
+// Sides are the two states of a working folder. Neither may change.
+type Sides struct {
+	Before, After Tree
+	// Frozen is when Before began to be taken. A write since then may have reached it only in part.
+	Frozen time.Time
+	// Written are the paths that containers can write to.
+	Written []string
+}
+
+// Files are the differences between two Sides.
+type Files struct {
+	Sides
+	// Changes are in order of their paths, a folder before what it holds.
+	Changes []Change
+	// linked are the files that stand in for hooks and the like through a symlink.
+	linked map[string]Hold
+}
+
+// Compare reads only files that were touched. It wraps ErrTooMuch.
+func Compare(ctx context.Context, sides Sides) (*Files, error) {
+	f := &Files{Sides: sides, linked: map[string]Hold{}}
+	if err := f.list(ctx); err != nil {
+		return nil, err
+	}
+	return f, f.examine(ctx)
+}
+
+func (f *Files) list(ctx context.Context) error {
+	const clockTick = 20 * time.Millisecond
+	unsettled, pathBytes := f.Frozen.Add(-clockTick).UnixNano(), 0
+	return walk(ctx, f.Before, f.After, func(c Change) error {
+		if err := f.noteLink(c); err != nil {
+			return err
+		}
+		inDoubt := c.Old.isFile() && c.Old.Changed >= unsettled && c.Old.Size <= maxFileSize
+		if git, inGit := gitFolder(c.Path); inGit {
+			if c.Old.untouched(c.New) || len(f.Changes) > 0 && f.Changes[len(f.Changes)-1].Path == git {
+				return nil
+			}
+			old, oldErr := f.Before.node(git)
+			now, err := f.After.node(git)
+			if err := errors.Join(oldErr, err); err != nil {
+				return err
+			}
+			c = Change{Path: git, Old: old, New: now, Hold: Git}
+		} else if c.Hold == "" && c.Old.untouched(c.New) && !inDoubt {
+			return nil
+		}
+		if pathBytes += len(c.Path); len(f.Changes) == maxChanges || pathBytes > maxPathBytes {
+			return fmt.Errorf("%w: more than %d files were touched, the last of them in %.200s", ErrTooMuch, len(f.Changes), Quote(path.Dir(c.Path)))
+		}
+		f.Changes = append(f.Changes, c)
+		return nil
+	})
+}
+
+// examine drops what was touched but is the same. Small files come first, so
+// that bulk cannot crowd out the edit that matters.
+func (f *Files) examine(ctx context.Context) error {
+	bySize := make([]*Change, len(f.Changes))
+	for i := range f.Changes {
+		bySize[i] = &f.Changes[i]
+	}
+	slices.SortStableFunc(bySize, func(a, b *Change) int { return cmp.Compare(a.size(), b.size()) })
+	var read, shown int64
+	for _, c := range bySize {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if c.Hold != "" {
+			continue
+		}
+		if max(c.Old.contentSize(), c.New.contentSize()) > maxFileSize || read+c.size() > maxRead || shown+c.size() > maxShown {
+			c.Unread = true
+			c.Hold = f.hold(*c, nil, nil)
+			continue
+		}
+		old, now, err := f.contents(*c)
+		if err != nil {
+			return err
+		}
+		c.Old.Sum, c.New.Sum, c.Binary = sha256.Sum256(old), sha256.Sum256(now), isBinary(old) || isBinary(now)
+		c.Hold = f.hold(*c, old, now)
+		if read += c.size(); c.Old.Sum != c.New.Sum {
+			shown += c.size()
+		}
+	}
+	f.Changes = slices.DeleteFunc(f.Changes, func(c Change) bool {
+		if c.Unread {
+			return c.Old.untouched(c.New)
+		}
+		return c.Hold != Git && c.Hold != TooDeep && c.Old.sameAttributes(c.New) && c.Old.Sum == c.New.Sum
+	})
+	return nil
+}
+
+func (c Change) size() int64 { return c.Old.contentSize() + c.New.contentSize() }
+
+func (f *Files) contents(c Change) (old, now []byte, err error) {
+	old, oldErr := f.Before.content(c.Path, c.Old)
+	now, err = f.After.content(c.Path, c.New)
+	return old, now, errors.Join(oldErr, err)
+}
+
+// isBinary decides as git does.
+func isBinary(content []byte) bool {
+	return bytes.IndexByte(content[:min(len(content), 8000)], 0) >= 0
+}
+
+// Digest names all that an apply from the repo with that GUID could carry, and on what terms.
+func (f *Files) Digest(guid string) string {
+	digest := sha256.New()
+	fmt.Fprintf(digest, "bulkhead review 1 %s\n", guid)
+	for _, c := range f.Changes {
+		if c.Hold.IsFinal() {
+			continue
+		}
+		fmt.Fprintf(digest, "%q %q %o %d:%d %x", c.Path, c.Hold, c.New.Mode, c.New.UID, c.New.GID, c.New.Sum)
+		if c.Unread {
+			fmt.Fprintf(digest, " %d %d %d", c.New.Inode, c.New.Changed, c.New.Size)
+		}
+		fmt.Fprintln(digest)
+	}
+	return hex.EncodeToString(digest.Sum(nil))
+}

@@ -1,0 +1,147 @@
+package review
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/forkctl/hooks"
+	"bulkhead/isolate/plan"
+)
+
+// Hold is why a change is not carried unless it is named, or not at all.
+type Hold string
+
+// What is carried only when named.
+const (
+	HookFile    Hold = "hook file"
+	ComposeFile Hold = "compose file"
+	Dockerfile  Hold = "Dockerfile"
+	EnvFile     Hold = "environment file"
+	Symlink     Hold = "symlink"
+	SetID       Hold = "setuid or setgid"
+	Written     Hold = "containers write here"
+	TooLarge    Hold = "too large to show"
+	Obscured    Hold = "text that became binary"
+)
+
+// What is never carried.
+const (
+	Git     Hold = "git's own files"
+	Special Hold = "not a file, folder or symlink"
+	TooDeep Hold = "too deep to compare"
+)
+
+// IsFinal reports whether naming the path makes no difference.
+func (h Hold) IsFinal() bool { return h == Git || h == Special || h == TooDeep }
+
+var (
+	composeName    = regexp.MustCompile(`(?i)(^|[._-])compose([._-].*)?\.(ya?ml|json)$`)
+	dockerfileName = regexp.MustCompile(`(?i)(^|[._-])(docker|container)file($|[._-])|\.dockerignore$`)
+	envName        = regexp.MustCompile(`(?i)^\.env|\.env($|\.)`)
+	// Compose can be pointed at files of any name.
+	composeContent    = regexp.MustCompile(`(?m)^\x{feff}?["']?(services|include)["']?[ \t]*:`)
+	dockerfileContent = regexp.MustCompile(`\A\x{feff}?(\s*(#.*|(?i:arg)[ \t].*)\n)*\s*(FROM[ \t]+\S|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*\n)`)
+)
+
+func holdByName(unsafePath string) Hold {
+	switch name := path.Base(unsafePath); {
+	case slices.ContainsFunc(hooks.FileNames, func(hook string) bool { return strings.EqualFold(hook, name) }):
+		return HookFile
+	case composeName.MatchString(name):
+		return ComposeFile
+	case dockerfileName.MatchString(name):
+		return Dockerfile
+	case envName.MatchString(name):
+		return EnvFile
+	default:
+		return ""
+	}
+}
+
+func holdByContent(content []byte) Hold {
+	switch head := content[:min(len(content), 16<<10)]; {
+	case isBinary(head):
+		return ""
+	case composeContent.Match(head):
+		return ComposeFile
+	case dockerfileContent.Match(head):
+		return Dockerfile
+	default:
+		return ""
+	}
+}
+
+func (f *Files) hold(c Change, old, now []byte) Hold {
+	var runs Hold
+	if c.Old.hasContent() || c.New.hasContent() {
+		runs = cmp.Or(holdByName(c.Path), f.linked[c.Path], holdByContent(old), holdByContent(now))
+	}
+	switch {
+	case c.New.isSpecial() || c.Old.isSpecial():
+		return Special
+	case c.New.isSymlink() || c.Old.isSymlink():
+		return Symlink
+	case c.New.isFile() && c.New.Mode&(unix.S_ISUID|unix.S_ISGID) != 0:
+		return SetID
+	case runs != "":
+		return runs
+	case c.Unread && c.New.Exists():
+		return TooLarge
+	case c.Old.isFile() && !isBinary(old) && isBinary(now):
+		return Obscured
+	case writtenAt(f.Written, c.Path) != "":
+		return Written
+	default:
+		return ""
+	}
+}
+
+// noteLink remembers the file that a hook file or the like is a symlink to.
+func (f *Files) noteLink(c Change) error {
+	if !c.Old.isSymlink() {
+		return nil
+	}
+	hold := holdByName(c.Path)
+	if hold == "" {
+		return nil
+	}
+	target, err := f.Before.content(c.Path, c.Old)
+	if inside, absolute := strings.CutPrefix(string(target), plan.WorkingDir+"/"); absolute {
+		f.linked[path.Clean(inside)] = hold
+	} else {
+		f.linked[path.Join(path.Dir(c.Path), string(target))] = hold
+	}
+	return err
+}
+
+// gitFolder returns the part of a path up to its first .git, in any letter case.
+func gitFolder(unsafePath string) (string, bool) {
+	end := 0
+	for name := range strings.SplitSeq(unsafePath, "/") {
+		if end += len(name) + 1; strings.EqualFold(name, ".git") {
+			return unsafePath[:end-1], true
+		}
+	}
+	return "", false
+}
+
+// within reports whether a clean path is folder or lies beneath it.
+func within(unsafePath, folder string) bool {
+	rest, found := strings.CutPrefix(unsafePath, folder)
+	return folder == "." || found && (rest == "" || rest[0] == '/')
+}
+
+// writtenAt returns the innermost of the written paths that holds a path, or "".
+func writtenAt(written []string, unsafePath string) (innermost string) {
+	for _, folder := range written {
+		if within(unsafePath, folder) && (innermost == "" || within(folder, innermost)) {
+			innermost = folder
+		}
+	}
+	return innermost
+}

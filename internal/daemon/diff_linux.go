@@ -1,0 +1,129 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/review"
+	"bulkhead/internal/api"
+)
+
+func diff(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error) {
+	shown, err := compare(ctx, r, p)
+	return shown, explainReview(err, p.Name)
+}
+
+// compare returns all but the files even with review.ErrTooMuch.
+func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error) {
+	shown := api.Diff{
+		Name: p.Name, Parent: r.repo.Record().Parent,
+		Files: []api.FileChange{}, Volumes: []api.VolumeChange{},
+	}
+	found, err := r.repo.Diff(ctx, r.job, forkctl.DiffOptions{
+		FilesOnly: p.NameOnly,
+		Files: func(files *review.Files) (err error) {
+			if shown.Files, err = describeFiles(ctx, files, p); err == nil && p.Patch {
+				shown.Patch, err = patchOf(ctx, files, r.Warn)
+			}
+			return err
+		},
+	})
+	shown.Digest, shown.Containers, shown.Images = found.Digest, describeObjects(found.Containers), describeObjects(found.Images)
+	for _, v := range found.Volumes {
+		shown.Volumes = append(shown.Volumes, api.VolumeChange{
+			Name: review.Quote(v.Name), Change: v.Kind, Added: v.Added, Modified: v.Modified, Deleted: v.Deleted, Growth: v.Growth,
+		})
+	}
+	return shown, err
+}
+
+func describeObjects(objects []review.Object) []api.ObjectChange {
+	described := []api.ObjectChange{}
+	for _, o := range objects {
+		described = append(described, api.ObjectChange{Name: review.Quote(o.Name), Change: o.Kind, Image: review.Quote(o.Image)})
+	}
+	return described
+}
+
+func describeFiles(ctx context.Context, files *review.Files, p api.DiffParams) ([]api.FileChange, error) {
+	described := []api.FileChange{}
+	for i, c := range files.Changes {
+		file := describeFile(c)
+		// A folder that came or went with its files goes without saying.
+		if next := files.Changes[i+1:]; file.Type == "folder" && len(file.Notes) == 0 && len(next) > 0 && strings.HasPrefix(next[0].Path, c.Path+"/") {
+			continue
+		}
+		if !p.NameOnly {
+			lines, err := files.Lines(c)
+			if err := errors.Join(err, context.Cause(ctx)); err != nil {
+				return []api.FileChange{}, err
+			}
+			if file.Lines = api.Lines(lines); p.Stat || p.Patch {
+				file.Hunks = ""
+			}
+		}
+		described = append(described, file)
+	}
+	return described, nil
+}
+
+func describeFile(c review.Change) api.FileChange {
+	node := c.New
+	if !node.Exists() {
+		node = c.Old
+	}
+	file := api.FileChange{Path: review.Quote(c.Path), Change: c.Kind(), Type: node.Type(), Size: node.Size, Carried: api.CarriedAlways, Held: string(c.Hold)}
+	if c.Hold.IsFinal() {
+		file.Carried = api.CarriedNever
+	} else if c.Hold != "" {
+		file.Carried = api.CarriedWhenNamed
+	}
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			file.Notes = append(file.Notes, fmt.Sprintf(format, args...))
+		}
+	}
+	both, sameType := c.Old.Exists() && c.New.Exists(), c.Old.Type() == c.New.Type()
+	const unusual = 0o7002
+	note(both && !sameType, "%s -> %s", c.Old.Type(), c.New.Type())
+	note(sameType && c.Old.Mode != c.New.Mode, "mode %o -> %o", c.Old.Permissions(), c.New.Permissions())
+	note(!sameType && file.Type != "symlink" && (c.New.Permissions()&unusual != 0 || file.Type == "file" && c.New.Mode&0o111 != 0), "mode %o", c.New.Permissions())
+	note(both && (c.Old.UID != c.New.UID || c.Old.GID != c.New.GID), "owner %d:%d -> %d:%d", c.Old.UID, c.Old.GID, c.New.UID, c.New.GID)
+	note(c.Binary, "binary, %d bytes", node.Size)
+	note(c.Unread, "not read, %d bytes", node.Size)
+	return file
+}
+
+func patchOf(ctx context.Context, files *review.Files, warn func(string)) (string, error) {
+	var patch strings.Builder
+	var omitted []string
+	for _, c := range files.Changes {
+		part, err := files.Patch(c)
+		if err := errors.Join(err, context.Cause(ctx)); err != nil {
+			return "", err
+		}
+		patch.WriteString(part)
+		if c.Unread || c.Hold == review.TooDeep {
+			omitted = append(omitted, c.Path)
+		}
+	}
+	if len(omitted) > 0 {
+		warn("the patch leaves out what is too large or too deep: " + review.Some(omitted))
+	}
+	return patch.String(), nil
+}
+
+// explainReview gives the failures of a review their remedies.
+func explainReview(err error, repo string) error {
+	switch {
+	case errors.Is(err, forkctl.ErrNoStartingPoint):
+		return api.Errorf(api.CodeUsage, "%v", err).Try("Name a fork", "bulkhead", "repo", "list")
+	case errors.Is(err, review.ErrTooMuch):
+		return api.Errorf(api.CodeFailed, "%v", err).Try("Remove what was generated, or move it to a volume", "bulkhead", "term", "connect", "-r", repo)
+	default:
+		return err
+	}
+}
