@@ -73,7 +73,7 @@ func (l *live) serveGateway() error {
 		Repo: egress.Repo{Name: r.name, Kind: string(record.Kind), Parent: record.Parent},
 		Open: l.isOpen, Authority: authority, LogFile: r.egressLogFile(),
 		Access:      func() (egress.Access, egress.Limits) { return r.Record().Egress.Access, r.EgressLimits() },
-		Credentials: func() ([]egress.Credential, error) { return nil, nil },
+		Credentials: l.scopedCredentials,
 	}, sockets)
 	l.gateway.Store(gateway)
 	return err

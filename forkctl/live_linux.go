@@ -34,7 +34,8 @@ type live struct {
 	cancel context.CancelFunc
 	opened atomic.Bool
 	// gateway is nil in a grand.
-	gateway atomic.Pointer[egress.Gateway]
+	gateway     atomic.Pointer[egress.Gateway]
+	credentials credentialCache
 
 	publishing sync.Mutex
 	publisher  network.Publisher

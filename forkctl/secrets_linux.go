@@ -58,6 +58,7 @@ func (r *Repo) deliverSecrets(cell *isolate.Cell) error {
 
 func (r *Repo) redeliverSecrets() error {
 	if l := r.running(); l != nil {
+		l.credentials.drop()
 		if err := r.deliverSecrets(l.cell); !errors.Is(err, isolate.ErrNoCell) {
 			return err
 		}

@@ -18,9 +18,9 @@ func (s State) Deliver(tmpfs *os.Root) error {
 	env, files := map[string]string{}, map[string]Value{}
 	for key, mode := range s.Modes() {
 		if mode == AsFile {
-			files[key] = s.Secrets[key].Value
+			files[key] = s.delivered(key)
 		} else {
-			env[key] = string(s.Secrets[key].Value)
+			env[key] = string(s.delivered(key))
 		}
 	}
 	if err := errors.Join(deliverEnv(tmpfs, env), deliverFiles(tmpfs, files)); err != nil {

@@ -48,6 +48,9 @@ type Secret struct {
 	// ForkValue is what forks get instead. With ForkRandom each gets a value of its own.
 	ForkValue  Value `json:"fork_value,omitempty"`
 	ForkRandom bool  `json:"fork_random,omitempty"`
+	// Hosts, if any, are the only ones to get Value, and ForkHosts ForkValue. The cell gets the reference.
+	Hosts     []string `json:"hosts,omitempty"`
+	ForkHosts []string `json:"fork_hosts,omitempty"`
 }
 
 // State is all that is sealed about one repo or checkpoint.
@@ -97,6 +100,7 @@ func (s State) forFork(unprepared bool) State {
 	}
 	for key, secret := range s.Secrets {
 		given := Secret{Mode: secret.Mode, Value: secret.ForkValue, ForkValue: secret.ForkValue, ForkRandom: secret.ForkRandom, Updated: time.Now().UTC()}
+		given.Hosts, given.ForkHosts = secret.ForkHosts, secret.ForkHosts
 		if secret.ForkRandom {
 			given.Value = Value(rand.Text())
 		}
@@ -126,7 +130,7 @@ func (s State) validate() error {
 	if total > maxTotalSize || len(s.Modes()) > maxKeys {
 		return fmt.Errorf("%w: a repo holds up to %d secrets and %d MiB of them", ErrBadSecret, maxKeys, maxTotalSize>>20)
 	}
-	return nil
+	return s.validateScopes()
 }
 
 func (d Delivery) problem(value Value) string {

@@ -51,9 +51,10 @@ type SecretSetParams struct {
 	SecretClaim
 	Mode string `json:"mode" help:"env or file (default: as before, or env)"`
 	// HasForkValue says that the input has a ForkValue.
-	HasForkValue bool `json:"has_fork_value"`
-	ForkRandom   bool `json:"fork_random" help:"give each new fork a random value of its own"`
-	ForkEmpty    bool `json:"fork_empty" help:"give new forks an empty value again"`
+	HasForkValue bool     `json:"has_fork_value"`
+	ForkRandom   bool     `json:"fork_random" help:"give each new fork a random value of its own"`
+	ForkEmpty    bool     `json:"fork_empty" help:"give new forks an empty value again"`
+	ForHost      []string `json:"for_host" help:"keep the value out of the fork: the gateway puts it in requests to this host only"`
 }
 
 // SecretInput is the JSON on a call's input, where neither policy nor the audit log sees it.
@@ -83,6 +84,9 @@ type Secret struct {
 	Digest string `json:"digest"`
 	// Forks is what new forks get: "empty", "value" or "random".
 	Forks string `json:"forks"`
+	// Hosts, if any, are the only ones that get the value, and ForkHosts the forks' value.
+	Hosts     []string `json:"hosts,omitempty"`
+	ForkHosts []string `json:"fork_hosts,omitempty"`
 }
 
 // SecretChange is the result of a write.

@@ -76,3 +76,11 @@ func showEgressLog(w io.Writer, report api.EgressReport) {
 	}
 	table(w, rows)
 }
+
+// forHosts adds to text the hosts that a secret is for.
+func forHosts(text string, hosts []string) string {
+	if len(hosts) == 0 {
+		return text
+	}
+	return text + ", for " + strings.Join(hosts, " ")
+}

@@ -75,15 +75,15 @@ func withPrecondition(cmd *cobra.Command, values *secretFlags) *cobra.Command {
 
 func showSecret(w io.Writer, secret api.Secret) {
 	table(w, [][]string{
-		{"Key", secret.Key}, {"Mode", secret.Mode}, {"Updated", secret.Updated.Local().Format("2006-01-02 15:04:05 MST")},
-		{"Digest", secret.Digest}, {"Forks get", secret.Forks},
+		{"Key", secret.Key}, {"Mode", forHosts(secret.Mode, secret.Hosts)}, {"Updated", secret.Updated.Local().Format("2006-01-02 15:04:05 MST")},
+		{"Digest", secret.Digest}, {"Forks get", forHosts(secret.Forks, secret.ForkHosts)},
 	})
 }
 
 func showSecrets(w io.Writer, secrets []api.Secret) {
 	rows := [][]string{{"KEY", "MODE", "UPDATED", "DIGEST", "FORKS GET"}}
 	for _, secret := range secrets {
-		rows = append(rows, []string{secret.Key, secret.Mode, ago(secret.Updated), fmt.Sprintf("%.16s", secret.Digest), secret.Forks})
+		rows = append(rows, []string{secret.Key, forHosts(secret.Mode, secret.Hosts), ago(secret.Updated), fmt.Sprintf("%.16s", secret.Digest), forHosts(secret.Forks, secret.ForkHosts)})
 	}
 	table(w, rows)
 }

@@ -48,6 +48,9 @@ func (w *secretWrite) again(precondition ...string) []string {
 	if w.input.Value != nil {
 		command = append(command, "--value", "-")
 	}
+	for _, host := range w.ForHost {
+		command = append(command, "--for-host", host)
+	}
 	switch {
 	case w.HasForkValue:
 		command = append(command, "--fork-value", "-")

@@ -42,6 +42,7 @@ func getSecret(_ context.Context, r *request, p api.SecretKey) (api.Secret, erro
 func describeSecret(repo *forkctl.Repo, state secretsfs.State, key string) api.Secret {
 	secret := state.Secrets[key]
 	described := api.Secret{Key: key, Mode: string(secret.Mode), Updated: secret.Updated, Digest: repo.SecretDigest(state, key), Forks: "empty"}
+	described.Hosts, described.ForkHosts = secret.Hosts, secret.ForkHosts
 	if secret.ForkRandom {
 		described.Forks = "random"
 	} else if len(secret.ForkValue) > 0 {
@@ -92,6 +93,9 @@ func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.Secr
 		}
 		if p.HasForkValue || p.ForkRandom || p.ForkEmpty {
 			secret.ForkValue, secret.ForkRandom = valueFor(secret.Mode, w.input.ForkValue), p.ForkRandom
+		}
+		if err := w.scope(&secret); err != nil {
+			return err
 		}
 		state.Secrets[p.Key] = secret
 		if r.repo.Record().Kind.IsGrand() {
@@ -164,7 +168,7 @@ func checkForkValues(state secretsfs.State) error {
 		values[string(secret.Value)] = true
 	}
 	for key, secret := range state.Secrets {
-		if len(secret.ForkValue) > 0 && values[string(secret.ForkValue)] {
+		if len(secret.ForkValue) > 0 && len(secret.ForkHosts) == 0 && values[string(secret.ForkValue)] {
 			return api.Errorf(api.CodeUsage, "the fork value of %s would be a value that production uses", key).
 				Try("Give forks a test key with --fork-value, or use --fork-random")
 		}

@@ -65,6 +65,7 @@ func adjustBundle(path string) error {
 	if err := readJSON(path, &spec); err != nil {
 		return err
 	}
+	trustGateway(&spec)
 	for i := range spec.Mounts {
 		resolveFile(&spec.Mounts[i])
 		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {

@@ -41,7 +41,8 @@ func resolveExec(path string) (string, error) {
 	if err := readJSON(path, &process); err != nil {
 		return "", err
 	}
-	if resolved, err := resolveEnv(&process); !resolved {
+	process.Env = plan.WithTrust(process.Env)
+	if resolved, err := resolveEnv(&process); err != nil || !resolved && !plan.HasTrust() {
 		return path, err
 	}
 	content, err := json.Marshal(process)

@@ -15,10 +15,16 @@ var trustVariables = []string{
 	"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 }
 
+// HasTrust reports whether this process is in a fork.
+func HasTrust() bool {
+	_, err := os.Stat(TrustFile)
+	return err == nil
+}
+
 // WithTrust points at TrustFile those variables that env does not set, and
 // changes nothing where there is no such file.
 func WithTrust(env []string) []string {
-	if _, err := os.Stat(TrustFile); err != nil {
+	if !HasTrust() {
 		return env
 	}
 	for _, name := range trustVariables {

@@ -3,12 +3,18 @@
 package e2e
 
 import (
+	"crypto/ecdsa"
+	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"bulkhead/internal/testhost/internet"
@@ -26,6 +32,10 @@ func (h *host) internet(ts *script, _ []string) {
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{outside.Certificate}}, ErrorLog: log.New(io.Discard, "", 0),
 		Protocols: new(http.Protocols),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/token" {
+				grantToken(w, r, outside.Certificate)
+				return
+			}
 			authorization := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
 			if user, password, ok := r.BasicAuth(); ok {
 				authorization += " " + user + ":" + password
@@ -44,4 +54,38 @@ func (h *host) internet(ts *script, _ []string) {
 	go func() { _ = server.Serve(plain) }() // They end with Close.
 	go func() { _ = server.Serve(secure) }()
 	ts.Defer(func() { server.Close(); seen.Close() })
+}
+
+// grantToken is the token server of a docker-registry. Anyone may pull from
+// public/, and operator:registry-password may do anything.
+func grantToken(w http.ResponseWriter, r *http.Request, signer tls.Certificate) {
+	if r.Method != http.MethodGet {
+		http.NotFound(w, r) // Clients then ask with GET.
+		return
+	}
+	type access struct {
+		Type    string   `json:"type"`
+		Name    string   `json:"name"`
+		Actions []string `json:"actions"`
+	}
+	granted := []access{}
+	user, password, _ := r.BasicAuth()
+	for _, scope := range r.URL.Query()["scope"] {
+		if parts := strings.Split(scope, ":"); user+":"+password == "operator:registry-password" {
+			granted = append(granted, access{parts[0], parts[1], strings.Split(parts[2], ",")})
+		} else if strings.HasPrefix(parts[1], "public/") {
+			granted = append(granted, access{parts[0], parts[1], []string{"pull"}})
+		}
+	}
+	list, _ := json.Marshal(granted) // Strings always encode.
+	encode := base64.RawURLEncoding.EncodeToString
+	token := encode(fmt.Appendf(nil, `{"alg":"ES256","x5c":[%q]}`, base64.StdEncoding.EncodeToString(signer.Certificate[0]))) + "." +
+		encode(fmt.Appendf(nil, `{"iss":"stand-in","aud":"registry","exp":%d,"access":%s}`, time.Now().Add(time.Hour).Unix(), list))
+	digest := sha256.Sum256([]byte(token))
+	first, second, err := ecdsa.Sign(rand.Reader, signer.PrivateKey.(*ecdsa.PrivateKey), digest[:])
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	fmt.Fprintf(w, `{"token":"%s.%s"}`, token, encode(append(first.FillBytes(make([]byte, 32)), second.FillBytes(make([]byte, 32))...)))
 }
