@@ -149,6 +149,9 @@ func (r *Repo) stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	remembered := r.rememberRunning()
+	if !r.Record().Kind.IsGrand() {
+		remembered = nil // Nothing that a fork has written may keep it from being stopped.
+	}
 	r.dismiss()
 	return errors.Join(remembered, l.cell.Stop(ctx), r.kill())
 }

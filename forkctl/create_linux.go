@@ -59,8 +59,8 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 	if options.Scratch {
 		record.Kind, record.Expires = catalog.Scratch, expiryAfter(options.TTL)
 	}
-	for _, grant := range options.Grants {
-		if err := m.checkGrant(record.Kind, grant); err != nil {
+	for i := range record.Grants {
+		if err := m.checkGrant(job, record.Kind, &record.Grants[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -91,14 +91,14 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 // bringForth registers a new repo and runs build on it. If that fails, or the
 // process dies first, the repo is destroyed.
 func (m *Manager) bringForth(ctx context.Context, job *Job, record catalog.Repo, build func(context.Context, *Repo) error) (_ *Repo, retErr error) {
-	ctx, cancel := m.untilClosed(ctx)
-	defer cancel()
 	record.GUID, record.Created, record.CreatedBy = uuid.NewString(), time.Now().UTC(), job.Caller.UID
 	r, err := m.register(record)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { <-r.turn }()
+	ctx, cancel := r.untilInterrupted(ctx)
+	defer cancel()
 	defer func() {
 		if retErr != nil {
 			job.Progress("undo")
@@ -190,7 +190,7 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 				return nil, err
 			}
 			defer data.Close()
-			return data.OpenRoot(filepath.Join("volumes", name, "_data"))
+			return data.OpenRoot(filepath.Join("volumes", name, "_data") + "/.") // Without the dot, a FIFO would block.
 		},
 	})
 	for _, warning := range warnings {

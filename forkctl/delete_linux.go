@@ -22,6 +22,7 @@ func (r *Repo) Delete(ctx context.Context, job *Job) error {
 
 // Purge destroys the repo with its checkpoints, keys and secrets.
 func (r *Repo) Purge(ctx context.Context, job *Job) error {
+	r.interrupt("its deletion")
 	return r.operate(ctx, job, func(ctx context.Context) error {
 		if err := r.intend(catalog.Deleting); err != nil {
 			return err

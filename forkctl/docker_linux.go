@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/moby/moby/client"
+
+	"bulkhead/forkctl/catalog"
 )
 
 // How a caller reached a repo's Docker, as policy sees it.
@@ -95,6 +98,12 @@ func (r *Repo) ResolveBind(source string) (string, error) {
 // AfterStart publishes the ports of a container that has just started. As on
 // plain Docker, one whose port is taken does not stay running.
 func (r *Repo) AfterStart(ctx context.Context, container string) error {
+	// A grand that is run by hand is up as well, and comes back after a reboot.
+	if record := r.Record(); record.Kind.IsGrand() && record.Wish == "" {
+		if err := r.update(func(record *catalog.Repo) { record.Wish = cmp.Or(record.Wish, catalog.WishUp) }); err != nil {
+			return err
+		}
+	}
 	l := r.running()
 	if l == nil || l.publish(ctx) == nil {
 		return nil

@@ -14,6 +14,7 @@ var (
 	ErrExists             = errors.New("exists already")
 	ErrBusy               = errors.New("is busy")
 	ErrRunning            = errors.New("is running")
+	ErrInterrupted        = errors.New("was taken over")
 	ErrDown               = errors.New("is down")
 	ErrBadGrant           = errors.New("cannot be granted")
 	ErrNoCheckpoint       = errors.New("has no such checkpoint")

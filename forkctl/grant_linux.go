@@ -7,13 +7,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"bulkhead/forkctl/catalog"
 	"bulkhead/isolate"
 )
 
 // Grant lets the containers of a stopped grand bind a host path.
 func (r *Repo) Grant(ctx context.Context, job *Job, grant isolate.Grant) error {
-	if err := r.m.checkGrant(r.Record().Kind, grant); err != nil {
+	if err := r.m.checkGrant(job, r.Record().Kind, &grant); err != nil {
 		return err
 	}
 	return r.regrant(ctx, job, grant.Path, grant)
@@ -48,14 +50,20 @@ func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...iso
 	})
 }
 
-func (m *Manager) checkGrant(kind catalog.Kind, grant isolate.Grant) error {
+// checkGrant also fills in the grant's Source.
+func (m *Manager) checkGrant(job *Job, kind catalog.Kind, grant *isolate.Grant) error {
 	if err := m.grantProblem(kind, grant); err != nil {
 		return fmt.Errorf("%s %w: %w", grant.Path, ErrBadGrant, err)
+	}
+	var mount unix.Statfs_t
+	if unix.Statfs(grant.Source, &mount) == nil && mount.Flags&unix.ST_NOSUID == 0 && !grant.ReadOnly {
+		job.warnf("as on plain Docker, whoever can run a container in this repo can leave a setuid program in %s; "+
+			"grant it read-only or mount it nosuid to prevent that", grant.Path)
 	}
 	return nil
 }
 
-func (m *Manager) grantProblem(kind catalog.Kind, grant isolate.Grant) error {
+func (m *Manager) grantProblem(kind catalog.Kind, grant *isolate.Grant) error {
 	if !kind.IsGrand() {
 		return errors.New("only a grand gets host paths")
 	}
@@ -66,6 +74,7 @@ func (m *Manager) grantProblem(kind catalog.Kind, grant isolate.Grant) error {
 	if err != nil {
 		return err
 	}
+	grant.Source = actual
 	for _, own := range []string{m.config.Root, m.config.RunDir, m.config.Pool.Dir} {
 		if own, err = filepath.EvalSymlinks(own); err != nil {
 			return err

@@ -34,6 +34,7 @@ func (m *Manager) keepHouse() {
 		case <-ticks.C:
 		}
 		repos := m.ListAll()
+		m.makeRoom()
 		if ticked++; ticked%sweepEvery == 0 {
 			m.sweepQuotaGroups(repos)
 		}

@@ -23,6 +23,9 @@ const (
 	dockerdLog    = "dockerd.log"
 )
 
+// maxResumed bounds what a repo can add to its record. No bridge takes half as many containers.
+const maxResumed = 2500
+
 // inImage returns the path of a name in the mounted image; "" is the mount itself.
 func (r *Repo) inImage(name string) string {
 	return filepath.Join(r.m.config.Root, mountsDir, r.guid, name)
@@ -121,7 +124,7 @@ func (r *Repo) rememberRunning() error {
 					running = append(running, c)
 				}
 			}
-			record.Resume = running
+			record.Resume = running[:min(len(running), maxResumed)]
 		})
 	})
 }

@@ -50,8 +50,10 @@ func (r *Repo) recover(ctx context.Context) error {
 		return err
 	}
 	r.turn <- struct{}{} // Taken now, so that no caller's operation comes first.
+	ctx, cancel := r.untilInterrupted(context.WithoutCancel(ctx))
 	go func() {
-		err := r.destroyIfUnfit(r.m.closing, r.finishInterrupted(r.m.closing, record))
+		defer cancel()
+		err := r.destroyIfUnfit(ctx, r.finishInterrupted(ctx, record))
 		<-r.turn
 		if err != nil && r.m.closing.Err() == nil {
 			slog.Error("recover", "repo", r.name, "error", err)
@@ -69,7 +71,7 @@ func (r *Repo) finishInterrupted(ctx context.Context, record catalog.Repo) (err 
 	case record.Intent == catalog.Stopping:
 		err = r.stop(context.WithoutCancel(ctx))
 	case record.Intent == catalog.Starting:
-		if err = r.up(ctx, job); ctx.Err() != nil {
+		if err = r.up(ctx, job); r.m.closing.Err() != nil {
 			return err
 		}
 	case r.running() != nil || r.mustRun():

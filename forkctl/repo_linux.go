@@ -3,6 +3,7 @@ package forkctl
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
@@ -50,10 +51,15 @@ type Repo struct {
 	mu     sync.Mutex
 	record catalog.Repo
 	live   *live
+	// era ends the operations that began in it.
+	era    context.Context
+	endEra context.CancelCauseFunc
 }
 
 func newRepo(m *Manager, record catalog.Repo) *Repo {
-	return &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1)}
+	r := &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1)}
+	r.era, r.endEra = context.WithCancelCause(context.Background())
+	return r
 }
 
 // Name returns the repo's name.
@@ -100,9 +106,9 @@ func (r *Repo) intend(intent catalog.Intent) error {
 }
 
 // operate runs work when it is the repo's turn. The context that work gets
-// also ends when the Manager closes.
+// also ends when the Manager closes, or at interrupt.
 func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context) error) error {
-	ctx, cancel := r.m.untilClosed(ctx)
+	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
 	select {
 	case r.turn <- struct{}{}:
@@ -124,10 +130,23 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 	return r.destroyIfUnfit(ctx, work(ctx))
 }
 
-func (m *Manager) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
+func (r *Repo) untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	r.mu.Lock()
+	era := r.era
+	r.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(m.closing, func() { cancel(ErrShuttingDown) })
-	return ctx, func() { stop(); cancel(nil) }
+	stop := context.AfterFunc(era, func() { cancel(context.Cause(era)) })
+	stopClosing := context.AfterFunc(r.m.closing, func() { cancel(ErrShuttingDown) })
+	return ctx, func() { stop(); stopClosing(); cancel(nil) }
+}
+
+// interrupt makes the operations that run or wait undo themselves. Those that
+// stop a repo begin with it, so that no hook can hold them off.
+func (r *Repo) interrupt(by string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.endEra(&RepoError{r.name, fmt.Errorf("%w by %s", ErrInterrupted, by)})
+	r.era, r.endEra = context.WithCancelCause(context.Background())
 }
 
 // whole refuses a repo that is half made, half reset or half deleted.

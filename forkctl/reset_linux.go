@@ -11,6 +11,7 @@ import (
 // Reset takes the repo back to a checkpoint, and returns a new one of what that
 // replaced. Name, socket and ports stay, and a repo that ran runs again.
 func (r *Repo) Reset(ctx context.Context, job *Job, id string) (replaced catalog.Checkpoint, err error) {
+	r.interrupt("a reset")
 	err = r.operate(ctx, job, func(ctx context.Context) error {
 		before := r.Record()
 		if before.Intent != catalog.Resetting { // One that failed may be repeated.
@@ -35,7 +36,7 @@ func (r *Repo) Reset(ctx context.Context, job *Job, id string) (replaced catalog
 		if err := job.step("replace the image", func() error { return r.rewind(uninterrupted) }); err != nil {
 			return err
 		}
-		if err := r.startAfterReset(r.m.closing, job, ran); err != nil {
+		if err := r.startAfterReset(ctx, job, ran); err != nil {
 			job.warnf("%s was reset, but did not come up: %v", r.name, err)
 		}
 		return nil
@@ -108,7 +109,7 @@ func (r *Repo) startAfterReset(ctx context.Context, job *Job, ran bool) error {
 	switch isUp := r.Record().Intent == catalog.Starting; {
 	case err != nil:
 	case isUp:
-		if err = r.up(ctx, job); ctx.Err() != nil {
+		if err = r.up(ctx, job); r.m.closing.Err() != nil {
 			return err // The intent stays for the next daemon.
 		}
 	case ran:

@@ -67,11 +67,21 @@ func (r *Repo) runHook(ctx context.Context, job *Job, l *live, hook hooks.Hook) 
 			return err
 		}
 		defer shell.Close()
-		defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
 		var last lastLine
-		if _, err := io.Copy(io.MultiWriter(&last, job.Output), shell.Stdout); err != nil {
-			return err
+		copied := make(chan error, 1)
+		go func() {
+			_, err := io.Copy(io.MultiWriter(&last, job.Output), shell.Stdout)
+			copied <- err
+		}()
+		select {
+		case <-ctx.Done(): // Whether or not the caller is still reading.
+			return context.Cause(ctx)
+		case err := <-copied:
+			if err != nil {
+				return err
+			}
 		}
+		defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
 		code := shell.Wait()
 		if ctx.Err() != nil || code == 0 {
 			return context.Cause(ctx)

@@ -53,6 +53,7 @@ func (r *Repo) retire() {
 }
 
 func (r *Repo) discard(ctx context.Context, job *Job) error {
+	r.interrupt("its deletion")
 	return r.operate(ctx, job, func(ctx context.Context) error {
 		if r.Record().Intent != catalog.Trashing {
 			if err := r.whole(); err != nil {

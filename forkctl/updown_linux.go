@@ -3,11 +3,14 @@ package forkctl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
 )
+
+const downHookLimit = 15 * time.Minute
 
 // Up starts the repo, runs its up hook and waits until its services are
 // ready. If that fails where nothing ran before, nothing runs afterwards; what
@@ -74,12 +77,15 @@ func (r *Repo) runUpHook(ctx context.Context, job *Job, l *live) error {
 // the image. A hook that fails does not keep the repo up. Until the hook has
 // ended, cancelling leaves the cell running.
 func (r *Repo) Down(ctx context.Context, job *Job, unmount bool) error {
+	r.interrupt("`repo down`")
 	return r.operate(ctx, job, func(ctx context.Context) error {
 		if err := r.whole(); err != nil {
 			return err
 		}
 		if l := r.running(); l != nil {
-			if err := r.runHook(ctx, job, l, hooks.Down); ctx.Err() != nil {
+			limited, cancel := context.WithTimeoutCause(ctx, downHookLimit, fmt.Errorf("the down hook took more than %v", downHookLimit))
+			defer cancel()
+			if err := r.runHook(limited, job, l, hooks.Down); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
 				job.warnf("%v; the containers were stopped without it", err)

@@ -59,6 +59,8 @@ type CellSpec struct {
 type Grant struct {
 	Path     string `json:"path"`
 	ReadOnly bool   `json:"read_only"`
+	// Source is where Path led when it was granted. A symlink put there since is not followed.
+	Source string `json:"source"`
 }
 
 // Validate refuses a grant that would hide part of the cell's own tree.
@@ -113,7 +115,7 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 		if grant.ReadOnly {
 			attributes.Attr_set |= readOnly
 		}
-		t.bind(grant.Path, grant.Path, attributes)
+		t.bindExactly(grant.Path, grant.Source, attributes)
 	}
 	return t.socket(proxySocket)
 }

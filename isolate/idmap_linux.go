@@ -72,3 +72,20 @@ func openIDMap(program string, uids, gids []syscall.SysProcIDMap) (namespace *os
 	}
 	return namespace, nil
 }
+
+// ownNextNamespace makes the repo's root the owner of the user namespace that
+// this thread, which must be disposable, clones next. The kernel charges a
+// namespace's inotify instances, pending signals and further namespaces to its
+// owner, and the host's root must not run out of them because of a cell.
+func (r idRange) ownNextNamespace() error {
+	const keepCapabilities = 1 << 2 // SECBIT_NO_SETUID_FIXUP
+	if err := unix.Prctl(unix.PR_SET_SECUREBITS, keepCapabilities, 0, 0, 0); err != nil {
+		return fmt.Errorf("keep capabilities: %w", err)
+	}
+	// The bare call, since the library's would change every thread.
+	const unchanged = ^uintptr(0)
+	if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(r.host(0)), unchanged); errno != 0 {
+		return fmt.Errorf("take the repo's id: %w", errno)
+	}
+	return nil
+}

@@ -30,6 +30,9 @@ func (t *tree) launch(role string, namespaces uintptr, files ...*os.File) (*chil
 		return nil, fmt.Errorf("leave the daemon's keyring: %w", err)
 	}
 	unix.Umask(0o022)
+	if err := t.ids.ownNextNamespace(); err != nil {
+		return nil, err
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err

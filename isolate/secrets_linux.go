@@ -43,7 +43,7 @@ func (c *Cell) OpenSecrets() (*os.Root, error) {
 	if err := sendSignal(c.pidfd, 0); err != nil { // The pid was still the cell's.
 		return nil, fmt.Errorf("%w: %w", ErrNoCell, err)
 	}
-	secrets, err := root.OpenRoot("." + plan.SecretsDir)
+	secrets, err := root.OpenRoot("." + plan.SecretsDir + "/.") // Without the dot, a FIFO there would block.
 	if err != nil {
 		return nil, err
 	}

@@ -127,6 +127,22 @@ func (t *tree) bind(path, source string, attributes unix.MountAttr) {
 	})
 }
 
+// bindExactly is bind for a source that others may write to: it follows no symlink.
+func (t *tree) bindExactly(path, source string, attributes unix.MountAttr) {
+	t.do("open "+source+" for", path, func(string) error {
+		fd, err := unix.Openat2(unix.AT_FDCWD, source, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if errors.Is(err, unix.ELOOP) {
+			return errors.New("it has become a symlink since it was granted")
+		}
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		t.bind(path, fmt.Sprintf("/proc/thread-self/fd/%d", fd), attributes)
+		return errors.Unwrap(t.err)
+	})
+}
+
 func idmapped(namespace *os.File, attributes uint64) unix.MountAttr {
 	return unix.MountAttr{Attr_set: attributes | unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(namespace.Fd())}
 }

@@ -83,19 +83,21 @@ func Expired(checkpoints []Checkpoint, now time.Time) (expired []Checkpoint) {
 }
 
 // LastGood returns the checkpoint from before the latest run of calls that
-// destroyed data, such as those of one `compose down -v`; or else the newest.
+// destroyed data, such as those of one `compose down -v`. There is none if the
+// repo went on for over an hour afterwards: going back would then lose much.
 func LastGood(checkpoints []Checkpoint) (good Checkpoint, found bool) {
+	var lastUsed time.Time
 	for _, c := range slices.Backward(checkpoints) {
+		if lastUsed.IsZero() && c.Cause != Replaced {
+			lastUsed = c.Time
+		}
 		if c.Cause != Loss {
 			continue
 		}
-		if found && good.Time.Sub(c.Time) > time.Minute {
+		if found && good.Time.Sub(c.Time) > time.Minute || !found && lastUsed.Sub(c.Time) > time.Hour {
 			break
 		}
 		good, found = c, true
-	}
-	if !found && len(checkpoints) > 0 {
-		return checkpoints[len(checkpoints)-1], true
 	}
 	return good, found
 }

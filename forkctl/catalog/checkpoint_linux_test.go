@@ -65,7 +65,7 @@ func TestLastGoodIsTheFirstOfTheLatestRun(t *testing.T) {
 	if good, _ := LastGood(checkpoints); good.ID != first.ID {
 		t.Errorf("got %s", good.ID)
 	}
-	if _, found := LastGood(nil); found {
-		t.Error("found one among none")
+	if good, found := LastGood(append(checkpoints, at(day, Routine))); found {
+		t.Errorf("got %s, although the repo ran for a day after it", good.ID)
 	}
 }

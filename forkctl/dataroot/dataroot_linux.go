@@ -23,8 +23,10 @@ const (
 	containersDir  = "containers"
 	configFile     = "config.v2.json"
 	hostConfigFile = "hostconfig.json"
-	maxFileSize    = 16 << 20
-	maxContainers  = 100_000
+	maxFileSize    = 8 << 20
+	// maxTotalSize and maxContainers bound the daemon's memory; a usual file has 5 KiB.
+	maxTotalSize  = 64 << 20
+	maxContainers = 10_000
 )
 
 var containerID = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -143,7 +145,14 @@ func (d *DataRoot) configs() ([]config, error) {
 		return nil, fmt.Errorf("the repo has more than %d containers", maxContainers)
 	}
 	var configs []config
+	var total int64
 	for _, id := range names {
+		if info, err := d.root.Stat(path.Join(containersDir, id, configFile)); err == nil {
+			total += min(info.Size(), maxFileSize)
+		}
+		if total > maxTotalSize {
+			return nil, fmt.Errorf("the repo's container files take more than %d MiB", maxTotalSize>>20)
+		}
 		c := config{ID: id}
 		if containerID.MatchString(id) && d.read(id, configFile, &c) == nil {
 			configs = append(configs, c)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -21,9 +20,6 @@ import (
 	"bulkhead/isolate/network"
 )
 
-// maxReply bounds what is read from a dockerd that the cell may have replaced.
-const maxReply = 256 << 20
-
 // Stack is a client of one cell's dockerd.
 type Stack struct {
 	*client.Client
@@ -34,12 +30,7 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 	docker, err := client.New(
 		client.WithHost(client.DefaultDockerHost),
 		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
-		client.WithResponseHook(func(reply *http.Response) {
-			reply.Body = struct {
-				io.Reader
-				io.Closer
-			}{io.LimitReader(reply.Body, maxReply), reply.Body}
-		}),
+		client.WithResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
 	)
 	return &Stack{docker}, err
 }

@@ -183,9 +183,29 @@ func (p *Pool) Occupied(owner string) int64 {
 		held, _ := p.readGroup(p.group(1, owner), "exclusive") // It has no group before its first mount.
 		return held
 	}
+	return p.allocated(owner)
+}
+
+func (p *Pool) allocated(id string) int64 {
 	var image unix.Stat_t
-	_ = unix.Stat(p.ImagePath(owner), &image) // Missing while it is made.
+	_ = unix.Stat(p.ImagePath(id), &image) // Missing while it is made.
 	return image.Blocks * 512
+}
+
+// Pinned returns at least how much an owner has written that only snapshots of it still hold.
+func (p *Pool) Pinned(owner string) int64 { return max(0, p.Occupied(owner)-p.allocated(owner)) }
+
+// ReserveIsFailing reports whether half of the reserve has gone, and the pool cannot grow to restore it.
+func (p *Pool) ReserveIsFailing(ctx context.Context) bool {
+	failing := func() bool {
+		usage, err := p.Usage()
+		return err == nil && usage.Free < p.reserve(usage)/2
+	}
+	if !p.HasQuotas() || !failing() {
+		return false
+	}
+	_ = p.EnsureHeadroom(ctx) // Its outcome is measured below.
+	return btrfsCommit(p.imagesDir()) == nil && failing()
 }
 
 // SweepGroups removes the quota groups of owners whose last extent is gone,

@@ -6,15 +6,15 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
 )
 
 const (
-	requestLimit    = 10 * time.Second
-	maxMessageBytes = 1 << 20
+	requestLimit     = 10 * time.Second
+	maxMessageBytes  = 1 << 20
+	maxQueuedNotices = 4096
 	// partingLimit is how long a client that has stopped reading can hold up a call that is ending.
 	partingLimit = 5 * time.Second
 )
@@ -30,8 +30,8 @@ type Call struct {
 	// Events are dropped if nobody takes them.
 	Events <-chan Event
 
-	sending sync.Mutex
-	sender  *json.Encoder
+	// notices are queued, so that a client that has stopped reading holds up no operation.
+	notices chan notice
 }
 
 // Progress tells the client which step has begun.
@@ -41,15 +41,30 @@ func (c *Call) Progress(step string) { c.send(notice{Progress: step}) }
 func (c *Call) Warn(message string) { c.send(notice{Warning: message}) }
 
 func (c *Call) send(n notice) {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	_ = c.sender.Encode(n) // A client that has left has cancelled the call.
+	select {
+	case c.notices <- n:
+	default:
+	}
+}
+
+// deliver writes notices up to the reply.
+func (c *Call) deliver(to io.Writer, over <-chan struct{}) {
+	for sender := json.NewEncoder(to); ; {
+		select {
+		case n := <-c.notices:
+			if sender.Encode(n) != nil || n.Reply != nil {
+				return
+			}
+		case <-over:
+			return
+		}
+	}
 }
 
 // Serve answers the one call on conn, and closes conn.
 func Serve(ctx context.Context, conn net.Conn, handle func(context.Context, *Call) (any, *Error)) error {
 	defer conn.Close()
-	session, err := yamux.Server(conn, sessionConfig())
+	session, err := yamux.Server(&withoutPings{Conn: conn}, sessionConfig())
 	if err != nil {
 		return err
 	}
@@ -60,7 +75,8 @@ func Serve(ctx context.Context, conn net.Conn, handle func(context.Context, *Cal
 		return err
 	}
 	events := make(chan Event, 16)
-	call := &Call{Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, sender: json.NewEncoder(s.control)}
+	call := &Call{Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, notices: make(chan notice, maxQueuedNotices)}
+	go call.deliver(s.control, session.CloseChan())
 	allowance := &io.LimitedReader{R: s.control, N: maxMessageBytes}
 	receiver := json.NewDecoder(allowance)
 	if err := receiver.Decode(&call.Request); err != nil {
@@ -90,17 +106,19 @@ func Serve(ctx context.Context, conn net.Conn, handle func(context.Context, *Cal
 	})
 
 	answer := answer(ctx, call, handle)
+	// The client hangs up once it has read everything. Only one that was served may take its time.
+	hangUpSoon := func() { time.AfterFunc(partingLimit, func() { conn.Close() }) }
+	if answer.Error != nil {
+		hangUpSoon()
+	}
+	defer context.AfterFunc(ctx, hangUpSoon)()
 	s.stdout.Close()
 	s.stderr.Close()
-	call.send(notice{Reply: answer})
-	select { // The client hangs up once it has read everything.
+	select {
+	case call.notices <- notice{Reply: answer}:
 	case <-session.CloseChan():
-	case <-ctx.Done():
-		select {
-		case <-session.CloseChan():
-		case <-time.After(partingLimit):
-		}
 	}
+	<-session.CloseChan()
 	return nil
 }
 

@@ -28,6 +28,7 @@ const maxRunDir = 80
 var ErrRunning = errors.New("a daemon is running already")
 
 type daemon struct {
+	calls       callCounts
 	repos       *forkctl.Manager
 	policies    *policies
 	audit       *audit.Log
@@ -150,10 +151,11 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.
 		}
 		calls.Go(func() {
 			identity, err := d.identify(conn)
-			if err != nil {
+			if err != nil || !d.calls.enter(identity.UID) {
 				conn.Close()
 				return
 			}
+			defer d.calls.leave(identity.UID)
 			// An error here is a client that never made a call.
 			_ = api.Serve(ctx, conn, func(ctx context.Context, call *api.Call) (any, *api.Error) {
 				return d.dispatch(ctx, identity, call)

@@ -24,7 +24,8 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 	}
 	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl, AllowEgress: allowed}
 	for _, text := range p.Grant {
-		options.Grants = append(options.Grants, isolate.Grant(api.ParseGrant(text)))
+		grant := api.ParseGrant(text)
+		options.Grants = append(options.Grants, isolate.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	if p.Seeded {
 		options.Seed = func() io.Reader {
@@ -120,7 +121,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 		described.State, described.Socket, described.Expires = "deleted", "", record.Trashed.Add(forkctl.TrashPeriod)
 	}
 	for _, grant := range record.Grants {
-		described.Grants = append(described.Grants, api.Grant(grant))
+		described.Grants = append(described.Grants, api.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	for _, mapping := range repo.Ports() {
 		port := api.Port{Container: mapping.Container, Protocol: mapping.Protocol, Port: mapping.Published.Port()}

@@ -44,8 +44,7 @@ func forget(ctx context.Context, r *request, p api.ForgetParams) (api.Checkpoint
 func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error) {
 	if p.To == "" && r.repo.Record().Kind.IsGrand() {
 		return api.Reset{}, api.Errorf(api.CodeUsage, "%s is a grand (production) repo: say with --to where it should go back to", p.Name).
-			Try("See its checkpoints", "bulkhead", "repo", "checkpoints", "--name", p.Name).
-			Try("Go back to before data was last destroyed", "bulkhead", "repo", "reset", "--name", p.Name, "--to", api.LastGood)
+			Try("See its checkpoints", "bulkhead", "repo", "checkpoints", "--name", p.Name)
 	}
 	to, err := r.repo.FindCheckpoint(resolveCheckpoint(r.repo, cmp.Or(p.To, forkctl.StartingPoint)))
 	if err != nil {
@@ -75,7 +74,7 @@ func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restor
 		return api.Restored{}, err
 	}
 	restored := api.Restored{Repo: describe(repo)}
-	if good, _ := catalog.LastGood(repo.Record().Checkpoints); good.Cause == catalog.Loss {
+	if good, found := catalog.LastGood(repo.Record().Checkpoints); found {
 		restored.LastGood = describeCheckpoint(good)
 	}
 	return restored, nil

@@ -169,13 +169,9 @@ func (g Group) Thaw() error {
 	if i < 0 {
 		return nil
 	}
-	var errs error
-	for _, d := range g[i].tree() {
-		if err := d.write("freezer.state", "THAWED"); !errors.Is(err, fs.ErrNotExist) {
-			errs = errors.Join(errs, err)
-		}
-	}
-	return errs
+	return g[i].walk(func(parent *os.Root, name string) error {
+		return parent.WriteFile(name+"/freezer.state", []byte("THAWED"), 0)
+	})
 }
 
 // Remove deletes g and all beneath it, waiting a little for processes that
@@ -184,7 +180,7 @@ func (g Group) Remove() error {
 	deadline := time.Now().Add(30 * time.Second)
 	for _, top := range g {
 		for {
-			err := top.removeTree()
+			err := top.walk((*os.Root).Remove)
 			if err == nil {
 				break
 			}
@@ -197,28 +193,39 @@ func (g Group) Remove() error {
 	return nil
 }
 
-func (d Dir) removeTree() error {
-	for _, each := range slices.Backward(d.tree()) {
-		if err := unix.Rmdir(each.Path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("remove cgroup %s: %w", each.Path, err)
-		}
+// walk visits d's descendants and then d, passing over those that vanish. It
+// goes by descriptor, since a cell can nest cgroups past the longest path.
+func (d Dir) walk(visit func(parent *os.Root, name string) error) error {
+	parent, err := os.OpenRoot(filepath.Dir(d.Path))
+	if err == nil {
+		defer parent.Close()
+		err = walk(parent, filepath.Base(d.Path), visit)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cgroup %s: %w", d.Path, err)
 	}
 	return nil
 }
 
-// tree lists d and its descendants, parents first.
-func (d Dir) tree() []Dir {
-	entries, err := os.ReadDir(d.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+func walk(parent *os.Root, name string, visit func(*os.Root, string) error) error {
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return err
 	}
-	dirs := []Dir{d}
+	defer dir.Close()
+	entries, err := fs.ReadDir(dir.FS(), ".")
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
-		if entry.IsDir() {
-			dirs = append(dirs, Dir{d.Hierarchy, filepath.Join(d.Path, entry.Name())}.tree()...)
+		if !entry.IsDir() {
+			continue
+		}
+		if err := walk(dir, entry.Name(), visit); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
 		}
 	}
-	return dirs
+	return visit(parent, name)
 }
 
 func (d Dir) read(file string) (string, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -73,10 +72,7 @@ func (g Group) Name() string { return filepath.Base(g[0].Path) }
 
 // RemoveIfEmpty deletes g if it has no children.
 func (g Group) RemoveIfEmpty() {
-	if slices.ContainsFunc(g, func(d Dir) bool { return len(d.tree()) > 1 }) {
-		return
-	}
 	for _, d := range g {
-		_ = unix.Rmdir(d.Path) // Gone already, or in use again.
+		_ = unix.Rmdir(d.Path) // Gone already, or in use.
 	}
 }

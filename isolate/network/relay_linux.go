@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -19,6 +20,19 @@ const (
 	dialTimeout = 5 * time.Second
 	udpIdle     = 2 * time.Minute
 	maxDatagram = 1 << 16
+
+	// A fork says which ports it has, and any user of the host can connect to them.
+	maxPortsEach     = 256
+	maxPortsTogether = 8192
+	maxFlowsPerPort  = 2048
+	// maxDials is for all relays, as each dial holds a thread.
+	maxDials        = 4096
+	maxDialsPerPort = 16
+)
+
+var (
+	relayedPorts atomic.Int32
+	dialling     = make(chan struct{}, maxDials)
 )
 
 // Relay publishes a fork's ports on free ports of the host's loopback.
@@ -60,6 +74,9 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 		open.target.Store(&target)
 		return open.host, nil
 	}
+	if len(r.open) >= maxPortsEach || relayedPorts.Load() >= maxPortsTogether {
+		return netip.AddrPort{}, fmt.Errorf("a fork can publish %d ports, and all forks %d", maxPortsEach, maxPortsTogether)
+	}
 	socket, host, err := listen(port.Protocol, netip.AddrPortFrom(loopback, r.preferred[port.Key()]))
 	if err != nil {
 		if socket, host, err = listen(port.Protocol, netip.AddrPortFrom(loopback, 0)); err != nil {
@@ -72,7 +89,8 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 
 // startRelay passes what arrives at socket to target, in the namespace.
 func startRelay(namespace *os.File, socket io.Closer, host, target netip.AddrPort) *relayedPort {
-	open := &relayedPort{namespace: namespace, host: host}
+	relayedPorts.Add(1)
+	open := &relayedPort{namespace: namespace, host: host, dialling: make(chan struct{}, maxDialsPerPort)}
 	open.target.Store(&target)
 	open.ctx, open.cancel = context.WithCancel(context.Background())
 	open.socket = socket
@@ -90,16 +108,27 @@ type relayedPort struct {
 	host      netip.AddrPort
 	target    atomic.Pointer[netip.AddrPort]
 	socket    io.Closer
+	dialling  chan struct{}
+	flows     atomic.Int32
 	ctx       context.Context // Ends the open connections.
 	cancel    context.CancelFunc
 }
 
 func (p *relayedPort) Close() error {
+	relayedPorts.Add(-1)
 	p.cancel()
 	return p.socket.Close()
 }
 
 func (p *relayedPort) dial(protocol string) (conn net.Conn, err error) {
+	for _, slots := range []chan struct{}{p.dialling, dialling} {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-p.ctx.Done():
+			return nil, p.ctx.Err()
+		}
+	}
 	err = thread.InNetwork(p.namespace, func() error {
 		// One literal address, so the socket is opened on this very thread.
 		conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(p.ctx, protocol, p.target.Load().String())
@@ -124,6 +153,10 @@ func (p *relayedPort) serveTCP(listener *net.TCPListener) {
 
 func (p *relayedPort) splice(client *net.TCPConn) {
 	defer client.Close()
+	defer p.flows.Add(-1)
+	if p.flows.Add(1) > maxFlowsPerPort {
+		return
+	}
 	conn, err := p.dial("tcp")
 	if err != nil {
 		return
@@ -153,15 +186,20 @@ func (p *relayedPort) serveUDP(outer *net.UDPConn) {
 		}
 		flow, ok := flows.Load(client)
 		if !ok {
+			if p.flows.Load() >= maxFlowsPerPort {
+				continue
+			}
 			inner, err := p.dial("udp")
 			if err != nil {
 				continue
 			}
 			flow = inner
 			flows.Store(client, inner)
+			p.flows.Add(1)
 			go func() {
 				p.returnDatagrams(outer, client, inner)
 				flows.Delete(client)
+				p.flows.Add(-1)
 			}()
 		}
 		_, _ = flow.(net.Conn).Write(datagram[:n]) // UDP may lose it.
