@@ -78,7 +78,7 @@ func (f family) stopForwarding(hasBridge bool) error {
 	if err := f.leaveHostFirewall(); err != nil {
 		return err
 	}
-	if weStartedIt := nft("list table inet "+f.table) == nil; !weStartedIt {
+	if weStartedIt := hasTable(f.table); !weStartedIt {
 		return nil
 	}
 	if !hasBridge {

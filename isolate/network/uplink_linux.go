@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -108,15 +109,20 @@ type Uplink struct {
 	// reserved holds each port open, or the kernel's forwarding would take a port
 	// from another program. Only IPv6 arrives there, where the kernel cannot
 	// forward it: at ::1, at a named address, or while the link has no IPv6.
-	reserved map[string]io.Closer
-	loaded   []forward
+	reserved    map[string]io.Closer
+	stopKeeping func()
+
+	loading sync.Mutex
+	loaded  []forward
 	// current is false until the kernel's rules are known to match loaded.
 	current bool
 }
 
 // NewUplink publishes over a link that is connected already.
 func NewUplink(link Link, namespace *os.File) *Uplink {
-	return &Uplink{link: link, namespace: namespace}
+	u := &Uplink{link: link, namespace: namespace}
+	u.stopKeeping = u.keepRules()
+	return u
 }
 
 // Publish implements Publisher.
@@ -178,6 +184,8 @@ func (l Link) route(port Port, transits *[]netip.Addr) (forward, error) {
 }
 
 func (u *Uplink) load(forwards []forward) error {
+	u.loading.Lock()
+	defer u.loading.Unlock()
 	if u.current && slices.Equal(forwards, u.loaded) {
 		return nil
 	}
@@ -209,4 +217,7 @@ func forgetFlows(route forward) error {
 }
 
 // Close implements Publisher.
-func (u *Uplink) Close() { closeUnwanted(u.reserved, nil) }
+func (u *Uplink) Close() {
+	u.stopKeeping()
+	closeUnwanted(u.reserved, nil)
+}
