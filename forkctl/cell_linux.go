@@ -105,6 +105,9 @@ func (r *Repo) readyImage(ctx context.Context) error {
 	if err := r.checkLayout(); err != nil {
 		return err
 	}
+	if err := r.resumeApply(); err != nil {
+		return err
+	}
 	if r.Record().Unprepared {
 		if err := r.scrub(); err != nil {
 			return err

@@ -2,7 +2,6 @@ package forkctl
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -86,6 +85,7 @@ func (r *Repo) BeforeChange(ctx context.Context, change proxy.Change) (err error
 	reason := strings.TrimSpace("before " + change.Operation + " " + change.Target)
 	switch {
 	case !r.Record().Kind.IsGrand():
+		return r.noteDockerCommand(change)
 	case change.RemovesVolumes:
 		_, err = r.CheckpointBeforeLoss(ctx, reason)
 	case slices.Contains(mayDestroy, change.Operation):
@@ -129,7 +129,7 @@ func (r *Repo) markStartingPoint(ctx context.Context, job *Job) error {
 func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string) (_ catalog.Checkpoint, retErr error) {
 	record := r.Record()
 	checkpoint := catalog.Checkpoint{
-		ID: strings.ToLower(rand.Text()[:8]), Time: time.Now().UTC(), Cause: cause,
+		ID: randomID(), Time: time.Now().UTC(), Cause: cause,
 		Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReasonLength)], ""), Size: record.Size, Resume: record.Resume,
 	}
 	if cause == catalog.Start {

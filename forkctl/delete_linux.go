@@ -43,6 +43,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 		func() error { return r.m.vault.Remove(r.guid) },
 		func() error { return r.m.secrets.Remove(r.guid) },
 		r.removeEgressLog,
+		r.removeTranscript,
 		r.unlist,
 	} {
 		if err := step(); err != nil {

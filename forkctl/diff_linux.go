@@ -21,6 +21,8 @@ type Diff struct {
 	Digest             string
 	Volumes            []review.Volume
 	Containers, Images []review.Object
+	// Inspection is nil unless the inspect hook was run.
+	Inspection *Inspection
 }
 
 // DiffOptions say what is done with a frozen state.
@@ -29,6 +31,8 @@ type DiffOptions struct {
 	Files func(*review.Files) error
 	// FilesOnly leaves out volumes, containers and images.
 	FilesOnly bool
+	// Inspect runs the inspect hook, if there is one.
+	Inspect bool
 }
 
 // Diff freezes the repo's present state and compares it with the starting
@@ -61,14 +65,21 @@ func (r *Repo) Diff(ctx context.Context, job *Job, options DiffOptions) (diff Di
 			if r.Record().Kind == catalog.Fork && len(files.Changes) > 0 {
 				diff.Digest = files.Digest(r.guid)
 			}
+			if options.Inspect && files.HasInspect {
+				diff.Inspection = &Inspection{HookChanged: files.HookChanged()}
+			}
 			return options.Files(files)
 		})
 	})
 	if frozen.ID == "" {
 		return diff, err
 	}
+	if err == nil && diff.Inspection != nil {
+		diff.Inspection.Lines, diff.Inspection.Err = r.inspect(ctx, job, frozen)
+		err = context.Cause(ctx)
+	}
 	if err != nil {
-		diff.Digest = ""
+		diff.Digest, diff.Inspection = "", nil
 	}
 	return diff, errors.Join(err, r.keepReview(context.WithoutCancel(ctx), frozen, diff.Digest))
 }

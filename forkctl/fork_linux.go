@@ -22,6 +22,8 @@ type ForkOptions struct {
 	TTL time.Duration
 	// AllowEgress is added to the default.
 	AllowEgress []egress.Rule
+	// visit takes the place of the start, in a fork with no egress at all. It must fail, which removes the fork.
+	visit func(context.Context, *Repo) error
 }
 
 // Fork never writes to r, nor pauses it. After an error, nothing of the fork remains.
@@ -50,6 +52,12 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		record.Withheld = append(record.Withheld, grant.Path)
 	}
 	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		if options.visit != nil {
+			if err := r.cloneTo(ctx, source, fork); err != nil {
+				return err
+			}
+			return options.visit(ctx, fork)
+		}
 		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
 			return err
 		}

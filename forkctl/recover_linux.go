@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -65,6 +66,11 @@ func (r *Repo) recover(ctx context.Context) error {
 
 func (r *Repo) finishInterrupted(ctx context.Context, record catalog.Repo) (err error) {
 	job := unattended(r.name)
+	if record.Intent == catalog.Applying { // After a failure, the next start tries again.
+		if err := cmp.Or(r.mount(ctx), r.resumeApply()); err != nil {
+			job.Warn(err.Error())
+		}
+	}
 	switch {
 	case record.Intent == catalog.Trashing:
 		return r.moveToTrash(context.WithoutCancel(ctx))

@@ -35,6 +35,9 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 	if err := r.checkpointNowAndThen(ctx, "before a shell"); err != nil {
 		return nil, err
 	}
+	if err := r.noteShell(spec.Argv); err != nil {
+		return nil, err
+	}
 	return r.openShell(job, l, spec)
 }
 

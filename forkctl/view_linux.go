@@ -2,12 +2,10 @@ package forkctl
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -25,7 +23,7 @@ type view struct {
 // withView mounts a clone of the checkpoint, since a mount replays the journal.
 // It needs the repo's turn. After a crash the clone is a stray.
 func (r *Repo) withView(ctx context.Context, checkpoint catalog.Checkpoint, use func(view) error) (retErr error) {
-	image := r.guid + ".view-" + strings.ToLower(rand.Text()[:8])
+	image := r.guid + ".view-" + randomID()
 	at := r.m.viewDir(image)
 	defer func() { retErr = errors.Join(retErr, r.m.removeCopy(context.WithoutCancel(ctx), image)) }()
 	r.history.RLock()

@@ -46,6 +46,9 @@ type Change struct {
 	Target    string // as the client named it
 	// RemovesVolumes holds for removing or pruning volumes, and for removing a container with its own.
 	RemovesVolumes bool
+	// Command is what an exec or a new container is to run, and Image the latter's. It may hold a password.
+	Command []string
+	Image   string
 }
 
 // Caller is who is on a connection.

@@ -52,7 +52,16 @@ func (x *exchange) beforeChange() error {
 	}
 	operation := x.request.Route.Operation
 	removesVolumes := operation == "VolumeDelete" || operation == "VolumePrune" || operation == "ContainerDelete" && x.request.Params.Flag("v")
-	return x.config.BeforeChange(x.ctx, Change{operation, x.subject, removesVolumes})
+	change := Change{Operation: operation, Target: x.subject, RemovesVolumes: removesVolumes}
+	switch b := x.request.Body.(type) {
+	case *body.ContainerExec:
+		change.Command = b.Cmd
+	case *body.ContainerCreate:
+		if change.Command, change.Image = b.Cmd, b.Image; b.Entrypoint != nil {
+			change.Command = slices.Concat(*b.Entrypoint, b.Cmd)
+		}
+	}
+	return x.config.BeforeChange(x.ctx, change)
 }
 
 func (x *exchange) decode() (json []byte, err error) {

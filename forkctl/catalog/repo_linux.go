@@ -33,6 +33,7 @@ const (
 	Starting  Intent = "starting"
 	Stopping  Intent = "stopping"
 	Resetting Intent = "resetting"
+	Applying  Intent = "applying"
 	Trashing  Intent = "trashing"
 	Deleting  Intent = "deleting"
 )

@@ -15,6 +15,8 @@ const (
 	Up   Hook = "up"
 	Down Hook = "down"
 	Fork Hook = "fork"
+	// Inspect prints what a diff is to compare, such as a schema.
+	Inspect Hook = "inspect"
 )
 
 //go:embed run.bash

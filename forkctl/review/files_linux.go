@@ -45,6 +45,8 @@ type Files struct {
 	Sides
 	// Changes are in order of their paths, a folder before what it holds.
 	Changes []Change
+	// HasInspect says that either side has an inspect hook.
+	HasInspect bool
 	// linked are the files that stand in for hooks and the like through a symlink.
 	linked map[string]Hold
 }
@@ -62,7 +64,7 @@ func (f *Files) list(ctx context.Context) error {
 	const clockTick = 20 * time.Millisecond
 	unsettled, pathBytes := f.Frozen.Add(-clockTick).UnixNano(), 0
 	return walk(ctx, f.Before, f.After, func(c Change) error {
-		if err := f.noteLink(c); err != nil {
+		if err := errors.Join(f.noteLink(c), f.noteHook(c)); err != nil {
 			return err
 		}
 		inDoubt := c.Old.isFile() && c.Old.Changed >= unsettled && c.Old.Size <= maxFileSize

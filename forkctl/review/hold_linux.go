@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/forkctl/hooks"
 	"bulkhead/isolate/plan"
 )
 
@@ -50,7 +48,7 @@ var (
 
 func holdByName(unsafePath string) Hold {
 	switch name := path.Base(unsafePath); {
-	case slices.ContainsFunc(hooks.FileNames, func(hook string) bool { return strings.EqualFold(hook, name) }):
+	case isHookName(name):
 		return HookFile
 	case composeName.MatchString(name):
 		return ComposeFile
@@ -110,13 +108,18 @@ func (f *Files) noteLink(c Change) error {
 	if hold == "" {
 		return nil
 	}
-	target, err := f.Before.content(c.Path, c.Old)
-	if inside, absolute := strings.CutPrefix(string(target), plan.WorkingDir+"/"); absolute {
-		f.linked[path.Clean(inside)] = hold
-	} else {
-		f.linked[path.Join(path.Dir(c.Path), string(target))] = hold
-	}
+	target, err := f.Before.linkTarget(c.Path, c.Old)
+	f.linked[target] = hold
 	return err
+}
+
+// linkTarget returns the path in the working folder that a symlink spells.
+func (t Tree) linkTarget(unsafePath string, link Node) (string, error) {
+	target, err := t.content(unsafePath, link)
+	if inside, absolute := strings.CutPrefix(string(target), plan.WorkingDir+"/"); absolute {
+		return path.Clean(inside), err
+	}
+	return path.Join(path.Dir(unsafePath), string(target)), err
 }
 
 // gitFolder returns the part of a path up to its first .git, in any letter case.

@@ -106,3 +106,18 @@ func argumentOrFlag(name string) cobra.PositionalArgs {
 		}
 	}
 }
+
+// restAs takes the arguments that follow the repo as values of a flag.
+func restAs(flag string, takeRepo cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		repo := min(len(args), 1)
+		if cmd.Flags().Changed("name") {
+			repo = 0
+		}
+		err := takeRepo(cmd, args[:repo])
+		for _, value := range args[repo:] {
+			err = errors.Join(err, cmd.Flags().Set(flag, value))
+		}
+		return err
+	}
+}

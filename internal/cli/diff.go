@@ -108,11 +108,15 @@ func sectionOf[T any](title string, columns []string, items []T, row func(T) []s
 	return s
 }
 
+func (s section) show(w io.Writer) {
+	header := strings.Split(strings.ToUpper(strings.Join(s.Columns, "\t")), "\t")
+	table(w, append([][]string{header}, s.Rows...))
+}
+
 func showSections(w io.Writer, sections []section) {
 	for _, s := range sections {
 		if len(s.Rows) > 0 {
-			header := strings.Split(strings.ToUpper(strings.Join(s.Columns, "\t")), "\t")
-			table(w, append([][]string{header}, s.Rows...))
+			s.show(w)
 			fmt.Fprintln(w)
 		}
 	}
@@ -127,15 +131,10 @@ func diffSections(diff api.Diff) []section {
 			if f.Added+f.Deleted > 0 {
 				lines = fmt.Sprintf("+%d -%d", f.Added, f.Deleted)
 			}
-			if f.Carried == api.CarriedNever {
-				notes = append(slices.Clip(notes), "never carried: "+f.Held)
-			} else if f.Carried == api.CarriedWhenNamed && diff.Parent != "" {
-				notes = append(slices.Clip(notes), "only when named: "+f.Held)
+			if f.Carried == api.CarriedNever || f.Carried == api.CarriedWhenNamed && diff.Parent != "" {
+				notes = append(slices.Clip(notes), heldText(f))
 			}
-			if f.Type == "folder" {
-				f.Path += "/"
-			}
-			return []string{f.Change, lines, strings.Join(notes, "; "), f.Path}
+			return []string{f.Change, lines, strings.Join(notes, "; "), pathText(f)}
 		}),
 		sectionOf("Volumes", []string{"Volume", "Change", "Files", "Size"}, diff.Volumes, func(v api.VolumeChange) []string {
 			growth := "+" + bytesText(v.Growth)
@@ -147,4 +146,18 @@ func diffSections(diff api.Diff) []section {
 		sectionOf("Containers", []string{"Container", "Change", "Image"}, diff.Containers, object),
 		sectionOf("Images", []string{"Image", "Change", "ID"}, diff.Images, object),
 	}
+}
+
+func heldText(file api.FileChange) string {
+	if file.Carried == api.CarriedNever {
+		return "never carried: " + file.Held
+	}
+	return "only when named: " + file.Held
+}
+
+func pathText(file api.FileChange) string {
+	if file.Type == "folder" {
+		return file.Path + "/"
+	}
+	return file.Path
 }

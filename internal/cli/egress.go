@@ -26,22 +26,13 @@ func egressCommands(s *session) *cobra.Command {
 
 // withDestinations takes the arguments that follow the repo as --to.
 func withDestinations(cmd *cobra.Command) *cobra.Command {
-	takeRepo := cmd.Args
 	cmd.Use += " DESTINATION..."
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		repo := min(len(args), 1)
-		if cmd.Flags().Changed("name") {
-			repo = 0
-		}
-		err := takeRepo(cmd, args[:repo])
-		for _, destination := range args[repo:] {
-			err = errors.Join(err, cmd.Flags().Set("to", destination))
-		}
-		if err == nil && !cmd.Flags().Changed("to") {
+	cmd.Args = cobra.MatchAll(restAs("to", cmd.Args), func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("to") {
 			return errors.New("name a destination after the repo")
 		}
-		return err
-	}
+		return nil
+	})
 	return cmd
 }
 
@@ -63,18 +54,21 @@ func showEgressLog(w io.Writer, report api.EgressReport) {
 		fmt.Fprintln(w, "\nNothing has passed the gateway, or tried to.")
 		return
 	}
-	rows := [][]string{{}, {"DESTINATION", "VERDICT", "COUNT", "SENT", "RECEIVED", "REASON"}}
-	for _, count := range report.Destinations {
+	fmt.Fprintln(w)
+	egressSection(report.Destinations).show(w)
+}
+
+func egressSection(counts []api.EgressCount) section {
+	return sectionOf("Egress", []string{"Destination", "Verdict", "Count", "Sent", "Received", "Reason"}, counts, func(count api.EgressCount) []string {
 		destination := count.Host
 		if count.Port != 0 {
 			destination = net.JoinHostPort(count.Host, strconv.Itoa(count.Port))
 		}
-		rows = append(rows, []string{
+		return []string{
 			destination, count.Verdict, strconv.FormatInt(count.Count, 10),
 			units.HumanSize(float64(count.Sent)), units.HumanSize(float64(count.Received)), count.Reason,
-		})
-	}
-	table(w, rows)
+		}
+	})
 }
 
 // forHosts adds to text the hosts that a secret is for.

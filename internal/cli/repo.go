@@ -19,6 +19,8 @@ func repoCommands(s *session) []*cobra.Command {
 	return append([]*cobra.Command{
 		repoCreate(s),
 		repoDiff(s),
+		repoReport(s),
+		repoApply(s),
 		secretCommands(s),
 		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
 		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),

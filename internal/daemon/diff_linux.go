@@ -23,7 +23,7 @@ func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error
 		Files: []api.FileChange{}, Volumes: []api.VolumeChange{},
 	}
 	found, err := r.repo.Diff(ctx, r.job, forkctl.DiffOptions{
-		FilesOnly: p.NameOnly,
+		FilesOnly: p.NameOnly, Inspect: !p.NoInspect && !p.NameOnly && !p.Patch,
 		Files: func(files *review.Files) (err error) {
 			if shown.Files, err = describeFiles(ctx, files, p); err == nil && p.Patch {
 				shown.Patch, err = patchOf(ctx, files, r.Warn)
@@ -36,6 +36,12 @@ func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error
 		shown.Volumes = append(shown.Volumes, api.VolumeChange{
 			Name: review.Quote(v.Name), Change: v.Kind, Added: v.Added, Modified: v.Modified, Deleted: v.Deleted, Growth: v.Growth,
 		})
+	}
+	if inspected := found.Inspection; inspected != nil {
+		shown.Inspection = &api.Inspection{Lines: api.Lines(inspected.Lines), HookChanged: inspected.HookChanged}
+		if inspected.Err != nil {
+			shown.Inspection.Error = review.Visible(inspected.Err.Error())
+		}
 	}
 	return shown, err
 }
@@ -51,11 +57,10 @@ func describeObjects(objects []review.Object) []api.ObjectChange {
 func describeFiles(ctx context.Context, files *review.Files, p api.DiffParams) ([]api.FileChange, error) {
 	described := []api.FileChange{}
 	for i, c := range files.Changes {
-		file := describeFile(c)
-		// A folder that came or went with its files goes without saying.
-		if next := files.Changes[i+1:]; file.Type == "folder" && len(file.Notes) == 0 && len(next) > 0 && strings.HasPrefix(next[0].Path, c.Path+"/") {
+		if goesWithoutSaying(files.Changes[i:]) {
 			continue
 		}
+		file := describeFile(c)
 		if !p.NameOnly {
 			lines, err := files.Lines(c)
 			if err := errors.Join(err, context.Cause(ctx)); err != nil {
@@ -68,6 +73,12 @@ func describeFiles(ctx context.Context, files *review.Files, p api.DiffParams) (
 		described = append(described, file)
 	}
 	return described, nil
+}
+
+// goesWithoutSaying holds if the first change is an ordinary folder that came or went with its files.
+func goesWithoutSaying(changes []review.Change) bool {
+	c := changes[0]
+	return c.IsPlainFolder() && len(describeFile(c).Notes) == 0 && len(changes) > 1 && strings.HasPrefix(changes[1].Path, c.Path+"/")
 }
 
 func describeFile(c review.Change) api.FileChange {
@@ -114,16 +125,4 @@ func patchOf(ctx context.Context, files *review.Files, warn func(string)) (strin
 		warn("the patch leaves out what is too large or too deep: " + review.Some(omitted))
 	}
 	return patch.String(), nil
-}
-
-// explainReview gives the failures of a review their remedies.
-func explainReview(err error, repo string) error {
-	switch {
-	case errors.Is(err, forkctl.ErrNoStartingPoint):
-		return api.Errorf(api.CodeUsage, "%v", err).Try("Name a fork", "bulkhead", "repo", "list")
-	case errors.Is(err, review.ErrTooMuch):
-		return api.Errorf(api.CodeFailed, "%v", err).Try("Remove what was generated, or move it to a volume", "bulkhead", "term", "connect", "-r", repo)
-	default:
-		return err
-	}
 }

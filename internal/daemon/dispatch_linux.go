@@ -56,6 +56,8 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.EgressLimit, d.limitEgress),
 		handle(api.EgressLog, egressLog),
 		handle(api.RepoDiff, diff),
+		handle(api.RepoReport, d.report),
+		handle(api.RepoApply, d.apply),
 		handle(api.TermConnect, connect),
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),

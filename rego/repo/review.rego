@@ -1,3 +1,3 @@
 package bulkhead.repo
 
-_member_operations contains "repo.diff"
+_member_operations contains name if some name in ["repo.diff", "repo.report"]

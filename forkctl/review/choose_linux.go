@@ -1,0 +1,102 @@
+package review
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+)
+
+// ErrBadPath is a named path that cannot be carried.
+var ErrBadPath = errors.New("cannot be carried")
+
+// Dependent is a change that makes no sense without another that is held.
+const Dependent Hold = "depends on what is held"
+
+// Choice is what an apply takes of the changes, and what it leaves that it was asked for.
+type Choice struct {
+	Taken, Held []Change
+}
+
+// Choose picks the changes at and beneath the named paths, or all if there are
+// none. A held file must be named itself; where only containers' writing holds
+// it, a folder at or beneath their bind will do. written adds to Files.Written.
+func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
+	if err := f.checkNamed(named); err != nil {
+		return choice, err
+	}
+	written = slices.Concat(f.Written, written)
+	changes := slices.Clone(f.Changes)
+	asked, taken := make([]bool, len(changes)), make([]bool, len(changes))
+	for i := range changes {
+		c := &changes[i]
+		bind := writtenAt(written, c.Path)
+		if c.Hold == "" && bind != "" {
+			c.Hold = Written
+		}
+		asked[i] = len(named) == 0 || slices.ContainsFunc(named, func(name string) bool { return within(c.Path, name) })
+		taken[i] = asked[i] && c.Hold == "" || slices.ContainsFunc(named, func(name string) bool {
+			return name == c.Path || c.Hold == Written && within(c.Path, name) && within(name, bind)
+		})
+	}
+	followContents(changes, taken)
+	missing := map[string]bool{}
+	for i, c := range changes {
+		taken[i] = taken[i] && !missing[path.Dir(c.Path)]
+		if !taken[i] && c.New.IsFolder() && !c.Old.IsFolder() {
+			missing[c.Path] = true
+		}
+		switch {
+		case taken[i]:
+			choice.Taken = append(choice.Taken, c)
+		case asked[i] && c.Hold == "" && c.IsPlainFolder():
+		case asked[i]:
+			if c.Hold == "" || slices.Contains(named, c.Path) {
+				c.Hold = Dependent
+			}
+			choice.Held = append(choice.Held, c)
+		}
+	}
+	return choice, nil
+}
+
+// IsPlainFolder holds for a folder that came or went, with nothing else in its place.
+func (c Change) IsPlainFolder() bool {
+	return c.Kind() != Modified && (c.Old.IsFolder() || c.New.IsFolder())
+}
+
+// followContents makes a new folder come with the first file in it, and an old one go only with the last.
+func followContents(changes []Change, taken []bool) {
+	someTaken, someLeft := map[string]bool{}, map[string]bool{}
+	for i, c := range slices.Backward(changes) {
+		switch {
+		case c.Old.IsFolder() && !c.New.IsFolder():
+			taken[i] = taken[i] && !someLeft[c.Path]
+		case c.New.IsFolder() && !c.Old.IsFolder() && someTaken[c.Path]:
+			taken[i] = taken[i] || !c.Old.Exists() || c.Hold == ""
+		case c.New.IsFolder() && !c.Old.Exists() && someLeft[c.Path]:
+			taken[i] = false
+		}
+		if taken[i] {
+			someTaken[path.Dir(c.Path)] = true
+		} else {
+			someLeft[path.Dir(c.Path)] = true
+		}
+	}
+}
+
+func (f *Files) checkNamed(named []string) error {
+	for _, name := range named {
+		found := false
+		for _, c := range f.Changes {
+			if c.Hold.IsFinal() && (name == c.Path || c.Hold != Special && within(name, c.Path)) {
+				return fmt.Errorf("%s %w: %s", Quote(name), ErrBadPath, c.Hold)
+			}
+			found = found || within(c.Path, name)
+		}
+		if !found {
+			return fmt.Errorf("%s %w: the diff has no such path", Quote(name), ErrBadPath)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"path"
+	"slices"
+)
+
+// ConflictError lists paths that changed on both sides.
+type ConflictError struct {
+	Paths []string
+}
+
+func (e *ConflictError) Error() string { return "changed on both sides: " + Some(e.Paths) }
+
+// Plan is how a choice of changes gets into one working folder.
+type Plan struct {
+	source Tree
+	// Changes have in Old what is there now. Those that are there already are left out.
+	Changes []Change
+}
+
+// Plan changes nothing. It fails with a ConflictError unless each path in
+// target is as it was before, or is already as it is to be.
+func (f *Files) Plan(ctx context.Context, changes []Change, target Tree) (*Plan, error) {
+	plan, conflicts := &Plan{source: f.After}, []string{}
+	folders := map[string]bool{} // Whether a folder will be there.
+	for _, c := range changes {
+		found, err := target.measure(c)
+		if err := cmp.Or(err, context.Cause(ctx)); err != nil {
+			return nil, err
+		}
+		dir := path.Dir(c.Path)
+		if _, known := folders[dir]; !known {
+			holder, err := target.node(dir)
+			if err != nil {
+				return nil, err
+			}
+			folders[dir] = holder.IsFolder()
+		}
+		folders[c.Path] = c.New.IsFolder()
+		switch {
+		case c.is(found, c.New), found.IsFolder() && c.New.IsFolder() && !c.Old.IsFolder():
+		case c.is(found, c.Old) && folders[dir], c.is(found, c.Old) && !c.New.Exists():
+			c.Old = found
+			plan.Changes = append(plan.Changes, c)
+		default:
+			conflicts = append(conflicts, c.Path)
+		}
+	}
+	occupied, err := plan.spareFolders(target)
+	if conflicts = append(conflicts, occupied...); err == nil && len(conflicts) > 0 {
+		err = &ConflictError{conflicts}
+	}
+	return plan, err
+}
+
+// measure describes what stands at a change's path, with its Sum if it can be either side.
+func (t Tree) measure(c Change) (Node, error) {
+	found, err := t.node(c.Path)
+	if err != nil || !found.hasContent() || c.Unread || found.Size != c.Old.Size && found.Size != c.New.Size || found.Size > maxFileSize {
+		return found, err
+	}
+	content, err := t.content(c.Path, found)
+	found.Sum = sha256.Sum256(content)
+	return found, err
+}
+
+// is reports whether what was found is the same as one side of the change.
+func (c Change) is(found, side Node) bool {
+	if c.Unread {
+		return found.untouched(side)
+	}
+	return found.sameAttributes(side) && (!side.hasContent() || found.Sum == side.Sum)
+}
+
+// spareFolders keeps the folders in which the target has files of its own. It
+// returns those that something else was to replace.
+func (p *Plan) spareFolders(target Tree) (occupied []string, _ error) {
+	leaving := map[string]int{}
+	var kept []Change
+	for _, c := range slices.Backward(p.Changes) {
+		if c.Old.IsFolder() && !c.New.IsFolder() {
+			entries, err := target.count(c.Path)
+			if err != nil {
+				return nil, err
+			}
+			if entries > leaving[c.Path] {
+				if c.New.Exists() {
+					occupied = append(occupied, c.Path)
+				}
+				continue
+			}
+		}
+		leaving[path.Dir(c.Path)]++
+		kept = append(kept, c)
+	}
+	slices.Reverse(kept)
+	p.Changes = kept
+	return occupied, nil
+}
+
+func (t Tree) count(unsafePath string) (int, error) {
+	folder, err := t.folderIfAny(unsafePath)
+	defer folder.Close()
+	names, listErr := folder.names()
+	return len(names), errors.Join(err, listErr)
+}

@@ -1,0 +1,110 @@
+// Package transcript keeps the commands that were run in a repo.
+//
+// A command line may hold a password, so it has no place in the audit log. Nor
+// can it be in the image, which a reset replaces. It is a line of a file of its
+// own, sealed with a key that is derived from the image's.
+package transcript
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const (
+	version    = 1
+	maxCommand = 16 << 10
+	maxSize    = 32 << 20
+)
+
+// Command is one command, as it was asked for.
+type Command struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+	// Kind is shell, exec or container, and In the container's name or image.
+	Kind string `json:"kind"`
+	In   string `json:"in,omitempty"`
+	Line string `json:"line"`
+}
+
+// File is one repo's transcript. ImageKey is nil for a repo that is not encrypted.
+type File struct {
+	Path     string
+	ImageKey []byte
+}
+
+func (f File) cipher() (cipher.AEAD, error) {
+	key, err := hkdf.Key(sha256.New, f.ImageKey, nil, "bulkhead transcript "+filepath.Base(f.Path), 32)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+// Append adds a command, unless the file is full.
+func (f File) Append(command Command) (retErr error) {
+	command.Version, command.Time = version, time.Now().UTC()
+	if over := len(command.Line) - maxCommand; over > 0 {
+		command.Line = fmt.Sprintf("%s… (%d more bytes)", command.Line[:maxCommand], over)
+	}
+	plain, err := json.Marshal(command)
+	if err != nil {
+		return err
+	}
+	sealer, err := f.cipher()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { retErr = errors.Join(retErr, file.Close()) }()
+	if info, err := file.Stat(); err != nil || info.Size() >= maxSize {
+		return err
+	}
+	// The line end comes first, so that a torn line does not take the next with it.
+	_, err = file.Write(base64.StdEncoding.AppendEncode([]byte("\n"), sealer.Seal(nil, nil, plain, nil)))
+	return err
+}
+
+// Read returns the commands, oldest first. They are not complete if the file is full or damaged.
+func (f File) Read() (commands []Command, complete bool, _ error) {
+	content, err := os.ReadFile(f.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, false, err
+	}
+	opener, err := f.cipher()
+	if err != nil {
+		return nil, false, err
+	}
+	complete = len(content) < maxSize
+	for line := range bytes.FieldsSeq(content) {
+		var command Command
+		sealed, decodeErr := base64.StdEncoding.AppendDecode(nil, line)
+		plain, openErr := opener.Open(nil, nil, sealed, nil)
+		if errors.Join(decodeErr, openErr, json.Unmarshal(plain, &command)) != nil || command.Version != version {
+			complete = false
+			continue
+		}
+		commands = append(commands, command)
+	}
+	return commands, complete, nil
+}

@@ -1,0 +1,115 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"path"
+	"strings"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/review"
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/isolate/plan"
+)
+
+func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.Applied, error) {
+	parent, err := r.repo.Parent()
+	if err != nil {
+		return api.Applied{}, explainReview(err, p.Name)
+	}
+	if p.Keep && !p.Rehearse {
+		return api.Applied{}, api.Errorf(api.CodeUsage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
+	}
+	options := forkctl.ApplyOptions{Digest: p.Digest}
+	for _, name := range p.Path {
+		if name == "" { // An unset variable must not stand for everything.
+			return api.Applied{}, api.Errorf(api.CodeUsage, "a path is empty").Try("Name the whole folder as .")
+		}
+		options.Paths = append(options.Paths, path.Clean(strings.TrimPrefix(review.Unquote(name), plan.WorkingDir+"/")))
+	}
+	if p.Rehearse {
+		return rehearse(ctx, r, parent, options, p.Keep)
+	}
+	// The call is on record under the fork's name, but it is the parent that changes.
+	event := audit.Event{
+		Caller: audit.CallerOf(r.job.Caller), Repo: parent.Name(), Operation: api.RepoApply.Name,
+		Target: p.Name + " " + p.Digest, Verdict: audit.Allowed, Production: true,
+	}
+	if err := errors.Join(d.audit.Append(event), d.audit.Sync()); err != nil {
+		return api.Applied{}, err
+	}
+	applied, err := r.repo.Apply(ctx, r.job, parent, options)
+	if err != nil {
+		failure := explain(explainReview(err, p.Name), parent.Name())
+		if errors.Is(err, review.ErrHalfApplied) {
+			failure.Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
+		}
+		event.Verdict, event.Error = audit.Failed, string(failure.Code)
+		d.note(event)
+		return api.Applied{}, failure
+	}
+	described := describeApplied(r.repo, parent, applied)
+	described.Checkpoint = describeCheckpoint(applied.Checkpoint)
+	return described, nil
+}
+
+func rehearse(ctx context.Context, r *request, parent *forkctl.Repo, options forkctl.ApplyOptions, keep bool) (api.Applied, error) {
+	rehearsal, applied, err := r.repo.Rehearse(ctx, r.job, parent, options)
+	switch {
+	case rehearsal == nil:
+		return api.Applied{}, explainReview(err, r.repo.Name())
+	case err != nil && ctx.Err() == nil:
+		failure := explain(explainReview(err, r.repo.Name()), rehearsal.Name())
+		failure.Message = "the rehearsal failed, and " + parent.Name() + " is unchanged: " + failure.Message
+		return api.Applied{}, failure.Try("Its fork is kept for a day; remove it sooner", "bulkhead", "repo", "delete", "--name", rehearsal.Name())
+	}
+	described := describeApplied(r.repo, parent, applied)
+	described.Rehearsed = true
+	if keep && err == nil {
+		described.Rehearsal = rehearsal.Name()
+		return described, nil
+	}
+	return described, errors.Join(err, rehearsal.Delete(context.WithoutCancel(ctx), r.job))
+}
+
+func describeApplied(fork, parent *forkctl.Repo, applied forkctl.Applied) api.Applied {
+	list := func(changes []review.Change) []api.FileChange {
+		described := []api.FileChange{}
+		for i, c := range changes {
+			if !goesWithoutSaying(changes[i:]) {
+				described = append(described, describeFile(c))
+			}
+		}
+		return described
+	}
+	return api.Applied{Name: fork.Name(), Parent: parent.Name(), Carried: list(applied.Carried), Held: list(applied.Held)}
+}
+
+// explainReview gives the failures of a diff or an apply their remedies.
+func explainReview(err error, fork string) error {
+	_, conflicts := errors.AsType[*review.ConflictError](err)
+	as := func(code api.Code, prefix string) *api.Error {
+		return api.Errorf(code, "%s%s", prefix, strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
+	switch {
+	case errors.Is(err, forkctl.ErrNoStartingPoint):
+		return as(api.CodeUsage, "").Try("Name a fork", "bulkhead", "repo", "list")
+	case errors.Is(err, forkctl.ErrNoParent):
+		return as(api.CodeUsage, "").Try("Name a fork whose parent is not deleted, or take the files as a patch", "bulkhead", "repo", "diff", "--name", fork, "--patch")
+	case errors.Is(err, forkctl.ErrUnknownDigest):
+		return as(api.CodeNotFound, "").Try("Review it again, and give the whole digest that this prints", "bulkhead", "repo", "diff", "--name", fork)
+	case errors.Is(err, review.ErrTooMuch):
+		return as(api.CodeFailed, "").Try("Remove what was generated, or move it to a volume", "bulkhead", "term", "connect", "-r", fork)
+	case errors.Is(err, review.ErrBadPath):
+		return as(api.CodeUsage, "").Try("See which paths there are", "bulkhead", "repo", "diff", "--name", fork, "--stat")
+	case errors.Is(err, review.ErrNoRoom):
+		return as(api.CodeFailed, "nothing was carried: ").Try("Name fewer files, or grow the parent with `bulkhead repo resize`")
+	case errors.Is(err, review.ErrHalfApplied):
+		return as(api.CodeFailed, "the apply was given up: ")
+	case conflicts:
+		return as(api.CodeFailed, "nothing was carried, because these ").Try("Name the other paths to carry only those, or redo the change in a new fork")
+	default:
+		return err
+	}
+}

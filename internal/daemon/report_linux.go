@@ -1,0 +1,63 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/review"
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+)
+
+// maxRefusals is how many kinds of refusal are told apart.
+const maxRefusals = 1000
+
+func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ api.Report, err error) {
+	report := api.Report{Created: r.repo.Record().Created, Time: time.Now().UTC(), Commands: []api.Command{}, Gaps: []string{}}
+	// A fork cannot keep the rest from its reviewer by making files.
+	if report.Diff, err = compare(ctx, r, api.DiffParams{Named: p.Named, NoInspect: p.NoInspect}); errors.Is(err, review.ErrTooMuch) {
+		report.Gaps = append(report.Gaps, "The files are missing: "+err.Error()+".")
+	} else if err != nil {
+		return report, explainReview(err, p.Name)
+	}
+	commands, complete, err := r.repo.Commands()
+	if err != nil {
+		return report, err
+	}
+	if !complete {
+		report.Gaps = append(report.Gaps, "Some commands are missing: their record is full or damaged.")
+	}
+	for _, c := range commands {
+		report.Commands = append(report.Commands, api.Command{Time: c.Time, Kind: c.Kind, In: review.Quote(c.In), Line: review.Visible(c.Line)})
+	}
+	if report.Refusals, err = d.refusals(ctx, r.repo); err != nil {
+		return report, err
+	}
+	report.Egress, err = egressCounts(r.repo)
+	return report, err
+}
+
+// refusals leaves out the gateway's, which the egress shows.
+func (d *daemon) refusals(ctx context.Context, repo *forkctl.Repo) ([]api.Refusal, error) {
+	refusals, known := []api.Refusal{}, map[string]int{}
+	filter := audit.Filter{
+		Repo: repo.Name(), Since: repo.Record().Created, Verdict: audit.Denied,
+		Caller: func(c audit.Caller) bool { return c.Via != viaGateway },
+	}
+	err := d.audit.Reader(filter).Read(ctx, func(record audit.Record) error {
+		refusal := api.Refusal{Time: record.Time, Operation: record.Operation, Target: record.Target, Rules: append([]string{}, record.Rules...)}
+		kind := fmt.Sprintf("%q %q %q", refusal.Operation, refusal.Target, refusal.Rules)
+		if _, seen := known[kind]; record.Operation == audit.Flood || !seen && len(refusals) >= maxRefusals {
+			kind, refusal = "", api.Refusal{Time: record.Time, Operation: "others", Rules: []string{}}
+		}
+		if _, seen := known[kind]; !seen {
+			known[kind], refusals = len(refusals), append(refusals, refusal)
+		}
+		refusals[known[kind]].Count += max(1, record.Count)
+		return nil
+	})
+	return refusals, err
+}
