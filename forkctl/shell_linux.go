@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -49,6 +50,9 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 	}
 	spec.Env = slices.Concat([]string{"LANG=C.UTF-8"}, spec.Env, facts.Env())
 	spec.Tools = hooks.Tools
+	if facts.IsFork && job.Caller.Via != "" { // Users share forks, but not the logins that they keep in a home.
+		spec.User = strconv.FormatUint(uint64(job.Caller.UID), 10)
+	}
 	if err := r.offerSecrets(&spec); err != nil {
 		return nil, err
 	}

@@ -1,9 +1,11 @@
 package isolate
 
 import (
+	"cmp"
 	_ "embed"
 	"net"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,7 +14,10 @@ import (
 	"bulkhead/isolate/thread"
 )
 
-const toolDir = "/.bulkhead/bin"
+const (
+	toolDir       = "/.bulkhead/bin"
+	controlSocket = "/run/bulkhead/control.sock"
+)
 
 //go:embed compose-shim.sh
 var composeShim string
@@ -26,6 +31,14 @@ type SandboxSpec struct {
 	Tools map[string]string
 	// Placeholders are paths at which there is to be a file that cannot be opened.
 	Placeholders []string
+	// Files are texts to put at these paths, which must be the daemon's own choice.
+	Files map[string]string
+	// Links are symlinks, from a path to its target. They are made from inside, so they may be anyone's choice.
+	Links map[string]string
+	// Client is the host's path of a `bulkhead` to put on the PATH, with a control socket.
+	Client string
+	// User names the home folder; sandboxes with the same name share one.
+	User string
 	// Terminal gives the command a terminal of this size; nil gives it pipes.
 	Terminal *WindowSize
 }
@@ -35,9 +48,11 @@ type Sandbox struct {
 	Streams
 	// Docker accepts what connects to /var/run/docker.sock in the sandbox.
 	Docker net.Listener
-	first  *child
-	exited chan struct{}
-	code   int
+	// Control accepts what the spec's Client connects to.
+	Control net.Listener
+	first   *child
+	exited  chan struct{}
+	code    int
 }
 
 // StartSandbox runs a command beside the cell: in its network, with its /repo,
@@ -64,7 +79,7 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 		"PATH=" + SearchPath + ":" + toolDir, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
 		"DOCKER_HOST=unix:///var/run/docker.sock",
 	}, spec.Env...)
-	if err := s.first.proceed(plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Env: env, Terminal: spec.Terminal != nil}); err != nil {
+	if err := s.first.proceed(plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Env: env, Links: spec.Links, Terminal: spec.Terminal != nil}); err != nil {
 		return nil, err
 	}
 	go s.collect()
@@ -91,10 +106,11 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		return err
 	}
 	defer asOwner.Close()
-	if err := os.MkdirAll(c.spec.HomeDir, 0o700); err != nil {
+	home := filepath.Join(c.spec.HomeDir, cmp.Or(spec.User, "shared"))
+	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}
-	if err := os.Lchown(c.spec.HomeDir, int(folder.Uid), int(folder.Gid)); err != nil {
+	if err := os.Lchown(home, int(folder.Uid), int(folder.Gid)); err != nil {
 		return err
 	}
 
@@ -103,19 +119,10 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		root.base(c.spec)
 		root.mount("/sys", "sysfs", unix.MS_RDONLY|unix.MS_NODEV|unix.MS_NOEXEC, "")
 		root.bind(plan.WorkingDir, c.spec.WorkingDir, idmapped(asOwner, inert))
-		root.bind(plan.Home, c.spec.HomeDir, idmapped(asOwner, inert))
-		root.file(plan.ComposeShim, composeShim, 0o755)
-		for name, script := range spec.Tools {
-			root.file(toolDir+"/"+name, script, 0o755)
-		}
-		for _, path := range spec.Placeholders {
-			root.file(path, "", 0)
-		}
-		listener := root.socket(proxySocket)
-		if root.err != nil {
+		root.bind(plan.Home, home, idmapped(asOwner, inert))
+		if s.furnish(root, spec); root.err != nil {
 			return root.err
 		}
-		s.Docker = listener
 		theirs, err := s.open(spec.Terminal, ids.host(plan.SandboxID))
 		defer closeAll(theirs...)
 		if err != nil {
@@ -124,6 +131,30 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		s.first, err = root.launch(plan.RoleSandbox, 0, theirs...)
 		return err
 	})
+}
+
+// furnish adds the sandbox's own files and sockets.
+func (s *Sandbox) furnish(root *tree, spec SandboxSpec) {
+	root.file(plan.ComposeShim, composeShim, 0o755)
+	for name, script := range spec.Tools {
+		root.file(toolDir+"/"+name, script, 0o755)
+	}
+	for _, path := range spec.Placeholders {
+		root.file(path, "", 0)
+	}
+	for path, text := range spec.Files {
+		root.file(path, text, 0o644)
+	}
+	if listener := root.socket(proxySocket); listener != nil {
+		s.Docker = listener
+	}
+	if spec.Client == "" {
+		return
+	}
+	root.bind(toolDir+"/bulkhead", spec.Client, unix.MountAttr{Attr_set: readOnly})
+	if listener := root.socket(controlSocket); listener != nil {
+		s.Control = listener
+	}
 }
 
 func (s *Sandbox) collect() {
@@ -155,8 +186,10 @@ func (s *Sandbox) Close() {
 
 func (s *Sandbox) release() {
 	closeAll(s.Stdin, s.Stdout, s.Stderr)
-	if s.Docker != nil {
-		s.Docker.Close()
+	for _, listener := range []net.Listener{s.Docker, s.Control} {
+		if listener != nil {
+			listener.Close()
+		}
 	}
 }
 

@@ -68,6 +68,8 @@ type Repo struct {
 	Encrypted bool      `json:"encrypted"`
 	Created   time.Time `json:"created"`
 	CreatedBy uint32    `json:"created_by"`
+	// Private marks a repo that holds its creator's own files.
+	Private bool `json:"private,omitempty"`
 	// Project is the compose project name that the folder had where it came from.
 	Project string          `json:"project,omitempty"`
 	Grants  []isolate.Grant `json:"grants,omitempty"`

@@ -16,7 +16,11 @@ var TermConnect = Operation[TermParams, Exit]{Info{
 type TermParams struct {
 	Repo    string `json:"repo" arg:"" short:"r" help:"the repo"`
 	Command string `json:"command" short:"c" help:"run this with bash, and exit with its code"`
-	// Terminal asks for a terminal of this size and Term's type.
+	Screen
+}
+
+// Screen asks for a terminal of this size and Term's type, unless Terminal is nil.
+type Screen struct {
 	Terminal *WindowSize `json:"terminal"`
 	Term     string      `json:"term"`
 }

@@ -21,6 +21,15 @@ func termConnect(s *session) *cobra.Command {
 }
 
 func (s *session) connectTerminal(ctx context.Context, params api.TermParams) (api.Exit, error) {
+	return s.onTerminal(ctx, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
+		params.Screen = screen
+		return call(ctx, s, api.TermConnect, params, with)
+	})
+}
+
+// onTerminal lends this process's streams and signals to a call that runs a command.
+func (s *session) onTerminal(ctx context.Context, run func(context.Context, api.Screen, api.Attachments) (api.Exit, error)) (api.Exit, error) {
+	var screen api.Screen
 	events := make(chan api.Event, 16)
 	with := s.attachments()
 	with.Stdin, with.Stdout, with.Stderr, with.Events = os.Stdin, os.Stdout, os.Stderr, events
@@ -28,7 +37,7 @@ func (s *session) connectTerminal(ctx context.Context, params api.TermParams) (a
 	if s.format == formatJSON {
 		with.Stdout, with.Stderr = &stdout, &stderr
 	} else if term.IsTerminal(int(os.Stdin.Fd())) {
-		params.Terminal, params.Term = windowSize(), os.Getenv("TERM")
+		screen = api.Screen{Terminal: windowSize(), Term: os.Getenv("TERM")}
 	}
 
 	// Until the command runs, a signal cancels the call. From then on it is the command's.
@@ -44,11 +53,11 @@ func (s *session) connectTerminal(ctx context.Context, params api.TermParams) (a
 		s.progress("")
 		keepCall()
 		go forwardSignals(callCtx, events)
-		if params.Terminal != nil {
+		if screen.Terminal != nil {
 			restore = makeRaw(s)
 		}
 	}
-	exit, err := call(callCtx, s, api.TermConnect, params, with)
+	exit, err := run(callCtx, screen, with)
 	restore()
 	if stdout.cut || stderr.cut {
 		s.warn(fmt.Sprintf("the output was cut at %d MiB; without -o json all of it is printed", maxCaptured>>20))

@@ -34,8 +34,19 @@ func (d *daemon) identify(conn net.Conn) (caller.Identity, error) {
 	return caller.Identify(conn, signs.Signs)
 }
 
+// serve answers the one call on conn.
+func (d *daemon) serve(ctx context.Context, conn net.Conn, identity caller.Identity) {
+	// An error here is a client that never made a call.
+	_ = api.Serve(ctx, conn, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+		return d.dispatch(ctx, identity, call)
+	})
+}
+
 // narrow settles, before policy is asked, who a call counts as and what it asks for.
 func narrow(identity caller.Identity, call *api.Call, params any) (caller.Identity, any) {
+	if call.Operation == api.AgentRun.Name {
+		identity = identity.AsAgent("bulkhead agent")
+	}
 	if call.Agent {
 		identity = identity.AsAgent("declared by its client")
 	}

@@ -156,10 +156,7 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.
 				return
 			}
 			defer d.calls.leave(identity.UID)
-			// An error here is a client that never made a call.
-			_ = api.Serve(ctx, conn, func(ctx context.Context, call *api.Call) (any, *api.Error) {
-				return d.dispatch(ctx, identity, call)
-			})
+			d.serve(ctx, conn, identity)
 		})
 	}
 }

@@ -16,7 +16,8 @@ import (
 // request is a call that policy has allowed.
 type request struct {
 	*api.Call
-	job *forkctl.Job
+	caller caller.Identity
+	job    *forkctl.Job
 	// repo is the very one that was judged, if the operation has a subject.
 	repo *forkctl.Repo
 }
@@ -63,6 +64,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.HostKeyStatus, d.hostKey),
 		handle(api.HostKeySet, d.setHostKey),
 		handle(api.Unlock, d.unlock),
+		handle(api.AgentRun, d.runAgent),
 		handle(api.AuditLog, d.auditLog),
 		handle(api.AuditVerify, d.auditVerify),
 		handle(api.Shutdown, d.shutdown),
@@ -97,7 +99,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		return nil, outdated("these parameters (%v)", err)
 	}
 	identity, params = narrow(identity, call, params)
-	r := &request{Call: call, job: &forkctl.Job{
+	r := &request{Call: call, caller: identity, job: &forkctl.Job{
 		Caller: proxyCaller(identity, viaControl), Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
 	}}
 	event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Operation: h.Name}

@@ -36,9 +36,11 @@ type repoInput struct {
 }
 
 type repoFacts struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind"`
-	Parent string `json:"parent"`
+	Name      string `json:"name"`
+	Kind      string `json:"kind"`
+	Parent    string `json:"parent"`
+	CreatedBy uint32 `json:"created_by"`
+	Private   bool   `json:"private"`
 }
 
 func factsOf(repo *forkctl.Repo) repoFacts {
@@ -49,7 +51,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	if record.Kind.IsGrand() {
 		record.Kind = catalog.Grand
 	}
-	return repoFacts{record.Name, string(record.Kind), record.Parent}
+	return repoFacts{record.Name, string(record.Kind), record.Parent, record.CreatedBy, record.Private}
 }
 
 // authorize judges a call, and records it if it is refused or makes a change.

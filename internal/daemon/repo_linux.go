@@ -69,13 +69,15 @@ func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fo
 	return result, nil
 }
 
-func (d *daemon) list(_ context.Context, _ *request, p api.ListParams) ([]api.Repo, error) {
+func (d *daemon) list(_ context.Context, r *request, p api.ListParams) ([]api.Repo, error) {
 	repos, listed := []api.Repo{}, d.repos.List
 	if p.Trash {
 		listed = d.repos.Trash
 	}
 	for _, repo := range listed() {
-		repos = append(repos, describe(repo))
+		if r.caller.ConfinedTo == "" || r.caller.ConfinedTo == repo.Name() && !p.Trash {
+			repos = append(repos, describe(repo))
+		}
 	}
 	return repos, nil
 }

@@ -20,22 +20,31 @@ func connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error
 	if p.Command != "" {
 		spec.Argv = append(spec.Argv, "-c", "--", p.Command)
 	}
-	if p.Terminal != nil {
-		spec.Terminal = (*isolate.WindowSize)(p.Terminal)
-		if terminalType.MatchString(p.Term) {
-			spec.Env = append(spec.Env, "TERM="+p.Term)
-		}
-	}
-	shell, err := r.repo.OpenShell(ctx, r.job, spec)
+	shell, err := r.openShell(ctx, p.Screen, spec)
 	if err != nil {
 		return api.Exit{}, err
 	}
+	return r.attach(ctx, shell)
+}
+
+func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate.SandboxSpec) (*forkctl.Shell, error) {
+	if screen.Terminal != nil {
+		spec.Terminal = (*isolate.WindowSize)(screen.Terminal)
+		if terminalType.MatchString(screen.Term) {
+			spec.Env = append(spec.Env, "TERM="+screen.Term)
+		}
+	}
+	return r.repo.OpenShell(ctx, r.job, spec)
+}
+
+// attach gives the shell the call's streams and signals until it ends, and closes it.
+func (r *request) attach(ctx context.Context, shell *forkctl.Shell) (api.Exit, error) {
 	defer shell.Close()
 	r.Progress(api.Connected)
 	go steer(ctx, shell, r.Events)
 	go func() {
 		_, _ = io.Copy(shell.Stdin, r.Stdin) // The command need not read it all.
-		if p.Terminal == nil {
+		if shell.Stdin != shell.Stdout {     // A terminal is both.
 			shell.Stdin.Close()
 		}
 	}()

@@ -17,6 +17,7 @@ import (
 func startSandbox(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
 	err := inOrder(
 		step{"enter the sandbox", func() error { return enterRoot(sandbox.Hostname, nil) }},
+		step{"make a link", func() error { return makeLinks(sandbox.Links) }},
 		step{"drop capabilities", emptyBoundingSet},
 		step{"set the group", func() error { return syscall.Setgid(plan.SandboxID) }},
 		step{"set the user", func() error { return syscall.Setuid(plan.SandboxID) }},
@@ -39,6 +40,18 @@ func startSandbox(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: sandbox.Terminal}
 	err = cmd.Start()
 	return cmd.Process, err
+}
+
+func makeLinks(links map[string]string) error {
+	for path, target := range links {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.Symlink(target, path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func emptyBoundingSet() error {

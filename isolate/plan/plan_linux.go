@@ -47,6 +47,7 @@ type Sandbox struct {
 	Hostname string
 	Argv     []string
 	Env      []string
+	Links    map[string]string
 	Terminal bool
 }
 

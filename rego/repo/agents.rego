@@ -39,9 +39,12 @@ deny contains {
 	_is_privileged
 	_touches_a_grand
 	not _overridden
+	not _confined
 }
 
 _only_the_user := "only the user can authorize this, before the agent starts"
+
+default _about_the_override := ""
 
 _about_the_override := $"; BULKHEAD_ALLOW_GRAND_REPO was set or changed inside the agent, and {_only_the_user}" if {
 	input.caller.override.state == "set-inside"
@@ -51,4 +54,4 @@ _about_the_override := $"; BULKHEAD_ALLOW_GRAND_REPO was set or changed inside t
 	input.repo.name in input.caller.override.repos
 } else := $"; BULKHEAD_ALLOW_GRAND_REPO does not name it, and {_only_the_user}" if {
 	input.caller.override.state == "verified"
-} else := ""
+}

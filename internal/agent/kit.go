@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bulkhead/internal/api"
+)
+
+// elsewhere is where, in the sandbox's home, copies from outside the caller's home are kept.
+const elsewhere = ".bulkhead/mounts"
+
+// Kit is what goes into the sandbox with one command.
+type Kit struct {
+	Argv, Env []string
+	// Links make the caller's absolute paths lead to the copies.
+	Links map[string]string
+
+	profile Profile
+	home    string
+	// mounts are the host's paths, by their place in the sandbox's home.
+	mounts map[string]string
+}
+
+// NewKit finds what the profile and the caller name. It opens no file but the program.
+func NewKit(profile Profile, argv, mounts, env []string) (*Kit, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil, err
+	}
+	k := &Kit{Argv: slices.Clone(argv), Links: map[string]string{}, profile: profile, home: filepath.Clean(home), mounts: map[string]string{}}
+	for _, name := range slices.Concat(profile.Env, env) {
+		if value, set := os.LookupEnv(name); set {
+			k.Env = append(k.Env, name+"="+value)
+		} else if slices.Contains(env, name) {
+			name, _, _ = strings.Cut(name, "=") // The rest may be a secret.
+			return nil, fmt.Errorf("--env takes the name of a variable that is exported, as in: %s=… bulkhead agent --env %[1]s", name)
+		}
+	}
+	for _, file := range profile.Files {
+		if err := k.mount(filepath.Join(home, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	for _, source := range mounts {
+		if err := k.mount(source); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.bringProgram(); err != nil {
+		return nil, err
+	}
+	k.link()
+	return k, nil
+}
+
+func beneath(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+
+func beneathAny(name string, dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return beneath(name, dir) })
+}
+
+// isShared reports whether a sandbox sees the host's own path, read-only.
+func isShared(name string) bool { return beneathAny(name, "/usr", "/bin", "/sbin", "/lib", "/lib64") }
+
+// isTaken reports whether the sandbox has something else at name.
+func isTaken(name string) bool {
+	return beneathAny(name, "/repo", "/proc", "/sys", "/dev", "/.bulkhead", api.SandboxHome) ||
+		slices.Contains([]string{"/", "/home", "/etc", "/run", "/tmp", "/var"}, name)
+}
+
+func (k *Kit) mount(source string) error {
+	source, err := filepath.Abs(source)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(source)
+	inHome, notInHome := filepath.Rel(k.home, source)
+	switch name := filepath.ToSlash(source); {
+	case err != nil:
+		return fmt.Errorf("cannot mount: %w", err)
+	case !info.IsDir() && !info.Mode().IsRegular():
+		return fmt.Errorf("cannot mount %s: only files and folders can be copied", source)
+	case inHome == ".":
+		return errors.New("cannot mount the whole home folder: name what the agent needs from it")
+	case isShared(name):
+	case notInHome == nil && filepath.IsLocal(inHome) && k.home != "/":
+		k.mounts[filepath.ToSlash(inHome)] = source
+	case isTaken(name):
+		return fmt.Errorf("cannot mount %s: the sandbox has its own", source)
+	default:
+		k.mounts[path.Join(elsewhere, name)] = source
+	}
+	return nil
+}
+
+// link also drops the mounts that others contain.
+func (k *Kit) link() {
+	for _, outer := range slices.Collect(maps.Keys(k.mounts)) {
+		maps.DeleteFunc(k.mounts, func(place, _ string) bool { return place != outer && beneath(place, outer) })
+	}
+	home := filepath.ToSlash(k.home)
+	linkHome := len(k.mounts) > 0 && path.IsAbs(home) && !isTaken(home) && !isShared(home)
+	for place := range k.mounts {
+		if name, outside := strings.CutPrefix(place, elsewhere); outside {
+			k.Links[name] = path.Join(api.SandboxHome, place)
+			linkHome = linkHome && !beneath(home, name)
+		}
+	}
+	if linkHome {
+		k.Links[home] = api.SandboxHome
+	}
+}

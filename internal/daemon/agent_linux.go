@@ -1,0 +1,85 @@
+package daemon
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"golang.org/x/net/netutil"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+	"bulkhead/internal/caller"
+	"bulkhead/isolate"
+)
+
+const (
+	maxAgentInput = 1 << 20
+	// maxAgentCalls bounds the daemon's memory that one sandbox can take.
+	maxAgentCalls = 8
+)
+
+//go:embed agent-note.md
+var noteText string
+
+var note = template.Must(template.New("note").Parse(noteText))
+
+func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (api.Exit, error) {
+	var input api.AgentInput
+	decoder := json.NewDecoder(io.LimitReader(r.Stdin, maxAgentInput))
+	if err := decoder.Decode(&input); err != nil || len(p.Argv) == 0 {
+		return api.Exit{}, api.Errorf(api.CodeUsage, "an agent needs a command, and an environment of at most 1 MiB").Try("See how it is used", "bulkhead", "agent", "--help")
+	}
+	r.Stdin = io.MultiReader(decoder.Buffered(), r.Stdin)
+	self, err := os.Executable()
+	if err != nil {
+		return api.Exit{}, err
+	}
+	var text strings.Builder
+	if err := note.Execute(&text, factsOf(r.repo)); err != nil {
+		return api.Exit{}, err
+	}
+	if err := r.repo.MakePrivate(); err != nil {
+		return api.Exit{}, err
+	}
+	shell, err := r.openShell(ctx, p.Screen, isolate.SandboxSpec{
+		// The shell looks the command up on the PATH that it gets, and says so if it is not there.
+		Argv:  slices.Concat([]string{"sh", "-c", `PATH=` + api.AgentPrograms + `:$PATH; exec "$@"`, "bulkhead"}, p.Argv),
+		Env:   append(input.Env, "BULKHEAD_AGENT=1", "BULKHEAD_NOTE="+api.AgentNote),
+		Files: map[string]string{api.AgentNote: text.String()}, Links: p.Links, Client: self,
+	})
+	if err != nil {
+		return api.Exit{}, err
+	}
+	identity := r.caller
+	identity.ConfinedTo, identity.Override = r.repo.Name(), caller.Override{}
+	defer d.serveSandbox(ctx, shell, identity)()
+	return r.attach(ctx, shell)
+}
+
+// serveSandbox answers the `bulkhead` in a sandbox, which is known by the listener that it reached.
+func (d *daemon) serveSandbox(ctx context.Context, shell *forkctl.Shell, identity caller.Identity) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	listener := netutil.LimitListener(shell.Control, maxAgentCalls)
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			calls.Go(func() { d.serve(ctx, conn, identity) })
+		}
+	})
+	return func() {
+		cancel()
+		listener.Close()
+		calls.Wait()
+	}
+}

@@ -1,0 +1,48 @@
+package bulkhead.repo
+
+_member_operations contains "agent.run"
+
+# What `bulkhead` may ask about the repo in whose sandbox it runs.
+_sandbox_operations contains name if {
+	some name in [
+		"repo.status", "repo.up", "repo.checkpoint", "repo.checkpoints", "repo.diff", "repo.report",
+		"repo.secret.list", "repo.secret.get", "egress.log", "egress.allow",
+	]
+}
+
+_confined if input.caller.confined_to != ""
+
+_within_the_sandbox if input.operation == "repo.list"
+
+_within_the_sandbox if {
+	input.repo.name == input.caller.confined_to
+	input.operation in _sandbox_operations
+}
+
+deny contains {
+	"rule": "confined",
+	"message": $"in this sandbox, bulkhead reaches only {input.caller.confined_to}, and cannot stop, reset or copy it",
+	"hint": "Ask the user to run this outside the sandbox",
+} if {
+	_confined
+	not _within_the_sandbox
+}
+
+# Whoever can write to a repo can have its agent run anything, with the login that the agent was given.
+deny contains {
+	"rule": "private",
+	"message": $"{input.repo.name} belongs to uid {input.repo.created_by}, and an agent's login is for one user only",
+	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+} if {
+	_meets_a_login
+	input.repo.kind in {"fork", "scratch"}
+	input.caller.uid != input.repo.created_by
+	not _is_admin
+}
+
+_meets_a_login if input.operation == "agent.run"
+
+_meets_a_login if {
+	input.repo.private
+	not input.operation in _harmless_operations
+}
