@@ -1,37 +1,106 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/durable"
 )
 
 // agentResult is the data of `bulkhead agent`.
 type agentResult struct {
 	Repo string `json:"repo"`
 	api.Exit
-	Next api.Next `json:"next"`
+	Diff *api.Diff `json:"diff,omitempty"`
+	// Blocked are the hosts that the repo tried to reach and may not.
+	Blocked []string `json:"blocked,omitempty"`
+	// Patch is the file that holds a scratch repo's changes.
+	Patch string   `json:"patch,omitempty"`
+	Next  api.Next `json:"next"`
 }
 
-// conclude reports on standard error, since standard output is the agent's.
-func (a *agentRun) conclude(_ context.Context, repo api.Repo, argv []string, exit api.Exit) error {
-	result := agentResult{Repo: repo.Name, Exit: exit}
-	offer := func(description string, command ...string) {
-		result.Next.Options = append(result.Next.Options, api.Option{Description: description, Run: shellescape.QuoteCommand(command)})
+func (r *agentResult) offer(description string, command ...string) {
+	r.Next.Options = append(r.Next.Options, api.Option{Description: description, Run: shellescape.QuoteCommand(command)})
+}
+
+// conclude reports on standard error, since standard output is the agent's. It
+// fails only if a patch is due and missing.
+func (a *agentRun) conclude(ctx context.Context, repo api.Repo, argv []string, exit api.Exit) (err error) {
+	result, named := agentResult{Repo: repo.Name, Exit: exit}, api.Named{Name: repo.Name}
+	result.offer("Review it", "bulkhead", "repo", "diff", "--name", repo.Name)
+	wantsPatch := repo.Kind == "scratch" || a.patch != ""
+	diff, diffErr := call(ctx, a.session, api.RepoDiff, api.DiffParams{Named: named, Stat: !wantsPatch, Patch: wantsPatch, NoInspect: true}, a.attachments())
+	if diffErr == nil {
+		diffErr = a.savePatch(&result, diff.Patch)
+		diff.Patch, result.Diff = "", &diff
 	}
-	offer("Go back in", a.again(repo.Name, argv)...)
-	offer("Delete it", "bulkhead", "repo", "delete", "--name", repo.Name)
-	report(a.session, result, nil)
-	if a.format == formatText {
-		fmt.Fprintf(a.stderr, "\n%s ended with code %d in %s.\n", oneLine(argv[0]), exit.Code, repo.Name)
-		var rows [][]string
-		for _, option := range result.Next.Options {
-			rows = append(rows, []string{option.Description + ":", option.Run})
+	if diffErr != nil && wantsPatch {
+		err = api.Errorf(api.CodeFailed, "no patch was written, but the work is still in %s: %v", repo.Name, diffErr).
+			Try("Print the patch", "bulkhead", "repo", "diff", "--name", repo.Name, "--patch")
+	} else if diffErr != nil {
+		a.warn("what changed is not known: " + diffErr.Error())
+	}
+	egress, egressErr := call(ctx, a.session, api.EgressLog, named, a.attachments())
+	if egressErr != nil {
+		a.warn("what was blocked is not known: " + egressErr.Error())
+	}
+	for _, destination := range egress.Destinations {
+		if destination.Verdict == "blocked" && !slices.Contains(result.Blocked, destination.Host) {
+			result.Blocked = append(result.Blocked, destination.Host)
 		}
-		table(a.stderr, rows)
+	}
+	result.offer("Go back in", a.again(repo.Name, argv)...)
+	result.offer("Delete it", "bulkhead", "repo", "delete", "--name", repo.Name)
+	report(a.session, result, func(_ io.Writer, result agentResult) { showAgentResult(a.stderr, result) })
+	return err
+}
+
+func (a *agentRun) savePatch(result *agentResult, patch string) error {
+	if patch == "" && a.patch == "" {
+		return nil
+	}
+	file, err := filepath.Abs(cmp.Or(a.patch, result.Repo+".patch"))
+	if err != nil {
+		return err
+	}
+	if err := durable.WriteFile(file, []byte(patch), 0o600); err != nil {
+		return err
+	}
+	if result.Patch = file; patch != "" {
+		// In a subfolder of a checkout that it can see, git would skip every path without a word.
+		result.offer("Read the patch, then take it", "git", "-C", cmp.Or(a.from, "."), "--git-dir="+os.DevNull, "apply", file)
 	}
 	return nil
+}
+
+func showAgentResult(w io.Writer, result agentResult) {
+	const maxHosts = 5
+	fmt.Fprintf(w, "\nThe agent ended with code %d in %s.\n", result.Code, result.Repo)
+	var rows [][]string
+	if diff := result.Diff; diff != nil {
+		var lines api.Lines
+		for _, file := range diff.Files {
+			lines.Added, lines.Deleted = lines.Added+file.Added, lines.Deleted+file.Deleted
+		}
+		rows = append(rows, []string{"Changed:", fmt.Sprintf("files %d (+%d -%d), volumes %d, containers %d, images %d",
+			len(diff.Files), lines.Added, lines.Deleted, len(diff.Volumes), len(diff.Containers), len(diff.Images))})
+	}
+	if hosts := result.Blocked; len(hosts) > maxHosts {
+		rows = append(rows, []string{"Blocked:", fmt.Sprintf("%s and %d more", strings.Join(hosts[:maxHosts], ", "), len(hosts)-maxHosts)})
+	} else if len(hosts) > 0 {
+		rows = append(rows, []string{"Blocked:", strings.Join(hosts, ", ")})
+	}
+	table(w, rows)
+	for _, option := range result.Next.Options { // Not in the table, which would alter a command with a line break.
+		fmt.Fprintln(w, option)
+	}
 }

@@ -57,7 +57,12 @@ func (t tool) attempt(ctx context.Context, connect Connect, input *jsonschema.Re
 	if err != nil {
 		return nil, err
 	}
-	return t.perform(ctx, conn, arguments, with)
+	data, err := t.perform(ctx, conn, arguments, with)
+	if encoded, _ := json.Marshal(data); err == nil && t.Annotations.ReadOnlyHint && len(encoded) > maxAnswer {
+		return nil, api.Errorf(api.CodeFailed, "the answer has %d KiB, which is too much for a model's context", len(encoded)>>10).
+			Try("Ask for less, as with stat or name_only, or look with repo_exec")
+	}
+	return data, err
 }
 
 // progress tells a client that asked for it which step has begun.
@@ -74,8 +79,12 @@ func progress(ctx context.Context, request *mcp.CallToolRequest) func(string) {
 	}
 }
 
-// kept is how much of each end of a stream is returned; a model's context is small.
-const kept = 16 << 10
+// A model's context is small.
+const (
+	maxAnswer = 512 << 10
+	// kept is how much of each end of a stream is returned.
+	kept = 16 << 10
+)
 
 // output keeps the start and the end of a stream.
 type output struct {

@@ -27,6 +27,7 @@ func tools() []tool {
 		offer(api.RepoCheckpoints),
 		offer(api.RepoReset),
 		offer(api.RepoRenew),
+		offer(api.RepoDiff),
 		offer(api.SecretList),
 		offer(api.SecretGet),
 		offer(api.EgressLog),

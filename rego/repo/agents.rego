@@ -29,11 +29,10 @@ _overridden if {
 deny contains {
 	"rule": "agent-on-grand",
 	"message": concat("", [
-		$"{input.repo.name} is a grand (production) repository, ",
-		$"which an agent may fork but not touch (recognized by: {input.caller.agent_by})",
+		$"{_is_production}, which an agent may fork but not touch (recognized by: {input.caller.agent_by})",
 		_about_the_override,
 	]),
-	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+	"hint": _work_in_a_fork,
 } if {
 	input.caller.agent
 	_is_privileged

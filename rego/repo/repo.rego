@@ -47,6 +47,15 @@ _member_operations contains name if {
 	some name in ["repo.create", "repo.up", "repo.down", "repo.env", "repo.delete", "repo.docker", "term.connect"]
 }
 
+_is_production := $"{input.repo.name} is a grand (production) repository"
+
+_work_in_a_fork := $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work"
+
+_touches_a_grand if {
+	input.repo.kind == "grand"
+	not input.operation in _harmless_operations
+}
+
 unmatched := {
 	"rule": "people-only",
 	"message": $"{input.operation} is for people, and the caller is an agent ({input.caller.agent_by})",
@@ -68,17 +77,12 @@ unmatched := {
 
 deny contains {
 	"rule": "grand-needs-admin",
-	"message": $"{input.repo.name} is a grand (production) repository, which only root and the group bulkhead-admin may touch",
-	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+	"message": $"{_is_production}, which only root and the group bulkhead-admin may touch",
+	"hint": _work_in_a_fork,
 } if {
 	_touches_a_grand
 	_is_member
 	not _is_privileged
-}
-
-_touches_a_grand if {
-	input.repo.kind == "grand"
-	not input.operation in _harmless_operations
 }
 
 deny contains {

@@ -32,7 +32,7 @@ deny contains {
 deny contains {
 	"rule": "private",
 	"message": $"{input.repo.name} belongs to uid {input.repo.created_by}, and an agent's login is for one user only",
-	"hint": $"Work in a fork of it: bulkhead repo fork --parent {input.repo.name} --tag work",
+	"hint": _work_in_a_fork,
 } if {
 	_meets_a_login
 	input.repo.kind in {"fork", "scratch"}
