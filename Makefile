@@ -29,7 +29,8 @@ demo: build
 
 bench: build
 	@scripts/deps.sh bench
-	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) go test -p=1 -run='^$$' -bench=. -timeout=60m ./bench/...
+	$(GO) build -o .cache/bench/ ./bench/...
+	@for program in .cache/bench/*; do BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) $$program || exit; done
 
 clean:
 	rm -rf bin dist

@@ -17,6 +17,6 @@ check golangci-lint run
 check env GOOS=darwin go build ./internal/project
 check env GOOS=windows go build ./internal/project
 check opa check --strict rego
-check regal lint rego
+check regal lint --format=compact rego
 check shellcheck -x "${shell_scripts[@]}"
 exit "$status"

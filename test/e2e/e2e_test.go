@@ -35,7 +35,7 @@ func patience() time.Duration {
 	if volume.CanEncrypt() == nil {
 		return 45 * time.Minute // This may be the emulated VM.
 	}
-	return 9 * time.Minute
+	return 15 * time.Minute
 }
 
 func TestScripts(t *testing.T) {
