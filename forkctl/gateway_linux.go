@@ -39,13 +39,13 @@ func (r *Repo) authorityPEM() string {
 func (r *Repo) routeToGateway(namespace *os.File) error {
 	r.m.egress.Lock()
 	defer r.m.egress.Unlock()
-	return network.RouteToGateway(namespace, nil, r.m.config.Egress.Sets.Addresses(r.Record().Egress.Access))
+	return network.RouteToGateway(namespace, r.m.config.Egress.Sets.Addresses(r.Record().Egress.Access))
 }
 
 func (r *Repo) reroute(before, after egress.Access) error {
 	sets := r.m.config.Egress.Sets
 	if l := r.running(); l != nil && !slices.Equal(sets.Addresses(before), sets.Addresses(after)) {
-		return network.RouteToGateway(l.cell.Network(), sets.Addresses(before), sets.Addresses(after))
+		return network.RouteToGateway(l.cell.Network(), sets.Addresses(after))
 	}
 	return nil
 }
@@ -66,7 +66,11 @@ func (l *live) serveGateway() error {
 		return err
 	}
 	sockets := egress.Sockets{Block: network.GatewayBlock, Destination: network.OriginalDestination}
+	if sockets.Strays, err = network.WatchStrays(l.cell.Network()); err != nil {
+		return err
+	}
 	if sockets.Connections, sockets.DNSStream, sockets.DNS, err = network.ListenAsGateway(l.cell.Network()); err != nil {
+		sockets.Strays.Close()
 		return err
 	}
 	gateway, err := r.m.config.Egress.Serve(egress.Fork{

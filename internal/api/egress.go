@@ -83,7 +83,7 @@ type EgressReport struct {
 // EgressCount sums up the attempts at one destination that had one verdict: allowed, blocked or failed.
 type EgressCount struct {
 	Host string `json:"host"`
-	// Port is 0 for a lookup.
+	// Port is 0 for a lookup, and for a protocol without ports.
 	Port     int       `json:"port"`
 	Verdict  string    `json:"verdict"`
 	Rule     string    `json:"rule,omitempty"`

@@ -13,72 +13,21 @@ package egress
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"log/slog"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"bulkhead/policy"
 )
 
 const (
 	maxConnections = 512
-	saveInterval   = 2 * time.Second
+	// maxOfAllForks leaves the daemon the descriptors that it needs for grands.
+	maxOfAllForks = 8192
+	saveInterval  = 2 * time.Second
 )
-
-// Host is what the gateways of one host share.
-type Host struct {
-	Policy func() *policy.Policy
-	Sets   Sets
-	// Limits apply where a repo has none of its own.
-	Limits Limits
-	// Repos holds the addresses of grands, and Owns reports those of the host.
-	Repos netip.Prefix
-	Owns  func(netip.Addr) bool
-	// Lookup resolves a name outside.
-	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	// Roots vouch for servers; nil means the system's.
-	Roots *x509.CertPool
-	// Secret is what the forks' CAs are derived from.
-	Secret []byte
-	// LoginFile is a config.json of Docker's with the operator's registry logins.
-	LoginFile string
-	// Audit is told of the first of each row of a log.
-	Audit func(repo Repo, destination Rule, decision policy.Decision)
-}
-
-// Repo is a fork as policy sees it.
-type Repo struct {
-	Name   string `json:"name"`
-	Kind   string `json:"kind"`
-	Parent string `json:"parent"`
-}
-
-// Fork is the one that a gateway serves. Its functions are asked at each decision.
-type Fork struct {
-	Repo
-	// Open is false until the fork's hooks have succeeded.
-	Open        func() bool
-	Access      func() (Access, Limits)
-	Credentials func() ([]Credential, error)
-	Authority   *Authority
-	LogFile     string
-}
-
-// Sockets are the gateway's, in the fork's namespace.
-type Sockets struct {
-	Connections, DNSStream *net.TCPListener
-	DNS                    net.PacketConn
-	// Block is the /16 whose addresses lead to Connections, and Destination
-	// tells which address a connection was meant for.
-	Block       netip.Prefix
-	Destination func(*net.TCPConn) (netip.AddrPort, error)
-}
 
 // Gateway serves one fork.
 type Gateway struct {
@@ -123,6 +72,7 @@ func (h *Host) Serve(fork Fork, sockets Sockets) (*Gateway, error) {
 	g.serving.Go(func() { g.serveDNS(sockets.DNS) })
 	g.serving.Go(func() { g.accept(sockets.DNSStream, g.serveDNSStream) })
 	g.serving.Go(func() { g.accept(sockets.Connections, g.serveConnection) })
+	g.serving.Go(g.countStrays)
 	g.serving.Go(g.keepUp)
 	return g, nil
 }
@@ -133,6 +83,7 @@ func (g *Gateway) Close() {
 	g.sockets.Connections.Close()
 	g.sockets.DNSStream.Close()
 	g.sockets.DNS.Close()
+	g.sockets.Strays.Close()
 	g.serving.Wait()
 	g.save()
 }
@@ -178,18 +129,27 @@ func (g *Gateway) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
 			return
 		case err != nil: // Out of descriptors, for now.
 			time.Sleep(100 * time.Millisecond)
-		case !g.connections.tryTake():
-			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once", maxConnections))
+		case !g.admit():
+			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once, and all together %d", maxConnections, maxOfAllForks))
 			reset(client)
 		default:
 			g.serving.Go(func() {
 				defer g.connections.release()
+				defer g.host.connections.Add(-1)
 				defer client.Close()
 				defer context.AfterFunc(g.ctx, func() { reset(client) })()
 				serve(client)
 			})
 		}
 	}
+}
+
+func (g *Gateway) admit() bool {
+	if g.host.connections.Add(1) <= maxOfAllForks && g.connections.tryTake() {
+		return true
+	}
+	g.host.connections.Add(-1)
+	return false
 }
 
 // reset closes so that the peer sees an error, not an orderly end.

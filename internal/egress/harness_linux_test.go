@@ -73,7 +73,7 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 	fork.Authority, err = host.Authority("fork")
 	must(t, err)
 	sockets := Sockets{
-		Connections: r.listen("127.0.0.1:0"), DNSStream: r.listen("127.0.0.1:0"), Block: netip.MustParsePrefix("198.18.0.0/16"),
+		Connections: r.listen("127.0.0.1:0"), DNSStream: r.listen("127.0.0.1:0"), Strays: noStrays{}, Block: netip.MustParsePrefix("198.18.0.0/16"),
 		Destination: func(conn *net.TCPConn) (netip.AddrPort, error) {
 			defer r.lock()()
 			return r.destinations[conn.RemoteAddr().String()], nil
@@ -86,6 +86,11 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 	t.Cleanup(r.Close)
 	return r
 }
+
+type noStrays struct{}
+
+func (noStrays) Next() (netip.AddrPort, bool, error) { return netip.AddrPort{}, false, io.EOF }
+func (noStrays) Close() error                        { return nil }
 
 func (r *rig) lock() (unlock func()) {
 	r.mu.Lock()

@@ -34,7 +34,7 @@ const (
 // Count is one row of a fork's log.
 type Count struct {
 	Host string `json:"host"`
-	// Port is 0 for a lookup.
+	// Port is 0 for a lookup, and for a protocol without ports.
 	Port    int    `json:"port"`
 	Verdict string `json:"verdict"`
 	// Rule is the one that blocked it, and Reason its latest message.

@@ -29,74 +29,74 @@ var (
 var GatewayResolver = "nameserver " + gatewayDNS.Addr().String() + "\n"
 
 // gatewayRules come before Docker's, which would take a connection to a port
-// that the fork publishes. They protect nothing: without them there is no way out at all.
-// A container that names a name server of its own gets the gateway's too.
+// that the fork publishes. They protect nothing: without them there is no way
+// out at all. A program that names a name server of its own gets the gateway's.
 var gatewayRules = template.Must(template.New("gateway").Parse(`
 	chain divert {
-		ip daddr {{.DNS.Addr}} meta l4proto { tcp, udp } th dport 53 dnat ip to {{.DNS}}
-		ip daddr {{.DNS.Addr}} return
+		meta nfproto ipv4 meta l4proto { tcp, udp } th dport 53 dnat ip to {{.DNS}}
 		{{- range .Routed}}
-		ip daddr {{.}} meta l4proto tcp dnat ip to {{$.Connections}}
+		ip daddr {{.}} ip daddr != {{$.DNS.Addr}} meta l4proto tcp dnat ip to {{$.Connections}}
 		{{- end}}
 	}
 	chain from_containers {
 		type nat hook prerouting priority dstnat - 10
-		jump divert
-		meta nfproto ipv4 meta l4proto { tcp, udp } th dport 53 fib daddr type unicast fib daddr oif missing dnat ip to {{.DNS}}
+		ip daddr {{.DNS.Addr}} jump divert
+		fib daddr type unicast fib daddr oifname "lo" jump divert
 	}
 	chain from_cell {
 		type nat hook output priority -110
-		jump divert
+		ip daddr {{.DNS.Addr}} jump divert
+		fib daddr type unicast oifname "lo" jump divert
 	}
-	chain only_tcp {
-		type filter hook input priority filter
-		ip daddr {{.DNS.Addr}} return
-		{{- range .Routed}}
-		ip daddr {{.}} reject
+	chain stray {
+		{{- if .LogGroup}}
+		limit rate 100/second burst 100 packets log group {{.LogGroup}}
 		{{- end}}
+		meta l4proto tcp reject with tcp reset
+		reject with icmp type net-unreachable
+	}
+	chain stray_from_containers {
+		type filter hook forward priority filter - 10
+		meta nfproto ipv4 oifname "lo" jump stray
+	}
+	chain stray_from_cell {
+		type filter hook output priority filter - 10
+		meta nfproto ipv4 oifname "lo" fib daddr type unicast jump stray
 	}
 `))
 
-// RouteToGateway leads a fork's DNS and its TCP for GatewayBlock to the
-// gateway, and that for addresses in place of those before. Nothing else has a route.
-func RouteToGateway(namespace *os.File, before, addresses []netip.Addr) error {
-	routed := append(routable(addresses), GatewayBlock)
+// RouteToGateway leads a fork's DNS, and its TCP for GatewayBlock and for
+// addresses, to the gateway. All else that would leave is refused at once.
+func RouteToGateway(namespace *os.File, addresses []netip.Addr) error {
+	rules := struct {
+		DNS, Connections netip.AddrPort
+		Routed           []string
+		LogGroup         int
+	}{gatewayDNS, gatewayConnections, []string{GatewayBlock.String()}, strayGroup}
+	for _, address := range addresses {
+		if address.Is4() {
+			rules.Routed = append(rules.Routed, address.String())
+		}
+	}
 	return thread.InNetwork(namespace, func() error {
-		const loopbackIndex = 1
-		own := gatewayDNS.Addr()
-		route := func(to netip.Prefix) *netlink.Route {
-			return &netlink.Route{
-				LinkIndex: loopbackIndex, Dst: ipNet(to.Addr(), to.Bits()), Src: own.AsSlice(),
-				Table: unix.RT_TABLE_LOCAL, Type: unix.RTN_LOCAL, Scope: netlink.SCOPE_HOST,
-			}
-		}
-		err := netlink.AddrReplace(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex, Name: "lo"}}, &netlink.Addr{IPNet: ipNet(own, 32)})
-		for _, to := range routable(before) {
-			if !slices.Contains(routed, to) {
-				_ = netlink.RouteDel(route(to)) // The fork may have removed it.
-			}
-		}
-		for _, to := range routed {
-			err = errors.Join(err, netlink.RouteReplace(route(to)))
-		}
+		lo, own := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}, gatewayDNS.Addr()
+		err := errors.Join(
+			netlink.AddrReplace(lo, &netlink.Addr{IPNet: ipNet(own, 32)}),
+			// The route of last resort leads nowhere. It is there so that the rules see the packets.
+			netlink.RouteReplace(&netlink.Route{
+				LinkIndex: lo.Index, Dst: ipNet(netip.IPv4Unspecified(), 0), Src: own.AsSlice(), Table: unix.RT_TABLE_DEFAULT, Scope: netlink.SCOPE_LINK,
+			}),
+		)
 		if err != nil {
 			return fmt.Errorf("route to the gateway: %w", err)
 		}
-		return loadTable(linkPrefix+"_gateway", gatewayRules, struct {
-			DNS, Connections netip.AddrPort
-			Routed           []netip.Prefix
-		}{gatewayDNS, gatewayConnections, routed})
-	})
-}
-
-// routable leaves out the addresses that mean something else in a fork.
-func routable(addresses []netip.Addr) (prefixes []netip.Prefix) {
-	for _, address := range addresses {
-		if address.Is4() && address.IsGlobalUnicast() && !GatewayBlock.Contains(address) {
-			prefixes = append(prefixes, netip.PrefixFrom(address, 32))
+		const table = linkPrefix + "_gateway"
+		if loadTable(table, gatewayRules, rules) == nil {
+			return nil
 		}
-	}
-	return prefixes
+		rules.LogGroup = 0 // A kernel may lack the log statement.
+		return loadTable(table, gatewayRules, rules)
+	})
 }
 
 // ListenAsGateway opens the gateway's sockets in a fork's namespace.

@@ -39,6 +39,23 @@ deny contains {
 	not _asks_for_token
 }
 
+deny contains {
+	"rule": "ambiguous-request",
+	"message": "a server may take this for another path or method than the one that was judged",
+	"hint": "leave out dot segments, double slashes, backslashes, semicolons and _method",
+} if {
+	_is_guarded
+	_is_ambiguous
+}
+
+deny contains {
+	"rule": "unread-body",
+	"message": "the policy looks at bodies, and this one is not plain JSON of at most 1 MiB without a repeated key",
+	"hint": "the operator can waive unread-body for this host",
+} if {
+	input.body_unread
+}
+
 _reads if {
 	input.method in {"GET", "HEAD"}
 	not input.has_body
@@ -49,15 +66,6 @@ _asks_for_token if {
 	regex.match(`^(/v2)?(/oauth2?|/jwt)?/(token|auth)/?$`, input.path)
 }
 
-deny contains {
-	"rule": "ambiguous-request",
-	"message": "a server may take this for another path or method than the one that was judged",
-	"hint": "leave out dot segments, double slashes, backslashes, semicolons and _method",
-} if {
-	_is_guarded
-	_is_ambiguous
-}
-
 _is_guarded if input.pull_only
 
 _is_guarded if count(input.credentials) > 0
@@ -65,11 +73,3 @@ _is_guarded if count(input.credentials) > 0
 _is_ambiguous if regex.match(`/\.\.?(/|$)|//|[\\;[:cntrl:]]|(?i:%2e|%2f|%5c)`, input.path)
 
 _is_ambiguous if "_method" in object.keys(input.query)
-
-deny contains {
-	"rule": "unread-body",
-	"message": "the policy looks at bodies, and this one is not plain JSON of at most 1 MiB without a repeated key",
-	"hint": "the operator can waive unread-body for this host",
-} if {
-	input.body_unread
-}

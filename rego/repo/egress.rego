@@ -32,6 +32,6 @@ deny contains {
 	count(input.egress.addresses) > 0
 }
 
-_egress_first_step := "To go on, " if {
-	input.operation == "egress.allow"
-} else := "Make the repo without it, then "
+default _egress_first_step := "Make the repo without it, then "
+
+_egress_first_step := "To go on, " if input.operation == "egress.allow"
