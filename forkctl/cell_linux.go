@@ -109,7 +109,7 @@ func (r *Repo) readyImage(ctx context.Context) error {
 		return err
 	}
 	if r.Record().Unprepared {
-		if err := r.scrub(); err != nil {
+		if err := errors.Join(r.scrub(), r.scrubSecrets(ctx)); err != nil {
 			return err
 		}
 	}

@@ -176,7 +176,7 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 	}
 	defer folder.Close()
 	warnings, err := seed.Unpack(ctx, stream, seed.Target{
-		Repo: folder,
+		Repo: folder, Secrets: r.storeLifted,
 		Docker: func(ctx context.Context) (*client.Client, error) {
 			l, err := r.boot(ctx, job)
 			if err != nil {

@@ -61,8 +61,11 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
 			return err
 		}
-		if err := job.step("clone", func() error { return r.cloneTo(ctx, source, fork) }); err != nil || options.NoStart {
+		if err := job.step("clone", func() error { return r.cloneTo(ctx, source, fork) }); err != nil {
 			return err
+		}
+		if options.NoStart {
+			return fork.maskAtOnce(ctx)
 		}
 		_, err := fork.start(ctx, job)
 		return err

@@ -46,6 +46,8 @@ type Repo struct {
 	crashes  atomic.Int32
 	reviving atomic.Bool
 
+	scanned atomic.Pointer[scanMemo]
+
 	// saving orders writes of the record, so that mu is never held across one.
 	saving sync.Mutex
 	mu     sync.Mutex

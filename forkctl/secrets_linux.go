@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/moby/moby/client"
 
+	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/stack"
 	"bulkhead/isolate"
@@ -28,8 +27,11 @@ func (r *Repo) SecretDigest(state secretsfs.State, key string) string {
 
 // ChangeSecret edits the state if the precondition holds for key, and passes the result on to a running cell.
 func (r *Repo) ChangeSecret(ctx context.Context, job *Job, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
-	return r.operate(ctx, job, func(context.Context) error {
+	return r.operate(ctx, job, func(ctx context.Context) error {
 		if err := r.whole(); err != nil {
+			return err
+		}
+		if err := r.keepWayBack(ctx, key, claim, edit); err != nil {
 			return err
 		}
 		if err := r.m.secrets.UpdateIf(r.guid, key, claim, edit); err != nil {
@@ -40,6 +42,20 @@ func (r *Repo) ChangeSecret(ctx context.Context, job *Job, key string, claim sec
 		}
 		return nil
 	})
+}
+
+// keepWayBack checkpoints a grand that is about to lose a value, which may be the only key to its data.
+func (r *Repo) keepWayBack(ctx context.Context, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
+	if !r.Record().Kind.IsGrand() {
+		return nil
+	}
+	if loses, err := r.m.secrets.WouldLose(r.guid, key, claim, edit); !loses {
+		return err
+	}
+	r.history.Lock()
+	defer r.history.Unlock()
+	_, err := r.safeguard(ctx, catalog.Replaced, "before a change to the secret "+key)
+	return err
 }
 
 // deliverSecrets must come before any of the cell's containers starts.
@@ -74,12 +90,12 @@ func (r *Repo) catchUpSecrets() {
 }
 
 // SecretVariables returns what compose is to interpolate for each key: a reference, or the bind source of a file.
-func SecretVariables(state secretsfs.State) map[string]string {
+func SecretVariables(state secretsfs.State, prefix string) map[string]string {
 	variables := map[string]string{}
 	for key, mode := range state.Modes() {
-		variables[key] = reference.To(key)
+		variables[prefix+key] = reference.To(key)
 		if mode == secretsfs.AsFile {
-			variables[key] = reference.File(key)
+			variables[prefix+key] = reference.File(key)
 		}
 	}
 	return variables
@@ -88,13 +104,12 @@ func SecretVariables(state secretsfs.State) map[string]string {
 // offerSecrets tells a sandbox the names of the secrets.
 func (r *Repo) offerSecrets(spec *isolate.SandboxSpec) error {
 	state, err := r.Secrets()
-	variables := SecretVariables(state)
-	for _, key := range slices.Sorted(maps.Keys(variables)) {
-		for _, prefix := range hooks.EnvPrefixes {
-			spec.Env = append(spec.Env, prefix+"SECRET_"+key+"="+variables[key])
-		}
-		if _, isFile := reference.FileKey(variables[key]); isFile {
-			spec.Placeholders = append(spec.Placeholders, variables[key]) // Or compose warns that it is missing.
+	for _, prefix := range hooks.EnvPrefixes {
+		for name, value := range SecretVariables(state, prefix+"SECRET_") {
+			spec.Env = append(spec.Env, name+"="+value)
+			if _, isFile := reference.FileKey(value); isFile {
+				spec.Placeholders = append(spec.Placeholders, value) // Or compose warns that it is missing.
+			}
 		}
 	}
 	return err

@@ -20,14 +20,14 @@ type view struct {
 	inventory     dataroot.Inventory
 }
 
-// withView mounts a clone of the checkpoint, since a mount replays the journal.
-// It needs the repo's turn. After a crash the clone is a stray.
-func (r *Repo) withView(ctx context.Context, checkpoint catalog.Checkpoint, use func(view) error) (retErr error) {
+// withClone mounts a clone of the repo's image or of a checkpoint's, since a
+// mount replays the journal. After a crash the clone is a stray.
+func (r *Repo) withClone(ctx context.Context, source string, use func(at string) error) (retErr error) {
 	image := r.guid + ".view-" + randomID()
 	at := r.m.viewDir(image)
 	defer func() { retErr = errors.Join(retErr, r.m.removeCopy(context.WithoutCancel(ctx), image)) }()
 	r.history.RLock()
-	err := r.cloneImage(ctx, r.imageOf(checkpoint), image)
+	err := r.cloneImage(ctx, source, image)
 	r.history.RUnlock()
 	if err != nil {
 		return err
@@ -39,6 +39,15 @@ func (r *Repo) withView(ctx context.Context, checkpoint catalog.Checkpoint, use 
 	if err := unix.Mount("", at, "", unix.MS_REMOUNT|unix.MS_BIND|inert, ""); err != nil {
 		return os.NewSyscallError("mount read-only", err)
 	}
+	return use(at)
+}
+
+// withView needs the repo's turn.
+func (r *Repo) withView(ctx context.Context, checkpoint catalog.Checkpoint, use func(view) error) error {
+	return r.withClone(ctx, r.imageOf(checkpoint), func(at string) error { return viewAt(at, use) })
+}
+
+func viewAt(at string, use func(view) error) (err error) {
 	var v view
 	if v.working, err = review.OpenTree(filepath.Join(at, workingDir)); err != nil {
 		return err

@@ -135,7 +135,10 @@ if wants 'test|bench'; then
 	need docker-registry docker-registry
 	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)
 fi
-if wants test; then need npm npm; fi
+if wants test; then
+	need npm npm
+	need git git
+fi
 if wants lint; then
 	need git git
 	need shellcheck shellcheck

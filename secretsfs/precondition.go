@@ -1,6 +1,7 @@
 package secretsfs
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -46,6 +47,24 @@ func (s *Store) UpdateIf(id, key string, claim Precondition, edit func(*State) e
 		}
 		return edit(state)
 	})
+}
+
+// WouldLose reports whether UpdateIf would succeed, and replace or remove the key's value. It changes nothing.
+func (s *Store) WouldLose(id, key string, claim Precondition, edit func(*State) error) (bool, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	state, err := s.Load(id)
+	before := state.Secrets[key].Value
+	if err == nil {
+		err = s.check(id, key, before, claim)
+	}
+	if err == nil {
+		err = edit(&state)
+	}
+	if err == nil {
+		err = state.validate()
+	}
+	return err == nil && len(before) > 0 && !bytes.Equal(before, state.Secrets[key].Value), err
 }
 
 func (s *Store) check(id, key string, stored Value, claim Precondition) error {

@@ -87,6 +87,18 @@ func (s State) Modes() map[string]Delivery {
 	return modes
 }
 
+// Given returns the values that the repo's containers can have. Any other must not be searched for in
+// the repo's files, or whoever writes those could test guesses.
+func (s State) Given() map[string][]byte {
+	values := map[string][]byte{}
+	for key, secret := range s.Secrets {
+		if len(secret.Hosts) == 0 {
+			values[key] = secret.Value
+		}
+	}
+	return values
+}
+
 // Empty returns the withheld keys that have no value here.
 func (s State) Empty() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool { return len(s.Secrets[key].Value) > 0 })
@@ -111,6 +123,20 @@ func (s State) forFork(unprepared bool) State {
 	return fork
 }
 
+// CheckForkValues keeps production's values from being handed to forks by mistake. In a fork, the two are often the same.
+func (s State) CheckForkValues(isProduction bool) error {
+	values := map[string]bool{}
+	for _, secret := range s.Secrets {
+		values[string(secret.Value)] = true
+	}
+	for key, secret := range s.Secrets {
+		if isProduction && len(secret.ForkValue) > 0 && len(secret.ForkHosts) == 0 && values[string(secret.ForkValue)] {
+			return fmt.Errorf("%w: the fork value of %s would be a value that production uses; give forks a test key, or use --fork-random", ErrBadSecret, key)
+		}
+	}
+	return nil
+}
+
 func (s State) validate() error {
 	total := 0
 	for key, secret := range s.Secrets {
@@ -121,7 +147,7 @@ func (s State) validate() error {
 			return fmt.Errorf("%w: the value of %s is empty", ErrBadSecret, key)
 		}
 		for _, value := range []Value{secret.Value, secret.ForkValue} {
-			if problem := secret.Mode.problem(value); problem != "" {
+			if problem := secret.Mode.Problem(value); problem != "" {
 				return fmt.Errorf("%w: %s %s", ErrBadSecret, key, problem)
 			}
 			total += len(value)
@@ -133,7 +159,8 @@ func (s State) validate() error {
 	return s.validateScopes()
 }
 
-func (d Delivery) problem(value Value) string {
+// Problem says why a value cannot be delivered this way, or returns "".
+func (d Delivery) Problem(value Value) string {
 	switch {
 	case d != AsEnv && d != AsFile:
 		return "needs the mode env or file"

@@ -44,6 +44,9 @@ type config struct {
 		StartedAt                   time.Time
 		Health                      struct{ Status string }
 	}
+	Name                 string
+	Args                 []string
+	Config               struct{ Env []string }
 	HasBeenStartedBefore bool
 	NetworkSettings      struct{ Ports map[string][]binding }
 }
@@ -56,6 +59,12 @@ type DataRoot struct {
 // Open opens the data-root at dir.
 func Open(dir string) (*DataRoot, error) {
 	root, err := os.OpenRoot(dir)
+	return &DataRoot{root}, err
+}
+
+// In opens the data-root at dir within an open folder.
+func In(parent *os.Root, dir string) (*DataRoot, error) {
+	root, err := parent.OpenRoot(dir)
 	return &DataRoot{root}, err
 }
 

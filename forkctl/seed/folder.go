@@ -34,6 +34,9 @@ func (w *Writer) Folder(ctx context.Context, dir string) error {
 			}
 			linked[id] = n.path
 		}
+		if done, err := w.substituted(n, e); done {
+			return err
+		}
 		if err := w.jsonFrame(frameEntry, e); err != nil || n.file == nil {
 			return err
 		}

@@ -5,7 +5,7 @@
 // A stream is the line "bulkhead-seed 1" and then frames, each a kind byte, a
 // big-endian uint32 length and a payload:
 //
-//	stream = tree { volume tree } [ images { data } { tag } ] end
+//	stream = { secret } tree { volume tree } [ images { data } { tag } ] end
 //	tree   = { entry { extent } }
 //
 // A tree lists its root first and is depth-first. What a file's extents leave
@@ -33,6 +33,7 @@ const (
 type frameKind byte
 
 const (
+	frameSecret frameKind = 'S' // A secret, as JSON.
 	frameEntry  frameKind = 'E' // An entry, as JSON.
 	frameExtent frameKind = 'X' // An offset in the last entry, and the bytes there.
 	frameVolume frameKind = 'V' // A Volume, as JSON.

@@ -16,6 +16,8 @@ import (
 type Target struct {
 	// Repo is the empty working folder. It stays open.
 	Repo *os.Root
+	// Secrets stores the values that come with the folder, if any do.
+	Secrets func(values map[string]string) error
 	// Docker starts the repo's own dockerd. It is called at most once, after the
 	// folder is complete, and only if volumes or images follow. The client stays open.
 	Docker func(ctx context.Context) (*client.Client, error)
@@ -43,6 +45,9 @@ type unpacker struct {
 }
 
 func (u *unpacker) unpack(ctx context.Context) (err error) {
+	if err := u.secrets(); err != nil {
+		return err
+	}
 	if err := u.tree(ctx, u.dst.Repo, ""); err != nil {
 		return err
 	}
@@ -65,6 +70,23 @@ func (u *unpacker) unpack(ctx context.Context) (err error) {
 		return fmt.Errorf("%w: a frame of kind %q is out of place", ErrMalformed, u.frames.kind)
 	}
 	return nil
+}
+
+const maxSecrets = 1000
+
+func (u *unpacker) secrets() error {
+	values := map[string]string{}
+	for u.frames.kind == frameSecret && len(values) < maxSecrets {
+		var s secret
+		if err := u.frames.take(&s); err != nil {
+			return err
+		}
+		values[s.Key] = string(s.Value)
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	return u.dst.Secrets(values)
 }
 
 var volumeName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)

@@ -21,6 +21,8 @@ type Writer struct {
 	dst   *bufio.Writer
 	chunk []byte
 	notes notes
+
+	substitute *substitute
 }
 
 // NewWriter starts a stream on w.
@@ -35,6 +37,9 @@ func (w *Writer) Warnings() []string { return w.notes.lines() }
 
 // Close completes the stream.
 func (w *Writer) Close() error {
+	if w.substitute != nil && !w.substitute.used {
+		return errSubstituteStale
+	}
 	if err := w.frame(frameEnd, nil); err != nil {
 		return err
 	}

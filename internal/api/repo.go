@@ -138,6 +138,8 @@ type Repo struct {
 	Grants     []Grant     `json:"grants,omitempty"`
 	Ports      []Port      `json:"ports"`
 	Containers []Container `json:"containers,omitempty"`
+	// Lifted are the variables that RepoCreate moved from .env into the secret store.
+	Lifted []string `json:"lifted,omitempty"`
 }
 
 // Grant is a host path that a grand's containers may bind.
@@ -173,6 +175,8 @@ type Container struct {
 type Fork struct {
 	Repo
 	Steps []Step `json:"steps"`
+	// EmptySecrets are the parent's keys that have no value in the fork.
+	EmptySecrets []string `json:"empty_secrets,omitempty"`
 }
 
 // Step is one timed part of an operation.
@@ -184,6 +188,8 @@ type Step struct {
 // Env is the environment that points Docker's clients at a repo.
 type Env struct {
 	DockerHost string `json:"docker_host"`
+	// Secrets are the variables that stand for the repo's secrets. They hold no value.
+	Secrets map[string]string `json:"secrets,omitempty"`
 }
 
 // Deleted names a repo that is gone.

@@ -18,8 +18,9 @@ import (
 // creation is `repo create`. The folder is read here, with the caller's rights.
 type creation struct {
 	*session
-	from string
-	pack project.PackOptions
+	from   string
+	noLift bool
+	pack   project.PackOptions
 }
 
 func repoCreate(s *session) *cobra.Command {
@@ -28,10 +29,14 @@ func repoCreate(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&c.from, "from", "", "copy this `folder` to /repo")
 	cmd.Flags().StringVar(&c.pack.DockerSocket, "from-docker", "", "also copy the project's images and named volumes from the Docker at this `socket`")
 	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "first stop the containers there that are writing to them")
+	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "leave the credentials in .env there, and so in the image and in every fork")
 	return cmd
 }
 
 func showCreated(w io.Writer, repo api.Repo) {
+	if len(repo.Lifted) > 0 {
+		showLiftedKeys(w, repo.Name, repo.Lifted)
+	}
 	fmt.Fprintf(w, "created the %s repo %s\nStart it with: bulkhead repo up --name %[2]s\n", repo.Kind, repo.Name)
 }
 
@@ -55,8 +60,19 @@ func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Re
 	if err := folder.Check(ctx, c.pack); err != nil {
 		return api.Repo{}, explainPack(err)
 	}
+	var lifted, warnings []string
+	if !c.noLift {
+		if lifted, warnings, err = folder.Lift(ctx); err != nil {
+			return api.Repo{}, api.AsError(err).Try("Fix that, or add --no-lift to copy the file as it is")
+		}
+	}
+	for _, warning := range warnings {
+		c.warn(warning)
+	}
 	params.Seeded, params.Project = true, folder.Name
-	return c.upload(ctx, folder, params)
+	repo, err := c.upload(ctx, folder, params)
+	repo.Lifted = lifted
+	return repo, err
 }
 
 func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,6 +48,9 @@ func showDeleted(w io.Writer, repo api.Deleted) {
 
 func showEnv(w io.Writer, env api.Env) {
 	fmt.Fprintf(w, "export DOCKER_HOST=%s\n", shellescape.Quote(env.DockerHost))
+	for _, name := range slices.Sorted(maps.Keys(env.Secrets)) {
+		fmt.Fprintf(w, "export %s=%s\n", shellescape.Quote(name), shellescape.Quote(env.Secrets[name]))
+	}
 }
 
 func showList(w io.Writer, repos []api.Repo) {

@@ -41,6 +41,8 @@ type repoFacts struct {
 	Parent    string `json:"parent"`
 	CreatedBy uint32 `json:"created_by"`
 	Private   bool   `json:"private"`
+	// OpenFindings is counted only for an agent's fork of a grand.
+	OpenFindings int `json:"open_findings"`
 }
 
 func factsOf(repo *forkctl.Repo) repoFacts {
@@ -51,7 +53,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	if record.Kind.IsGrand() {
 		record.Kind = catalog.Grand
 	}
-	return repoFacts{record.Name, string(record.Kind), record.Parent, record.CreatedBy, record.Private}
+	return repoFacts{Name: record.Name, Kind: string(record.Kind), Parent: record.Parent, CreatedBy: record.CreatedBy, Private: record.Private}
 }
 
 // authorize judges a call, and records it if it is refused or makes a change.

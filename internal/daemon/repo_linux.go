@@ -10,6 +10,7 @@ import (
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/isolate"
+	"bulkhead/secretsfs/reference"
 )
 
 func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (api.Repo, error) {
@@ -58,11 +59,14 @@ func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fo
 	if err := cmp.Or(ttlErr, egressErr); err != nil {
 		return api.Fork{}, err
 	}
+	if err := d.judgeFindings(ctx, r, p); err != nil {
+		return api.Fork{}, err
+	}
 	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl, AllowEgress: allowed})
 	if err != nil {
 		return api.Fork{}, err
 	}
-	result := api.Fork{Repo: r.inspect(ctx, repo)}
+	result := api.Fork{Repo: r.inspect(ctx, repo), EmptySecrets: r.emptySecrets(repo)}
 	for _, step := range r.job.Steps {
 		result.Steps = append(result.Steps, api.Step{Name: step.Name, Seconds: step.Duration.Seconds()})
 	}
@@ -87,7 +91,8 @@ func status(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
 }
 
 func env(_ context.Context, r *request, _ api.Named) (api.Env, error) {
-	return api.Env{DockerHost: "unix://" + r.repo.Socket()}, nil
+	state, err := r.repo.Secrets()
+	return api.Env{DockerHost: "unix://" + r.repo.Socket(), Secrets: forkctl.SecretVariables(state, reference.Prefix)}, err
 }
 
 func grant(ctx context.Context, r *request, p api.GrantParams) (_ api.Repo, err error) {

@@ -98,10 +98,7 @@ func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.Secr
 			return err
 		}
 		state.Secrets[p.Key] = secret
-		if r.repo.Record().Kind.IsGrand() {
-			return checkForkValues(*state)
-		}
-		return nil
+		return state.CheckForkValues(r.repo.Record().Kind.IsGrand())
 	})
 }
 
@@ -159,19 +156,4 @@ func valueFor(mode secretsfs.Delivery, given *api.SecretValue) secretsfs.Value {
 		return bytes.TrimSuffix(line, []byte("\r"))
 	}
 	return text
-}
-
-// checkForkValues keeps production's values from being handed to forks by mistake.
-func checkForkValues(state secretsfs.State) error {
-	values := map[string]bool{}
-	for _, secret := range state.Secrets {
-		values[string(secret.Value)] = true
-	}
-	for key, secret := range state.Secrets {
-		if len(secret.ForkValue) > 0 && len(secret.ForkHosts) == 0 && values[string(secret.ForkValue)] {
-			return api.Errorf(api.CodeUsage, "the fork value of %s would be a value that production uses", key).
-				Try("Give forks a test key with --fork-value, or use --fork-random")
-		}
-	}
-	return nil
 }

@@ -30,6 +30,8 @@ type stack struct {
 	folder  string // "." or the name of a subfolder.
 	hooked  bool   // A hook may set variables that are unknown here.
 	files   []string
+	// overrides take the place of variables in .env.
+	overrides map[string]string
 }
 
 func (s *stack) dir() string { return filepath.Join(s.project.Dir, s.folder) }
@@ -38,11 +40,14 @@ func (s *stack) dir() string { return filepath.Join(s.project.Dir, s.folder) }
 // as they were written, since "data" and its absolute form differ in a repo.
 func (s *stack) load(ctx context.Context) (*types.Project, error) {
 	// A shell sets PWD, and compose runs in one.
-	env := types.Mapping{"PWD": path.Join(repoDir, s.folder), "HOME": "~"}
+	env := types.Mapping{"PWD": path.Join(repoDir, s.folder), "HOME": "~"}.Merge(s.overrides)
 	if file := filepath.Join(s.dir(), ".env"); isFile(file) {
 		s.check(OutsidePath{Use: UseEnvFile, Written: ".env"})
 		values, err := dotenv.ReadFile(file, s.withHookVariables(env.Resolve))
 		if err != nil {
+			if _, _, discreet := readEnvFile(file); discreet != nil { // compose-go quotes the line, which may be a password.
+				return nil, discreet
+			}
 			return nil, fmt.Errorf("cannot load %q: %s", file, oneLine(err))
 		}
 		env.Merge(values)

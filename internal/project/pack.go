@@ -45,6 +45,9 @@ func (p *Project) Check(ctx context.Context, opts PackOptions) error {
 // warnings even if the other end fails. If Pack fails, it starts them again.
 func (p *Project) Pack(ctx context.Context, w io.Writer, opts PackOptions) (warnings []string, err error) {
 	stream := seed.NewWriter(w)
+	if err := p.lifting.send(stream); err != nil {
+		return nil, err
+	}
 	folder := func() error {
 		opts.progress("copying %q", p.Dir)
 		return stream.Folder(ctx, p.Dir)

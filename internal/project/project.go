@@ -35,6 +35,7 @@ type Project struct {
 	realDir  string            // Dir without symlinks.
 	names    map[string]string // The compose project's name in each folder that has one.
 	unloaded []string          // Folders whose compose files only a hook can load.
+	lifting  *lifting
 }
 
 // Image is an image that a service runs.

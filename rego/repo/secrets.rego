@@ -2,7 +2,23 @@ package bulkhead.repo
 
 _harmless_operations contains name if some name in ["repo.secret.list", "repo.secret.get"]
 
-_member_operations contains name if some name in ["repo.secret.set", "repo.secret.unset"]
+# repo.secret.mask and repo.secret.accept are in neither set, and so for administrators who are people.
+_member_operations contains name if {
+	some name in ["repo.secret.set", "repo.secret.unset", "repo.secret.lift", "repo.secret.scan"]
+}
+
+deny contains {
+	"rule": "open-findings",
+	"message": concat("", [
+		$"{input.repo.name} holds likely credentials that a fork would get ({input.repo.open_findings} open), ",
+		"so only a person can fork it",
+	]),
+	"hint": $"Ask a person to lift, mask or accept each: bulkhead repo secret scan --name {input.repo.name}",
+} if {
+	input.operation == "repo.fork"
+	input.caller.agent
+	input.repo.open_findings > 0
+}
 
 deny contains {
 	"rule": "people-decide-what-forks-get",

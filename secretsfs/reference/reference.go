@@ -19,7 +19,10 @@ const (
 // it finds there is empty: only the runtime wrapper mounts the contents.
 const FileDir = "/run/secrets"
 
-const keyPattern = `[A-Za-z_][A-Za-z0-9_]{0,127}`
+const (
+	keyPattern   = `[A-Za-z_]\w*`
+	maxKeyLength = 128
+)
 
 var (
 	validKey = regexp.MustCompile(`^` + keyPattern + `$`)
@@ -27,13 +30,19 @@ var (
 )
 
 // ValidKey reports whether key can name a secret.
-func ValidKey(key string) bool { return validKey.MatchString(key) }
+func ValidKey(key string) bool { return len(key) <= maxKeyLength && validKey.MatchString(key) }
 
 // To returns the reference to a key.
 func To(key string) string { return Prefix + key + Suffix }
 
 // In reports whether text holds a reference.
 func In(text string) bool { return pattern.MatchString(text) }
+
+// Keys returns the keys that text refers to.
+func Keys(text string) (keys []string) {
+	Expand(text, func(key string) string { keys = append(keys, key); return "" })
+	return keys
+}
 
 // Names reports whether any of the texts holds the reference to key.
 func Names(texts []string, key string) bool {

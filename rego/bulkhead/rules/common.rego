@@ -46,6 +46,15 @@ deny contains {
 }
 
 deny contains {
+	"rule": "top-arguments",
+	"message": "with these arguments, ps would print the processes' environment",
+	"hint": "use none, aux, -ef, or -o with other columns",
+} if {
+	input.operation == "ContainerTop"
+	regex.match(`^e|environ`, input.params.ps_args)
+}
+
+deny contains {
 	"rule": "cgroup",
 	"message": "cgroupparent leaves the limits that the build would be under",
 	"hint": "drop --cgroup-parent",

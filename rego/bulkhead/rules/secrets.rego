@@ -11,7 +11,7 @@ deny contains {
 	),
 } if {
 	input.operation in {"ContainerCreate", "ContainerExec"}
-	some place, path in {"the command": ["Cmd"], "the entrypoint": ["Entrypoint"], "the healthcheck": ["Healthcheck", "Test"]}
+	some place, path in _commands
 	some word in object.get(input.body, path, [])
 	some key in _keys_in(word)
 }
@@ -28,7 +28,7 @@ deny contains {
 
 deny contains {
 	"rule": "secret-in-build",
-	"message": sprintf("the secret %s is in the build argument %q, from where a step could write it to the image", [key, name]),
+	"message": sprintf("the secret %s is in the build argument %q, and could end up in the image", [key, name]),
 	"hint": "give it to the container when it runs, or build the image elsewhere",
 } if {
 	input.operation == "ImageBuild"
@@ -37,13 +37,6 @@ deny contains {
 	some key in _keys_in(value)
 }
 
-deny contains {
-	"rule": "top-arguments",
-	"message": "with these arguments, ps would print the processes' environment",
-	"hint": "use none, aux, -ef, or -o with other columns",
-} if {
-	input.operation == "ContainerTop"
-	regex.match(`^e|environ`, input.params.ps_args)
-}
+_commands := {"the command": ["Cmd"], "the entrypoint": ["Entrypoint"], "the healthcheck": ["Healthcheck", "Test"]}
 
 _keys_in(text) := {found[1] | some found in regex.find_all_string_submatch_n(`BULKHEAD_SECRET_(\w+)\.ref`, text, -1)}

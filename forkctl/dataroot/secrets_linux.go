@@ -1,0 +1,70 @@
+package dataroot
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// RuntimeRecords is containerd's database. Its freed pages keep the environment of containers that are long gone.
+const RuntimeRecords = "containerd/daemon/io.containerd.metadata.v1.bolt"
+
+// Process is what a container was told to run.
+type Process struct {
+	ID, Name  string
+	Env, Args []string
+}
+
+// Processes lists every container's, whether or not it runs.
+func (d *DataRoot) Processes() ([]Process, error) {
+	configs, err := d.configs()
+	var processes []Process
+	for _, c := range configs {
+		processes = append(processes, Process{c.ID, strings.TrimPrefix(c.Name, "/"), c.Config.Env, c.Args})
+	}
+	return processes, err
+}
+
+// DropRuntimeRecords removes RuntimeRecords, which a new dockerd has no use for. None may be running.
+func (d *DataRoot) DropRuntimeRecords() error { return d.root.RemoveAll(RuntimeRecords) }
+
+// DropOutput removes what containers and their healthchecks have printed. No dockerd may be running.
+func (d *DataRoot) DropOutput() error {
+	return d.each(func(c config) error { return errors.Join(d.dropLogs(c.ID), d.dropHealthOutput(c.ID)) })
+}
+
+func (d *DataRoot) dropLogs(id string) error {
+	dir, err := d.root.OpenFile(path.Join(containersDir, id), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		// The drivers json-file and local, the cache of remote ones, and a config that dockerd was writing.
+		if strings.Contains(name, ".log") || name == "local-logs" || strings.HasPrefix(name, ".tmp-") {
+			err = errors.Join(err, d.root.RemoveAll(path.Join(containersDir, id, name)))
+		}
+	}
+	return err
+}
+
+func (d *DataRoot) dropHealthOutput(id string) error {
+	var content struct{ State members }
+	var health members
+	if d.read(id, configFile, &content) != nil || json.Unmarshal(content.State["Health"], &health) != nil || health == nil {
+		return nil //nolint:nilerr // It has no healthcheck.
+	}
+	delete(health, "Log")
+	content.State["Health"], _ = json.Marshal(health) // What was decoded encodes.
+	state, _ := json.Marshal(content.State)
+	return d.edit(id, configFile, members{"State": state})
+}

@@ -1,0 +1,144 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/plan"
+	"bulkhead/secretsfs"
+	"bulkhead/secretsfs/tree"
+)
+
+// volumePrefix starts a mask of the form volume:NAME/PATH. Any other is a path in the working folder.
+const volumePrefix = "volume:"
+
+// ErrBadMask means that a mask cannot name files of a repo.
+var ErrBadMask = errors.New("cannot be masked")
+
+// CleanMask returns the one spelling of a mask.
+func CleanMask(mask string) (string, error) {
+	name, inVolume := strings.CutPrefix(mask, volumePrefix)
+	if !inVolume {
+		name = strings.TrimPrefix(name, plan.WorkingDir+"/")
+	}
+	name = path.Clean(name)
+	if _, err := path.Match(name, ""); err != nil || !filepath.IsLocal(name) || name == "." || strings.Contains(name, "**") {
+		return "", fmt.Errorf("%q %w", mask, ErrBadMask)
+	}
+	if inVolume {
+		name = volumePrefix + name
+	}
+	return name, nil
+}
+
+// eachMasked visits the files that a mask names in a mounted image.
+func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(folder tree.Tree, name string, info fs.FileInfo) error) error {
+	dir, glob := workingDir, mask
+	if rest, inVolume := strings.CutPrefix(mask, volumePrefix); inVolume {
+		volume, name, _ := strings.Cut(rest, "/")
+		dir, glob = path.Join(dataDir, "volumes", volume, "_data"), path.Clean(name)
+	}
+	root, err := image.OpenRoot(dir)
+	if err != nil {
+		return tree.Present(err)
+	}
+	defer root.Close()
+	folder := tree.Tree{Root: root}
+	if err := folder.Match(ctx, glob, func(name string, info fs.FileInfo) error { return visit(folder, name, info) }); err != nil {
+		return fmt.Errorf("%q %w: %w", mask, ErrBadMask, err)
+	}
+	return nil
+}
+
+// CountMasked returns how many files each mask names at present.
+func (r *Repo) CountMasked(ctx context.Context, masks []string) (counts map[string]int, err error) {
+	counts = map[string]int{}
+	if len(masks) == 0 {
+		return counts, nil
+	}
+	return counts, r.readImage(ctx, func(image *os.Root) (err error) {
+		for _, mask := range masks {
+			err = errors.Join(err, eachMasked(ctx, image, mask, func(tree.Tree, string, fs.FileInfo) error { counts[mask]++; return nil }))
+		}
+		return err
+	})
+}
+
+// ChangeSecretSettings edits what is sealed beside the values.
+func (r *Repo) ChangeSecretSettings(ctx context.Context, job *Job, edit func(*secretsfs.State) error) error {
+	return r.operate(ctx, job, func(context.Context) error {
+		if err := r.whole(); err != nil {
+			return err
+		}
+		return r.m.secrets.Update(r.guid, edit)
+	})
+}
+
+// scrubOrders are those from when the fork was made, with what its ancestors have masked since.
+func (r *Repo) scrubOrders() (secretsfs.Scrub, error) {
+	state, err := r.Secrets()
+	orders := state.Scrub
+	for child := r; err == nil && child.Record().Unprepared; {
+		parent, findErr := r.m.Find(child.Record().Parent)
+		if findErr != nil || parent.guid != child.Record().ParentGUID {
+			break
+		}
+		state, err = parent.Secrets()
+		orders.Masks, orders.KeepLogs, child = slices.Concat(orders.Masks, state.Masks), orders.KeepLogs && state.KeepLogs, parent
+	}
+	return orders, err
+}
+
+// scrubSecrets takes from a new fork what may hold production's secrets.
+// Masked files are emptied, not removed: that reaches their other hard links,
+// and Docker would put a folder in place of a bound file that is missing.
+func (r *Repo) scrubSecrets(ctx context.Context) error {
+	orders, err := r.scrubOrders()
+	if err != nil {
+		return err
+	}
+	err = r.withDataRoot(func(root *dataroot.DataRoot) error {
+		if orders.KeepLogs {
+			return root.DropRuntimeRecords()
+		}
+		return errors.Join(root.DropRuntimeRecords(), root.DropOutput())
+	})
+	if err != nil || len(orders.Masks) == 0 {
+		return err
+	}
+	return r.readImage(ctx, func(image *os.Root) error {
+		for _, mask := range orders.Masks {
+			if err := eachMasked(ctx, image, mask, empty); err != nil {
+				return err
+			}
+		}
+		return r.trim()
+	})
+}
+
+// maskAtOnce keeps masked files out of the image of a fork that is not started.
+func (r *Repo) maskAtOnce(ctx context.Context) error {
+	if orders, err := r.scrubOrders(); err != nil || len(orders.Masks) == 0 {
+		return err
+	}
+	if err := r.mount(ctx); err != nil {
+		return err
+	}
+	return r.scrubSecrets(ctx)
+}
+
+func empty(folder tree.Tree, name string, _ fs.FileInfo) error {
+	file, err := folder.OpenRegular(name, os.O_WRONLY|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

@@ -1,0 +1,156 @@
+package forkctl
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/plan"
+	"bulkhead/secretsfs/tree"
+)
+
+const (
+	// minSearched is the shortest value that a search can tell from chance.
+	minSearched = 6
+	maxRemnants = 200
+)
+
+// Remnant is a place that still holds lifted values.
+type Remnant struct {
+	// Kind is file, volume, container, layer, checkpoint or fork.
+	Kind, Place string
+	Keys        []string
+}
+
+var (
+	inVolume    = regexp.MustCompile(`(?s)^` + dataDir + `/volumes/([^/]+)/_data/(.*)`)
+	inContainer = regexp.MustCompile(`(?s)^` + dataDir + `/containers/([0-9a-f]{64})/(.*)`)
+	inLayer     = regexp.MustCompile(`(?s)^` + dataDir + `/overlay2/[^/]+/diff(/.*)`)
+)
+
+// search calls found for each file beneath dirs that holds some of the values, until that returns fs.SkipAll.
+func search(ctx context.Context, image *os.Root, dirs []string, maxSize int64, values map[string][]byte, found func(name string, keys []string) error) error {
+	files := tree.Tree{Root: image}
+	visit := func(name string, info fs.FileInfo) error {
+		if !info.Mode().IsRegular() || info.Size() > maxSize {
+			return nil
+		}
+		keys, err := files.Holds(ctx, name, values)
+		if len(keys) > 0 {
+			return found(name, keys)
+		}
+		return err
+	}
+	for _, dir := range dirs {
+		if err := files.Walk(ctx, dir, nil, visit); errors.Is(err, fs.SkipAll) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dockerRecorded reports whether a container was, or once had been, created with one of the values.
+func (r *Repo) dockerRecorded(ctx context.Context, values map[string][]byte) (recorded bool, _ error) {
+	err := r.readImage(ctx, func(image *os.Root) error {
+		processes, err := processesIn(image)
+		for _, process := range processes {
+			for _, value := range values {
+				recorded = recorded || slices.ContainsFunc(process.Env, func(entry string) bool { return strings.Contains(entry, string(value)) })
+			}
+		}
+		return errors.Join(err, search(ctx, image, []string{path.Join(dataDir, dataroot.RuntimeRecords)}, r.Record().Size, values,
+			func(string, []string) error { recorded = true; return fs.SkipAll }))
+	})
+	return recorded, err
+}
+
+// remnants searches every file of the repo, and then its checkpoints and forks.
+func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte) (remnants []Remnant, _ error) {
+	values = maps.Clone(values)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if len(values[key]) < minSearched {
+			job.warnf("%s is too short to search for, so copies of it may remain", key)
+			delete(values, key)
+		}
+	}
+	if len(values) == 0 {
+		return nil, nil
+	}
+	err := r.readImage(ctx, func(image *os.Root) error {
+		processes, err := processesIn(image)
+		return errors.Join(err, search(ctx, image, []string{workingDir, homeDir, dataDir}, r.Record().Size, values, func(name string, keys []string) error {
+			if remnants = append(remnants, remnantAt(name, keys, processes)); len(remnants) < maxRemnants {
+				return nil
+			}
+			job.warnf("the search of the repo's files ended after %d of them", maxRemnants)
+			return fs.SkipAll
+		}))
+	})
+	if err != nil {
+		return nil, err
+	}
+	// In a copy, the places where a value is put on purpose are enough to know that it is there.
+	inCopy := func(kind, place string, owner *Repo, source string) {
+		keys := map[string]bool{}
+		err := owner.readCopy(ctx, source, func(image *os.Root) error {
+			return search(ctx, image, []string{path.Join(dataDir, "containers"), workingDir}, maxScanned, values, func(_ string, found []string) error {
+				for _, key := range found {
+					keys[key] = true
+				}
+				if len(keys) == len(values) {
+					return fs.SkipAll
+				}
+				return nil
+			})
+		})
+		if len(keys) > 0 {
+			remnants = append(remnants, Remnant{kind, place, slices.Sorted(maps.Keys(keys))})
+		} else if err != nil && ctx.Err() == nil {
+			job.warnf("the %s %s could not be searched: %v", kind, place, err)
+		}
+	}
+	for _, checkpoint := range r.Record().Checkpoints {
+		inCopy("checkpoint", checkpoint.ID, r, r.imageOf(checkpoint))
+	}
+	for _, other := range r.m.List() {
+		if strings.HasPrefix(other.name, r.name+":") && other.whole() == nil {
+			inCopy("fork", other.name, other, other.guid)
+		}
+	}
+	return remnants, context.Cause(ctx)
+}
+
+// remnantAt names a file of the image as its user knows it.
+func remnantAt(name string, keys []string, processes []dataroot.Process) Remnant {
+	if rest, ok := strings.CutPrefix(name, workingDir+"/"); ok {
+		return Remnant{"file", path.Join(plan.WorkingDir, rest), keys}
+	}
+	if rest, ok := strings.CutPrefix(name, homeDir+"/"); ok {
+		return Remnant{"file", path.Join(plan.Home, rest), keys}
+	}
+	if found := inVolume.FindStringSubmatch(name); found != nil {
+		return Remnant{"volume", volumePrefix + found[1] + "/" + found[2], keys}
+	}
+	if found := inLayer.FindStringSubmatch(name); found != nil {
+		return Remnant{"layer", found[1], keys}
+	}
+	if found := inContainer.FindStringSubmatch(name); found != nil {
+		if i := slices.IndexFunc(processes, func(p dataroot.Process) bool { return p.ID == found[1] }); i >= 0 {
+			what := " (settings)"
+			if strings.Contains(found[2], ".log") {
+				what = " (log)"
+			}
+			return Remnant{"container", processes[i].Name + what, keys}
+		}
+	}
+	return Remnant{"file", "Docker's " + strings.TrimPrefix(name, dataDir+"/"), keys}
+}

@@ -1,0 +1,126 @@
+package api
+
+import "strings"
+
+// The operations on the credentials that lie in a repo's image.
+var (
+	SecretLift = Operation[LiftParams, Lifted]{Info{
+		Name: "repo.secret.lift", Effect: Changes, Summary: "Move the credentials of a .env file into the store",
+		Details: "The file gets references in their place. A serving repo restarts once, with new containers. " +
+			"Then the repo, its checkpoints and its forks are searched for copies.",
+		Example: "bulkhead repo secret lift --name shop\nbulkhead repo secret lift --name shop --from db/.env --key DB_PASSWORD",
+	}}
+	SecretScan = Operation[Named, Findings]{Info{
+		Name: "repo.secret.scan", Effect: Reads, Summary: "Show where a repo holds likely credentials, which its forks would get",
+		Details: "While a grand has an open finding, only a person can fork it.",
+		Example: "bulkhead repo secret scan --name shop",
+	}}
+	SecretAccept = Operation[AcceptParams, Findings]{Info{
+		Name: "repo.secret.accept", Effect: Changes, Summary: "Let forks have what a scan found",
+		Details: "A finding is open again once its value changes.",
+		Example: "bulkhead repo secret accept --name shop --id 3f2a9c1e",
+	}}
+	SecretMask = Operation[MaskParams, Masks]{Info{
+		Name: "repo.secret.mask", Effect: Changes, Summary: "Name the files that are empty in new forks, or list them",
+		Example: "bulkhead repo secret mask --name shop --path acme.json --path 'certs/*.key' --path volume:shop_caddy/keys",
+	}}
+)
+
+// LiftParams are the parameters of SecretLift.
+type LiftParams struct {
+	Named
+	From string   `json:"from" help:"the file, in the repo's folder (default .env)"`
+	Key  []string `json:"key" help:"lift this variable (default: all that look like credentials)"`
+}
+
+// AuditTarget implements Described.
+func (p LiftParams) AuditTarget() string { return p.From }
+
+// Lifted is the result of SecretLift.
+type Lifted struct {
+	Name      string    `json:"name"`
+	Keys      []string  `json:"lifted"`
+	Recreated bool      `json:"recreated"`
+	Remains   []Remnant `json:"remains"`
+}
+
+// Remnant is a place that still holds lifted values.
+type Remnant struct {
+	// Kind is file, volume, container, layer, checkpoint or fork.
+	Kind  string   `json:"kind"`
+	Place string   `json:"place"`
+	Keys  []string `json:"keys"`
+}
+
+// Findings are the result of a scan.
+type Findings struct {
+	Name     string    `json:"name"`
+	Open     int       `json:"open"`
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is the place of a likely credential: a File in /repo, or a Container's settings.
+type Finding struct {
+	ID   string `json:"id"`
+	Rule string `json:"rule"`
+	// Status is open, masked or accepted.
+	Status    string `json:"status"`
+	File      string `json:"file,omitempty"`
+	Line      int    `json:"line,omitempty"`
+	Container string `json:"container,omitempty"`
+	Variable  string `json:"variable,omitempty"`
+}
+
+// AcceptParams are the parameters of SecretAccept.
+type AcceptParams struct {
+	Named
+	ID    []string `json:"id" help:"accept this finding"`
+	All   bool     `json:"all" help:"accept every open finding"`
+	Reset bool     `json:"reset" help:"first take back all that was accepted"`
+}
+
+// AuditTarget implements Described.
+func (p AcceptParams) AuditTarget() string {
+	return flagsText(p.ID, flag{"--reset", p.Reset}, flag{"--all", p.All})
+}
+
+// MaskParams are the parameters of SecretMask.
+type MaskParams struct {
+	Named
+	Path     []string `json:"path" help:"a file, folder or glob in the repo's folder, or volume:NAME/PATH"`
+	Remove   bool     `json:"remove" help:"take the paths off the list"`
+	KeepLogs bool     `json:"keep_logs" help:"let new forks have the containers' logs and health output"`
+	DropLogs bool     `json:"drop_logs" help:"take that back"`
+}
+
+// AuditTarget implements Described.
+func (p MaskParams) AuditTarget() string {
+	return flagsText(p.Path, flag{"--remove", p.Remove}, flag{"--keep-logs", p.KeepLogs}, flag{"--drop-logs", p.DropLogs})
+}
+
+// Masks is what a repo's forks do not get.
+type Masks struct {
+	Masks    []Mask `json:"masks"`
+	KeepLogs bool   `json:"keep_logs"`
+}
+
+// Mask is one entry of the list, and how many files it names at present.
+type Mask struct {
+	Path  string `json:"path"`
+	Files int    `json:"files"`
+}
+
+type flag struct {
+	name string
+	set  bool
+}
+
+func flagsText(words []string, flags ...flag) string {
+	var given []string
+	for _, f := range flags {
+		if f.set {
+			given = append(given, f.name)
+		}
+	}
+	return strings.Join(append(given, words...), " ")
+}

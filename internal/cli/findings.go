@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"bulkhead/internal/api"
+)
+
+func showLifted(w io.Writer, lifted api.Lifted) {
+	if len(lifted.Keys) == 0 {
+		fmt.Fprintln(w, "found nothing more to lift; name a variable with --key")
+	} else {
+		showLiftedKeys(w, lifted.Name, lifted.Keys)
+	}
+	if lifted.Recreated {
+		fmt.Fprintln(w, "recreated the containers")
+	}
+	if len(lifted.Remains) == 0 {
+		return
+	}
+	rows := [][]string{{}, {"STILL IN", "PLACE", "KEYS"}}
+	for _, remnant := range lifted.Remains {
+		rows = append(rows, []string{remnant.Kind, remnant.Place, strings.Join(remnant.Keys, ", ")})
+	}
+	table(w, rows)
+	fmt.Fprintln(w, "\nThe sure remedy is a new value from its issuer. Otherwise:")
+	for _, remedy := range [][2]string{
+		{"file", "remove the file, or mask it: bulkhead repo secret mask --name %s --path PLACE"},
+		{"volume", "mask the volume's file: bulkhead repo secret mask --name %s --path PLACE"},
+		{"container", "remove the container, or recreate it (bulkhead repo up --name %s), and lift again"},
+		{"layer", "rebuild the image or recreate the container in %s that has the file"},
+		{"checkpoint", "remove the checkpoint: bulkhead repo forget --name %s --checkpoint PLACE"},
+		{"fork", "delete the fork of %s: bulkhead repo delete --name PLACE"},
+	} {
+		if slices.ContainsFunc(lifted.Remains, func(r api.Remnant) bool { return r.Kind == remedy[0] }) {
+			fmt.Fprintf(w, "- "+remedy[1]+"\n", lifted.Name)
+		}
+	}
+}
+
+func showLiftedKeys(w io.Writer, repo string, keys []string) {
+	fmt.Fprintf(w, "lifted %s into the secret store\n", strings.Join(keys, ", "))
+	fmt.Fprintf(w, "Forks get them empty, unless you give them a value: bulkhead repo secret set --name %s --key %s --fork-random\n", repo, keys[0])
+}
+
+func showFindings(w io.Writer, found api.Findings) {
+	if len(found.Findings) == 0 {
+		fmt.Fprintln(w, "found no likely credentials in", found.Name)
+		return
+	}
+	rows := [][]string{{"ID", "STATUS", "RULE", "PLACE", "VARIABLE"}}
+	for _, f := range found.Findings {
+		place := "container " + f.Container
+		if f.File != "" {
+			place = f.File + ":" + strconv.Itoa(f.Line)
+		}
+		rows = append(rows, []string{f.ID, f.Status, f.Rule, place, f.Variable})
+	}
+	table(w, rows)
+	if found.Open > 0 {
+		fmt.Fprintf(w, "\nForks get the %d that are open. For each, do one of these:\n"+
+			"  bulkhead repo secret lift --name %s --from FILE\n"+
+			"  bulkhead repo secret mask --name %[2]s --path FILE\n"+
+			"  bulkhead repo secret accept --name %[2]s --id ID\n", found.Open, found.Name)
+	}
+}
+
+func showMasks(w io.Writer, masks api.Masks) {
+	rows := [][]string{{"EMPTY IN FORKS", "FILES"}}
+	for _, mask := range masks.Masks {
+		rows = append(rows, []string{mask.Path, strconv.Itoa(mask.Files)})
+	}
+	table(w, rows)
+	if masks.KeepLogs {
+		fmt.Fprintln(w, "Forks get the containers' logs and health output.")
+	}
+}

@@ -1,0 +1,45 @@
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"syscall"
+)
+
+// Replace gives a file that still holds old a new content, in one step. It keeps
+// the owner and mode, and the symlinks that lead to the file.
+func (t Tree) Replace(name string, old, content []byte) error {
+	for range 40 {
+		target, err := t.Readlink(name)
+		if err != nil {
+			break
+		}
+		name = filepath.Join(path.Dir(name), target)
+	}
+	info, err := t.Lstat(name)
+	if err != nil {
+		return err
+	}
+	owner, draft := info.Sys().(*syscall.Stat_t), name+".bulkhead-new"
+	if err := t.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := t.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	err = errors.Join(err, file.Chown(int(owner.Uid), int(owner.Gid)), file.Chmod(info.Mode().Perm()), file.Sync(), file.Close())
+	if now, _ := t.ReadUpTo(name, int64(len(old))+1); err == nil && !bytes.Equal(now, old) {
+		err = fmt.Errorf("%s was edited meanwhile, and is left as it is: run the command again", name)
+	}
+	if err != nil {
+		return errors.Join(err, t.Remove(draft))
+	}
+	return t.Rename(draft, name)
+}
