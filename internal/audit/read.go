@@ -76,7 +76,9 @@ func (r *Reader) Follow(ctx context.Context, each func(Record) error) error {
 func (r *Reader) readLines(ctx context.Context, each func([]byte) error) error {
 	// Opened before the others are listed, so that a rotation in between loses nothing.
 	current, missing := os.Open(r.path)
-	defer current.Close()
+	if missing == nil {
+		defer current.Close()
+	}
 	old, err := segments(r.path)
 	if err != nil {
 		return err

@@ -83,15 +83,16 @@ func recordText(r audit.Record) string {
 	if r.Caller.Via != "" {
 		text += fmt.Sprintf("  uid %d via %s", r.Caller.UID, r.Caller.Via)
 	}
+	parts := []string{text}
 	for _, part := range [][2]string{
 		{"tenant", r.Caller.Tenant}, {"agent", r.Caller.AgentBy},
 		{"rules", strings.Join(r.Rules, ", ")}, {"waived", strings.Join(r.Waived, ", ")}, {"error", r.Error},
 	} {
 		if part[1] != "" {
-			text += fmt.Sprintf("  %s: %s", part[0], part[1])
+			parts = append(parts, part[0]+": "+part[1])
 		}
 	}
-	return oneLine(text)
+	return oneLine(strings.Join(parts, "  "))
 }
 
 func auditVerify(s *session) *cobra.Command {

@@ -105,13 +105,6 @@ deny contains {
 	not _is_root
 }
 
-_grants_a_path if input.operation == "repo.grant"
-
-_grants_a_path if {
-	input.operation == "repo.create"
-	count(input.params.grant) > 0
-}
-
 deny contains {
 	"rule": "keys-need-root",
 	"message": "only root may export a key or change what holds the host key",
@@ -128,4 +121,11 @@ deny contains {
 } if {
 	input.operation == "repo.key.export"
 	input.repo.kind in {"fork", "scratch"}
+}
+
+_grants_a_path if input.operation == "repo.grant"
+
+_grants_a_path if {
+	input.operation == "repo.create"
+	count(input.params.grant) > 0
 }
