@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +50,9 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 		NetworkID: record.NetworkID, WorkingDir: plan.WorkingDir, Project: record.Project,
 	}
 	spec.Env = slices.Concat([]string{"LANG=C.UTF-8"}, spec.Env, facts.Env())
-	spec.Tools = hooks.Tools
+	tools := maps.Clone(hooks.Tools)
+	maps.Copy(tools, spec.Tools)
+	spec.Tools = tools
 	if facts.IsFork && job.Caller.Via != "" { // Users share forks, but not the logins that they keep in a home.
 		spec.User = strconv.FormatUint(uint64(job.Caller.UID), 10)
 	}

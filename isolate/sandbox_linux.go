@@ -19,6 +19,9 @@ const (
 	controlSocket = "/run/bulkhead/control.sock"
 )
 
+// SandboxPath is where programs are found in a sandbox.
+const SandboxPath = SearchPath + ":" + toolDir
+
 //go:embed compose-shim.sh
 var composeShim string
 
@@ -76,7 +79,7 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 		return nil, err
 	}
 	env := append([]string{
-		"PATH=" + SearchPath + ":" + toolDir, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
+		"PATH=" + SandboxPath, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
 		"DOCKER_HOST=unix:///var/run/docker.sock",
 	}, spec.Env...)
 	if err := s.first.proceed(plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Env: env, Links: spec.Links, Terminal: spec.Terminal != nil}); err != nil {

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -20,27 +21,13 @@ import (
 // Run runs a command in the sandbox.
 type Run func(argv []string, stdin io.Reader, stdout io.Writer) error
 
-const listMissing = `cd && for place; do [ -e "$place" ] || printf '%s\0' "$place"; done`
+// StockProgram is the name under which the sandbox must have StockScript on its PATH.
+const StockProgram = "bulkhead-stock"
 
-// unpack moves a copy into place only when all have arrived, which the last entry shows.
-const unpack = `set -e
-cd
-instructions=$1
-shift
-mkdir -p .bulkhead
-new=$(mktemp -d .bulkhead/new.XXXXXX)
-trap 'rm -rf "$new"' EXIT
-tar -xf - -C "$new"
-[ -e "$new/whole" ]
-for place; do
-	mkdir -p -- "$(dirname -- "$place")"
-	mv -T -- "$new/home/$place" "$place"
-done
-if [ -n "$instructions" ] && ! grep -qsF "$(head -n 1 "$BULKHEAD_NOTE")" "$instructions"; then
-	mkdir -p "$(dirname "$instructions")"
-	{ [ ! -e "$instructions" ] || { cat "$instructions" && echo; }; cat "$BULKHEAD_NOTE"; } >"$new/note"
-	mv -T "$new/note" "$instructions"
-fi`
+// StockScript is the sandbox's side of Stock.
+//
+//go:embed bulkhead-stock.sh
+var StockScript string
 
 // Stock copies into the sandbox's home the mounts that it does not have yet,
 // so that what the agent made of them in an earlier run stays.
@@ -50,7 +37,7 @@ func (k *Kit) Stock(run Run) error {
 	}
 	places := slices.Sorted(maps.Keys(k.mounts))
 	var listed bytes.Buffer
-	if err := run(slices.Concat([]string{"sh", "-c", listMissing, "sh"}, places), nil, &listed); err != nil {
+	if err := run(slices.Concat([]string{StockProgram, "missing"}, places), nil, &listed); err != nil {
 		return err
 	}
 	// The sandbox's answer can only shorten the list.
@@ -64,7 +51,7 @@ func (k *Kit) Stock(run Run) error {
 		writer.CloseWithError(err)
 		packed <- err
 	}()
-	err := run(slices.Concat([]string{"sh", "-c", unpack, "sh", k.profile.Instructions}, places), reader, nil)
+	err := run(slices.Concat([]string{StockProgram, "unpack", k.profile.Instructions}, places), reader, nil)
 	reader.Close()
 	if packErr := <-packed; !errors.Is(packErr, io.ErrClosedPipe) {
 		return cmp.Or(packErr, err)

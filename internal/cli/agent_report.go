@@ -37,6 +37,7 @@ func (r *agentResult) offer(description string, command ...string) {
 func (a *agentRun) conclude(ctx context.Context, repo api.Repo, argv []string, exit api.Exit) (err error) {
 	result, named := agentResult{Repo: repo.Name, Exit: exit}, api.Named{Name: repo.Name}
 	result.offer("Review it", "bulkhead", "repo", "diff", "--name", repo.Name)
+	result.offer("See what it ran", "bulkhead", "repo", "report", "--name", repo.Name)
 	wantsPatch := repo.Kind == "scratch" || a.patch != ""
 	diff, diffErr := call(ctx, a.session, api.RepoDiff, api.DiffParams{Named: named, Stat: !wantsPatch, Patch: wantsPatch, NoInspect: true}, a.attachments())
 	if diffErr == nil {

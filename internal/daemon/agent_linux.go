@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"text/template"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"bulkhead/forkctl"
+	"bulkhead/internal/agent"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
 	"bulkhead/isolate"
@@ -49,9 +49,10 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 		return api.Exit{}, err
 	}
 	shell, err := r.openShell(ctx, p.Screen, isolate.SandboxSpec{
-		// The shell looks the command up on the PATH that it gets, and says so if it is not there.
-		Argv:  slices.Concat([]string{"sh", "-c", `PATH=` + api.AgentPrograms + `:$PATH; exec "$@"`, "bulkhead"}, p.Argv),
-		Env:   append(input.Env, "BULKHEAD_AGENT=1", "BULKHEAD_NOTE="+api.AgentNote),
+		// env looks the command up on the sandbox's PATH, and says so if it is not there.
+		Argv:  append([]string{"env", "--"}, p.Argv...),
+		Env:   append(input.Env, "BULKHEAD_AGENT=1", "BULKHEAD_NOTE="+api.AgentNote, "PATH="+api.AgentPrograms+":"+isolate.SandboxPath),
+		Tools: map[string]string{agent.StockProgram: agent.StockScript},
 		Files: map[string]string{api.AgentNote: text.String()}, Links: p.Links, Client: self,
 	})
 	if err != nil {

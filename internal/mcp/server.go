@@ -28,6 +28,7 @@ func tools() []tool {
 		offer(api.RepoReset),
 		offer(api.RepoRenew),
 		offer(api.RepoDiff),
+		offer(api.RepoReport),
 		offer(api.SecretList),
 		offer(api.SecretGet),
 		offer(api.EgressLog),
