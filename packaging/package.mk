@@ -2,7 +2,7 @@ VERSION ?= 0~git$(shell git log -1 --date=format:%Y%m%d%H%M --format=%cd.%h)
 PREFIX ?= /usr/local
 STAGE := dist/stage
 NFPM := .cache/tools/bin/nfpm
-RELEASE_FLAGS = -ldflags='-s -w -X bulkhead/internal/cli.version=$(VERSION)'
+RELEASE_FLAGS = -ldflags='-s -w -X bulkhead/internal/api.Release=$(VERSION)'
 INSTALLER = $(if $(DESTDIR)$(filter 0,$(shell id -u)),,sudo) packaging/install.sh
 
 .PHONY: stage package install uninstall

@@ -131,6 +131,9 @@ if wants 'demo|test|bench'; then
 fi
 if wants 'test|bench'; then
 	need mkfs.xfs xfsprogs
+	need sshd openssh-server
+	need ssh openssh-client
+	need rsync rsync
 	need dnsmasq dnsmasq-base
 	need docker-registry docker-registry
 	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)

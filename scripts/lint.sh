@@ -14,8 +14,8 @@ mapfile -t shell_scripts < <(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!
 
 check go vet ./...
 check golangci-lint run
-check env GOOS=darwin go build ./internal/project
-check env GOOS=windows go build ./internal/project
+check env GOOS=darwin go build -o /dev/null ./cmd/bulkhead
+check env GOOS=windows go build -o /dev/null ./cmd/bulkhead
 check opa check --strict rego
 check regal lint --format=compact rego
 check shellcheck -x "${shell_scripts[@]}"

@@ -3,7 +3,7 @@ package api
 import (
 	"encoding/binary"
 	"errors"
-	"net"
+	"io"
 )
 
 // From yamux's specification.
@@ -18,14 +18,14 @@ var errPing = errors.New("the client sent a ping")
 // withoutPings ends a session at its first ping. Our clients send none, and
 // yamux starts a goroutine for each, which anyone could use to fill the daemon's memory.
 type withoutPings struct {
-	net.Conn
+	io.Reader
 	header []byte
 	// body is how much of the present frame's data is still to come.
 	body int
 }
 
 func (c *withoutPings) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
+	n, err := c.Reader.Read(p)
 	for rest := p[:n]; len(rest) > 0; {
 		skipped := min(c.body, len(rest))
 		c.body, rest = c.body-skipped, rest[skipped:]

@@ -8,13 +8,15 @@ import (
 	"testing"
 
 	"github.com/hashicorp/yamux"
+
+	"bulkhead/internal/caller"
 )
 
 func serveEcho(t *testing.T) (client net.Conn) {
 	t.Helper()
 	client, server := net.Pipe()
 	go func() {
-		_ = Serve(t.Context(), server, func(_ context.Context, call *Call) (any, *Error) {
+		_ = Serve(t.Context(), server, caller.Signs{}, func(_ context.Context, call *Call) (any, *Error) {
 			_, _ = io.Copy(call.Stdout, call.Stdin)
 			return Exit{Code: 3}, nil
 		})

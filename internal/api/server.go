@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"bulkhead/internal/caller"
 )
 
 const (
@@ -25,6 +27,7 @@ var ErrCancelled = errors.New("cancelled")
 // Call is the daemon's end of one call.
 type Call struct {
 	Request
+	Claims         []caller.Claim
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Events are dropped if nobody takes them.
@@ -62,20 +65,24 @@ func (c *Call) deliver(to io.Writer, over <-chan struct{}) {
 }
 
 // Serve answers the one call on conn, and closes conn.
-func Serve(ctx context.Context, conn net.Conn, handle func(context.Context, *Call) (any, *Error)) error {
+func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(context.Context, *Call) (any, *Error)) error {
 	defer conn.Close()
-	session, err := yamux.Server(&withoutPings{Conn: conn}, sessionConfig())
+	tooSlow := time.AfterFunc(requestLimit, func() { conn.Close() })
+	claims, rest, err := ReadClaims(conn, signs)
+	if err != nil {
+		return err
+	}
+	session, err := yamux.Server(duplex{&withoutPings{Reader: rest}, conn, func() { conn.Close() }}, sessionConfig())
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	tooSlow := time.AfterFunc(requestLimit, func() { session.Close() })
 	var s streams
 	if err := s.establish(session.Accept); err != nil {
 		return err
 	}
 	events := make(chan Event, 16)
-	call := &Call{Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, notices: make(chan notice, maxQueuedNotices)}
+	call := &Call{Claims: claims, Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, notices: make(chan notice, maxQueuedNotices)}
 	go call.deliver(s.control, session.CloseChan())
 	allowance := &io.LimitedReader{R: s.control, N: maxMessageBytes}
 	receiver := json.NewDecoder(allowance)

@@ -28,6 +28,9 @@ type Identity struct {
 	Override Override `json:"override"`
 	// ConfinedTo is the repo in whose sandbox the caller is, if it is in one.
 	ConfinedTo string `json:"confined_to"`
+	// LimitedKey says that the caller may use only forks of the repos in ForksOf.
+	LimitedKey bool     `json:"limited_key"`
+	ForksOf    []string `json:"forks_of"`
 }
 
 // Override is what became of OverrideVariable.

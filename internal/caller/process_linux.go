@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"regexp"
@@ -52,7 +53,20 @@ func readStatus(dir *os.Root) (s status, err error) {
 var interpreter = regexp.MustCompile(`^(node(js)?|bun|python[\d.]*)$`)
 
 func readProcess(dir *os.Root) (process, error) {
-	environ, environErr := dir.ReadFile("environ")
+	environ, err := dir.ReadFile("environ")
+	return readRest(dir, environ, err)
+}
+
+// readWhatIsOpen is readProcess for one who may not read other users' environments.
+func readWhatIsOpen(dir *os.Root) (process, error) {
+	environ, err := dir.ReadFile("environ")
+	if errors.Is(err, fs.ErrPermission) {
+		err = nil
+	}
+	return readRest(dir, environ, err)
+}
+
+func readRest(dir *os.Root, environ []byte, environErr error) (process, error) {
 	cmdline, cmdlineErr := dir.ReadFile("cmdline")
 	cgroups, cgroupsErr := dir.ReadFile("cgroup")
 	program, _ := dir.Readlink("exe") // A kernel thread has none.
@@ -89,9 +103,11 @@ const maxAncestors = 1024
 
 // ancestry returns the process and then its ancestors, up to the first whose
 // parent is beyond the daemon's pid namespace. After an error it is incomplete.
-func ancestry(dir *os.Root) (chain []process, _ error) {
+func ancestry(dir *os.Root) ([]process, error) { return ancestryBy(dir, readProcess) }
+
+func ancestryBy(dir *os.Root, read func(*os.Root) (process, error)) (chain []process, _ error) {
 	for len(chain) < maxAncestors {
-		p, err := readProcess(dir)
+		p, err := read(dir)
 		if err != nil {
 			return chain, err
 		}

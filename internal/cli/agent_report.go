@@ -61,6 +61,7 @@ func (a *agentRun) conclude(ctx context.Context, repo api.Repo, argv []string, e
 	}
 	result.offer("Go back in", a.again(repo.Name, argv)...)
 	result.offer("Delete it", "bulkhead", "repo", "delete", "--name", repo.Name)
+	a.remote.address(result.Next)
 	report(a.session, result, func(_ io.Writer, result agentResult) { showAgentResult(a.stderr, result) })
 	return err
 }

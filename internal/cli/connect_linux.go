@@ -21,8 +21,8 @@ import (
 
 const daemonStartLimit = 5 * time.Minute
 
-// connect reaches the daemon. For root it starts one if none runs.
-func (s *session) connect(ctx context.Context) (io.ReadWriteCloser, error) {
+// connectHere reaches this host's daemon. For root it starts one if none runs.
+func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 	conn, err := net.Dial("unix", api.ControlSocket())
 	if err == nil {
 		return conn, nil

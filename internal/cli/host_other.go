@@ -10,10 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/doctor"
 )
 
 func hostCommands(*session) []*cobra.Command { return nil }
 
-func (s *session) connect(context.Context) (io.ReadWriteCloser, error) {
-	return nil, api.Errorf(api.CodeUnreachable, "repos run on Linux, and this is %s", runtime.GOOS).Try("Run the command on the Linux host")
+func (s *session) connectHere(context.Context) (io.ReadWriteCloser, error) {
+	return nil, api.Errorf(api.CodeUnreachable, "repos run on Linux, and this is %s", runtime.GOOS).Try("Name a Linux host with -m; to see them", "bulkhead", "machine", "list")
+}
+
+func checkHere() ([]doctor.Check, error) {
+	_, err := new(session).connectHere(context.Background())
+	return nil, err
 }

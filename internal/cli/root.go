@@ -14,9 +14,6 @@ import (
 	"bulkhead/internal/api"
 )
 
-// version is set by the linker in a release.
-var version = "devel"
-
 // Main runs one command and returns the process's exit code.
 func Main(args []string) int {
 	// The first signal lets an operation undo itself; a second ends the wait for that.
@@ -47,6 +44,8 @@ func newRoot(s *session) *cobra.Command {
 	root := group("bulkhead", "Give agents Docker against a fork of production",
 		group("repo", "Make, run, fork and delete repos", repoCommands(s)...),
 		egressCommands(s),
+		machineCommands(s),
+		doctorCommand(s),
 		group("term", "Work in a repo's sandbox", termConnect(s)),
 		agentCommand(s),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),
@@ -55,14 +54,18 @@ func newRoot(s *session) *cobra.Command {
 	)
 	root.AddCommand(hostKeyCommands(s)...)
 	root.AddCommand(hostCommands(s)...)
-	root.Version = version
+	root.Version = api.Release
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().VarP(&s.format, "output", "o", "text or json")
+	root.PersistentFlags().StringVarP(&s.remote.name, "machine", "m", "", "run the command on this `machine`, over SSH")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := cmd.ValidateRequiredFlags(); err != nil {
 			return err
 		}
 		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		if err := s.remote.appliesTo(cmd); err != nil {
 			return err
 		}
 		s.began = true

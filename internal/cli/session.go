@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ func (f *format) Set(value string) error {
 type session struct {
 	format  format
 	command string
+	remote  remote
 	// began is set once the command line has been accepted.
 	began bool
 	// releaseSignals gives up the handling of Ctrl-C, which cancels the command's context.
@@ -96,7 +98,7 @@ func report[Result any](s *session, result Result, show func(io.Writer, Result))
 	s.progress("")
 	s.data = result
 	if s.format == formatText && show != nil {
-		show(s.stdout, result)
+		show(suggesting{s.stdout, &s.remote}, result)
 	}
 }
 
@@ -106,6 +108,7 @@ func (s *session) finish(err error) int {
 	failures := []*api.Error{}
 	if err != nil {
 		failures = append(failures, api.AsError(err))
+		s.remote.adapt(failures[0], runtime.GOOS)
 		s.exitCode = failures[0].Code.ExitCode()
 	}
 	if s.format == formatJSON && (err != nil || s.data != nil) {

@@ -36,8 +36,15 @@ func (d *daemon) identify(conn net.Conn) (caller.Identity, error) {
 
 // serve answers the one call on conn.
 func (d *daemon) serve(ctx context.Context, conn net.Conn, identity caller.Identity) {
+	var signs caller.Signs
+	if known := d.signs.Load(); known != nil {
+		signs = known.Signs
+	}
 	// An error here is a client that never made a call.
-	_ = api.Serve(ctx, conn, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+	_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+		for _, claim := range call.Claims {
+			identity = identity.Narrowed(claim)
+		}
 		return d.dispatch(ctx, identity, call)
 	})
 }

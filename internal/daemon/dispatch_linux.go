@@ -63,6 +63,8 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoDiff, diff),
 		handle(api.RepoReport, d.report),
 		handle(api.RepoApply, d.apply),
+		handle(api.RepoDocker, forwardDocker),
+		handle(api.RepoTunnel, tunnel),
 		handle(api.TermConnect, connect),
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),

@@ -79,7 +79,7 @@ func (d *daemon) list(_ context.Context, r *request, p api.ListParams) ([]api.Re
 		listed = d.repos.Trash
 	}
 	for _, repo := range listed() {
-		if r.caller.ConfinedTo == "" || r.caller.ConfinedTo == repo.Name() && !p.Trash {
+		if r.caller.Sees(repo.Name()) && (r.caller.ConfinedTo == "" || r.caller.ConfinedTo == repo.Name() && !p.Trash) {
 			repos = append(repos, describe(repo))
 		}
 	}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+)
+
+// syncing is `repo sync`: rsync here, talking to an rsync in the repo's sandbox.
+type syncing struct {
+	Repo   string `json:"name" arg:"" help:"the repo"`
+	Push   string `json:"push,omitempty" help:"copy this local file, or this folder's contents, into the repo"`
+	Pull   string `json:"pull,omitempty" help:"copy from the repo into this local folder"`
+	Path   string `json:"path,omitempty" help:"the place in /repo (default: all of it)"`
+	Delete bool   `json:"delete" help:"remove from the destination what the source lacks"`
+}
+
+func repoSync(s *session) *cobra.Command {
+	op := api.Operation[syncing, syncing]{Info: api.Info{
+		Name: "repo.sync", Summary: "Move files in or out of /repo with rsync",
+		Details: "Both ends need rsync. Nothing that is pulled is setuid, a device, or a link that leads out of the folder.",
+		Example: "bulkhead repo sync shop:try --push ./shop\nbulkhead -m prod repo sync shop:try --path reports --pull ./reports",
+	}}
+	cmd := command[syncing, syncing]{Operation: op, perform: s.sync, show: func(w io.Writer, _ syncing) { fmt.Fprintln(w, "synced") }}.cobra(s)
+	cmd.MarkFlagsOneRequired("push", "pull")
+	cmd.MarkFlagsMutuallyExclusive("push", "pull")
+	return cmd
+}
+
+func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
+	if p.Path != "" && !filepath.IsLocal(p.Path) {
+		return p, api.Errorf(api.CodeUsage, "%q is not within /repo", p.Path).Try("Give --path relative to /repo")
+	}
+	inRepo := path.Join("/repo", filepath.ToSlash(p.Path))
+	// This also gives a refusal its own words and exit code, which rsync would hide.
+	probe := "command -v rsync >/dev/null || exit 3; test -d " + shellescape.Quote(inRepo)
+	found, err := call(ctx, s, api.TermConnect, api.TermParams{Repo: p.Repo, Command: probe}, api.Attachments{})
+	if err != nil {
+		return p, err
+	}
+	if found.Code == 3 {
+		return p, api.Errorf(api.CodeUnsupported, "the repo's host has no rsync").Try("Install it there", "apt-get", "install", "rsync")
+	}
+	args, err := s.rsyncArgs(p, inRepo, found.Code == 0)
+	if err != nil {
+		return p, err
+	}
+	cmd := exec.CommandContext(ctx, "rsync", args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.Env = append(os.Environ(), syncRepoVariable+"="+p.Repo)
+	cmd.Stdout, cmd.Stderr = s.stderr, s.stderr
+	s.progress("copy files")
+	if err := cmd.Run(); errors.Is(err, exec.ErrNotFound) {
+		return p, api.Errorf(api.CodeUnsupported, "rsync is not installed here").Try("Install rsync")
+	} else if err != nil {
+		return p, api.Errorf(api.CodeFailed, "rsync failed: %v", err).Try("Fix what it printed; the same command then carries on")
+	}
+	return p, nil
+}
+
+// syncRepoVariable carries the repo's name, whose colon rsync would take for the end of a host's.
+const syncRepoVariable = "BULKHEAD_SYNC_REPO"
+
+func (s *session) rsyncArgs(p syncing, inRepo string, isFolder bool) ([]string, error) {
+	self, selfErr := os.Executable()
+	here, err := filepath.Abs(p.Push + p.Pull)
+	if err := errors.Join(selfErr, err); err != nil {
+		return nil, err
+	}
+	shell := fmt.Sprintf(`"%s" --machine=%s machine shell --`, strings.ReplaceAll(self, `"`, `""`), s.remote.name)
+	args := []string{"--recursive", "--links", "--perms", "--times", "--sparse", "--protect-args", "--rsh", shell}
+	if p.Delete {
+		args = append(args, "--delete")
+	}
+	if p.Pull != "" {
+		if isFolder {
+			inRepo += "/"
+		}
+		return append(args, "--safe-links", "--chmod=ug-s,o-w", "repo:"+inRepo, here+"/"), nil
+	}
+	if info, err := os.Stat(here); err != nil {
+		return nil, err
+	} else if info.IsDir() {
+		here += "/"
+	}
+	return append(args, here, "repo:"+inRepo), nil
+}
+
+// machineShell is rsync's remote shell. Its arguments are a host's name and a command.
+func machineShell(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use: "shell HOST COMMAND...", Hidden: true, Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			_, err := s.connectTerminal(cmd.Context(), api.TermParams{Repo: os.Getenv(syncRepoVariable), Command: shellescape.QuoteCommand(args[1:])})
+			return err
+		},
+	}
+}

@@ -1,0 +1,28 @@
+package daemon
+
+import (
+	"context"
+	"math"
+
+	"bulkhead/internal/api"
+)
+
+func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, error) {
+	dial, door, err := r.repo.OpenDoor(r.job)
+	if err != nil {
+		return api.None{}, err
+	}
+	defer door.Close()
+	return api.None{}, r.ServeTunnel(ctx, dial)
+}
+
+func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, error) {
+	if p.Port < 1 || p.Port > math.MaxUint16 {
+		return api.None{}, api.Errorf(api.CodeUsage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
+	}
+	dial, err := r.repo.OpenPort(ctx, r.job, uint16(p.Port))
+	if err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, r.ServeTunnel(ctx, dial)
+}
