@@ -3,3 +3,12 @@ rules:
     # A package here is one file, and a folder for each would only scatter them.
     directory-package-mismatch:
       level: ignore
+  # Tests share helper functions that evaluate the policy with an input.
+  performance:
+    with-outside-test-context:
+      ignore:
+        files: ["*_test.rego"]
+  style:
+    external-reference:
+      ignore:
+        files: ["*_test.rego"]

@@ -77,7 +77,8 @@ func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Eve
 
 // note records an event about a call that has failed anyway.
 func (d *daemon) note(event audit.Event) {
-	if err := d.audit.Append(event); err != nil {
+	// A flood must not spill over into the daemon's own log.
+	if err := d.audit.Append(event); err != nil && !errors.Is(err, audit.ErrFlood) && !errors.Is(err, audit.ErrFull) {
 		slog.Error("audit", "error", err)
 	}
 }
