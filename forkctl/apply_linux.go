@@ -96,12 +96,8 @@ func (r *Repo) Rehearse(ctx context.Context, job *Job, parent *Repo, options App
 
 func randomID() string { return strings.ToLower(rand.Text()[:8]) }
 
-// withReviewed holds the fork's turn, which is always taken before its parent's.
 func (r *Repo) withReviewed(ctx context.Context, job *Job, digest string, use func(context.Context, *review.Files) error) error {
-	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.whole(); err != nil {
-			return err
-		}
+	return r.whileViewing(ctx, job, func(ctx context.Context) error {
 		checkpoints := r.Record().Checkpoints
 		i := slices.IndexFunc(checkpoints, func(c catalog.Checkpoint) bool { return c.Digest == digest })
 		if i < 0 || digest == "" {

@@ -205,6 +205,7 @@ func (r *Repo) removeStrayImages(ctx context.Context) error {
 }
 
 func (r *Repo) removeCheckpoints(ctx context.Context) error {
+	r.awaitViews()
 	r.history.Lock()
 	defer r.history.Unlock()
 	return r.removeCopies(ctx, func(string) bool { return true })

@@ -42,9 +42,9 @@ func (r *Repo) Diff(ctx context.Context, job *Job, options DiffOptions) (diff Di
 		return diff, &RepoError{r.name, ErrNoStartingPoint}
 	}
 	var frozen catalog.Checkpoint
-	err = r.operate(ctx, job, func(ctx context.Context) (err error) {
-		if err := r.whole(); err != nil || r.Record().Unprepared {
-			return err
+	err = r.whileViewing(ctx, job, func(ctx context.Context) (err error) {
+		if r.Record().Unprepared {
+			return nil
 		}
 		if frozen, err = r.freeze(ctx); err != nil {
 			return err
@@ -87,6 +87,9 @@ func (r *Repo) Diff(ctx context.Context, job *Job, options DiffOptions) (diff Di
 func (r *Repo) freeze(ctx context.Context) (catalog.Checkpoint, error) {
 	r.history.Lock()
 	defer r.history.Unlock()
+	if err := r.whole(); err != nil {
+		return catalog.Checkpoint{}, err
+	}
 	frozen, err := r.snapshot(ctx, catalog.Reviewed, "shown by a diff")
 	if err != nil {
 		return catalog.Checkpoint{}, err
@@ -94,7 +97,7 @@ func (r *Repo) freeze(ctx context.Context) (catalog.Checkpoint, error) {
 	return frozen, nil
 }
 
-// withSides needs the repo's turn.
+// withSides needs viewing held.
 func (r *Repo) withSides(ctx context.Context, frozen catalog.Checkpoint, use func(before, after view, sides review.Sides) error) error {
 	start, err := r.FindCheckpoint(StartingPoint)
 	if err != nil {
@@ -115,7 +118,7 @@ func (r *Repo) withSides(ctx context.Context, frozen catalog.Checkpoint, use fun
 func (r *Repo) keepReview(ctx context.Context, frozen catalog.Checkpoint, digest string) error {
 	r.history.Lock()
 	defer r.history.Unlock()
-	if err := r.whole(); err != nil {
+	if err := r.whole(); err != nil && digest != "" {
 		return err
 	}
 	if digest == "" {

@@ -19,7 +19,7 @@ import (
 
 const (
 	inspectLimit     = 5 * time.Minute
-	maxInspectOutput = 8 << 20
+	maxInspectOutput = 4 << 20
 )
 
 // errVisited ends a fork that was only made to be looked at.

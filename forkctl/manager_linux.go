@@ -184,6 +184,7 @@ func (m *Manager) finish(last func(*Repo) error) error {
 		all.Go(func() {
 			r.turn <- struct{}{}
 			defer func() { <-r.turn }()
+			r.awaitViews()
 			r.closeSocket()
 			r.closeGateway()
 			if r.gone.Load() {

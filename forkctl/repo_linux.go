@@ -34,6 +34,10 @@ type Repo struct {
 	gone    atomic.Bool
 	tidying atomic.Bool
 
+	// viewing is held while checkpoints are mounted. It is apart from turn, so
+	// that a fork's hooks cannot hold off its review.
+	viewing chan struct{}
+
 	// history orders changes to the checkpoints, which do not wait for the
 	// repo's turn: its hooks cause them. It is taken before image.
 	history sync.RWMutex
@@ -59,7 +63,7 @@ type Repo struct {
 }
 
 func newRepo(m *Manager, record catalog.Repo) *Repo {
-	r := &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1)}
+	r := &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1), viewing: make(chan struct{}, 1)}
 	r.era, r.endEra = context.WithCancelCause(context.Background())
 	return r
 }
@@ -112,15 +116,8 @@ func (r *Repo) intend(intent catalog.Intent) error {
 func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context) error) error {
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
-	select {
-	case r.turn <- struct{}{}:
-	default:
-		job.Progress("wait for another operation on " + r.name)
-		select {
-		case r.turn <- struct{}{}:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	if err := r.await(ctx, job, r.turn); err != nil {
+		return err
 	}
 	defer func() { <-r.turn }()
 	if r.m.closing.Err() != nil {
@@ -130,6 +127,21 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 		return cmp.Or[error](r.unfit, &RepoError{r.name, ErrNotFound})
 	}
 	return r.destroyIfUnfit(ctx, work(ctx))
+}
+
+func (r *Repo) await(ctx context.Context, job *Job, turn chan<- struct{}) error {
+	select {
+	case turn <- struct{}{}:
+		return nil
+	default:
+	}
+	job.Progress("wait for another operation on " + r.name)
+	select {
+	case turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 func (r *Repo) untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -18,6 +19,26 @@ import (
 type view struct {
 	working, data review.Tree
 	inventory     dataroot.Inventory
+}
+
+// whileViewing is operate for work that only needs checkpoints.
+func (r *Repo) whileViewing(ctx context.Context, job *Job, work func(context.Context) error) error {
+	ctx, cancel := r.untilInterrupted(ctx)
+	defer cancel()
+	if err := r.await(ctx, job, r.viewing); err != nil {
+		return err
+	}
+	defer func() { <-r.viewing }()
+	if err := cmp.Or(context.Cause(r.m.closing), r.whole()); err != nil {
+		return err
+	}
+	return work(ctx)
+}
+
+// awaitViews is for a repo that is being deleted or a Manager that closes, so that no new view begins.
+func (r *Repo) awaitViews() {
+	r.viewing <- struct{}{}
+	<-r.viewing
 }
 
 // withClone mounts a clone of the repo's image or of a checkpoint's, since a
@@ -42,7 +63,7 @@ func (r *Repo) withClone(ctx context.Context, source string, use func(at string)
 	return use(at)
 }
 
-// withView needs the repo's turn.
+// withView needs viewing held.
 func (r *Repo) withView(ctx context.Context, checkpoint catalog.Checkpoint, use func(view) error) error {
 	return r.withClone(ctx, r.imageOf(checkpoint), func(at string) error { return viewAt(at, use) })
 }

@@ -141,6 +141,7 @@ fi
 if wants test; then
 	need npm npm
 	need git git
+	need chromium 'chromium|chromium-browser'
 fi
 if wants lint; then
 	need git git

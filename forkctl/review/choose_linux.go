@@ -26,6 +26,7 @@ func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
 		return choice, err
 	}
 	written = slices.Concat(f.Written, written)
+	slices.Sort(written)
 	changes := slices.Clone(f.Changes)
 	asked, taken := make([]bool, len(changes)), make([]bool, len(changes))
 	for i := range changes {

@@ -19,7 +19,9 @@ const (
 	// maxFileSize bounds one file that is read, maxRead all of them, and maxShown those that prove to differ.
 	maxFileSize = 32 << 20
 	maxRead     = 1 << 30
-	maxShown    = 128 << 20
+	maxShown    = 64 << 20
+	// maxLines bounds the memory that comparing one file by lines takes.
+	maxLines = 500_000
 )
 
 // Change is one path that differs.
@@ -27,8 +29,9 @@ type Change struct {
 	Path     string
 	Old, New Node
 	Hold     Hold
-	// Unread says that the contents were not compared, and Binary that they are not text.
-	Unread, Binary bool
+	// Unread says that the contents were not compared, Binary that they are not
+	// text, and Long that they have too many lines to be shown.
+	Unread, Binary, Long bool
 }
 
 // Sides are the two states of a working folder. Neither may change.
@@ -36,7 +39,7 @@ type Sides struct {
 	Before, After Tree
 	// Frozen is when Before began to be taken. A write since then may have reached it only in part.
 	Frozen time.Time
-	// Written are the paths that containers can write to.
+	// Written are the paths that containers can write to, in order.
 	Written []string
 }
 
@@ -47,6 +50,7 @@ type Files struct {
 	Changes []Change
 	// HasInspect says that either side has an inspect hook.
 	HasInspect bool
+	hookFiles  int
 	// linked are the files that stand in for hooks and the like through a symlink.
 	linked map[string]Hold
 }
@@ -115,14 +119,19 @@ func (f *Files) examine(ctx context.Context) error {
 			return err
 		}
 		c.Old.Sum, c.New.Sum, c.Binary = sha256.Sum256(old), sha256.Sum256(now), isBinary(old) || isBinary(now)
-		c.Hold = f.hold(*c, old, now)
 		if read += c.size(); c.Old.Sum != c.New.Sum {
-			shown += c.size()
+			c.Long = !c.Binary && (isLong(old) || isLong(now))
+			if cost := c.costToShow(old, now); shown+cost <= maxShown {
+				shown += cost
+			} else {
+				c.Unread = true
+			}
 		}
+		c.Hold = f.hold(*c, old, now)
 	}
 	f.Changes = slices.DeleteFunc(f.Changes, func(c Change) bool {
 		if c.Unread {
-			return c.Old.untouched(c.New)
+			return c.Old.untouched(c.New) && c.Old.Sum == c.New.Sum
 		}
 		return c.Hold != Git && c.Hold != TooDeep && c.Old.sameAttributes(c.New) && c.Old.Sum == c.New.Sum
 	})
@@ -136,6 +145,24 @@ func (f *Files) contents(c Change) (old, now []byte, err error) {
 	now, err = f.After.content(c.Path, c.New)
 	return old, now, errors.Join(oldErr, err)
 }
+
+// costToShow allows for the bytes that grow when they are spelled out or escaped.
+func (c Change) costToShow(old, now []byte) int64 {
+	cost := c.size()
+	if c.Binary || c.Long {
+		return cost
+	}
+	for _, content := range [][]byte{old, now} {
+		for _, b := range content {
+			if b < ' ' && b != '\n' && b != '\t' || b > '~' || b == '<' || b == '>' || b == '&' {
+				cost += 5
+			}
+		}
+	}
+	return cost
+}
+
+func isLong(content []byte) bool { return bytes.Count(content, []byte("\n")) > maxLines }
 
 // isBinary decides as git does.
 func isBinary(content []byte) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -88,7 +89,7 @@ func (f *Files) hold(c Change, old, now []byte) Hold {
 		return SetID
 	case runs != "":
 		return runs
-	case c.Unread && c.New.Exists():
+	case (c.Unread || c.Long) && c.New.Exists():
 		return TooLarge
 	case c.Old.isFile() && !isBinary(old) && isBinary(now):
 		return Obscured
@@ -139,12 +140,14 @@ func within(unsafePath, folder string) bool {
 	return folder == "." || found && (rest == "" || rest[0] == '/')
 }
 
-// writtenAt returns the innermost of the written paths that holds a path, or "".
-func writtenAt(written []string, unsafePath string) (innermost string) {
-	for _, folder := range written {
-		if within(unsafePath, folder) && (innermost == "" || within(folder, innermost)) {
-			innermost = folder
+// writtenAt returns the innermost of the sorted paths that holds a path, or "".
+func writtenAt(written []string, unsafePath string) string {
+	for ; ; unsafePath = path.Dir(unsafePath) {
+		if _, found := slices.BinarySearch(written, unsafePath); found {
+			return unsafePath
+		}
+		if unsafePath == "." {
+			return ""
 		}
 	}
-	return innermost
 }

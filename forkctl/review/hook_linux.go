@@ -8,11 +8,18 @@ import (
 	"bulkhead/forkctl/hooks"
 )
 
-const maxHookFile = 1 << 20
+const (
+	maxHookFile  = 1 << 20
+	maxHookFiles = 256
+)
 
 // noteHook looks for an inspect hook where the hooks' runner would.
 func (f *Files) noteHook(c Change) error {
 	if f.HasInspect || strings.Count(c.Path, "/") > 1 || !isHookName(path.Base(c.Path)) {
+		return nil
+	}
+	if f.hookFiles++; f.hookFiles > maxHookFiles {
+		f.HasInspect = true // The runner will know.
 		return nil
 	}
 	for tree, node := range map[Tree]Node{f.Before: c.Old, f.After: c.New} {

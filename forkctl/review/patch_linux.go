@@ -36,7 +36,7 @@ func (c Change) HasPatch() bool {
 
 // Lines compares the two sides of a text file or a symlink, for people.
 func (f *Files) Lines(c Change) (Lines, error) {
-	if !c.HasPatch() || c.Binary {
+	if !c.HasPatch() || c.Binary || c.Long {
 		return Lines{}, nil
 	}
 	old, now, err := f.contents(c)
@@ -94,7 +94,9 @@ func (b blob) id() string {
 	return fmt.Sprintf("%x", id.Sum(nil))
 }
 
-func (b blob) isText() bool { return bytes.IndexByte(b.content, 0) < 0 && utf8.Valid(b.content) }
+func (b blob) isText() bool {
+	return bytes.IndexByte(b.content, 0) < 0 && utf8.Valid(b.content) && !isLong(b.content)
+}
 
 func (b blob) literal() (*gitdiff.BinaryFragment, error) {
 	var packed bytes.Buffer
@@ -134,5 +136,10 @@ func patch(name string, old, now blob) (_ string, err error) {
 		file.IsBinary = true
 		file.BinaryFragment, err = now.literal()
 	}
-	return file.String(), err
+	text := file.String()
+	// Git cannot tell the two names apart if a folder's ends in a space, unless they are quoted.
+	if header := "diff --git a/" + name + " b/" + name + "\n"; strings.Contains(name, " /") && strings.HasPrefix(text, header) {
+		text = `diff --git "a/` + name + `" "b/` + name + "\"\n" + text[len(header):]
+	}
+	return text, err
 }

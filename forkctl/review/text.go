@@ -34,8 +34,8 @@ func Visible(text string) string {
 			fmt.Fprintf(&visible, "<%02X>", text[0])
 		case r == '\n' || r == '\t' || unicode.IsGraphic(r):
 			visible.WriteRune(r)
-		case r < ' ':
-			visible.WriteRune('␀' + r)
+		case r == '\r':
+			visible.WriteString("<CR>")
 		default:
 			fmt.Fprintf(&visible, "<%U>", r)
 		}

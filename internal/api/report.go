@@ -22,7 +22,7 @@ type Report struct {
 	Commands []Command     `json:"commands"`
 	Refusals []Refusal     `json:"refusals"`
 	Egress   []EgressCount `json:"egress"`
-	// Gaps say what the report lacks.
+	// Gaps say what the report lacks. Files is null if they are too many to list.
 	Gaps []string `json:"gaps"`
 }
 

@@ -64,7 +64,7 @@ func showHunks(w io.Writer, diff api.Diff) {
 // showDiffSummary prints all of a diff but the files' lines.
 func showDiffSummary(w io.Writer, diff api.Diff) {
 	sections := diffSections(diff)
-	if !slices.ContainsFunc(sections, func(s section) bool { return len(s.Rows) > 0 }) {
+	if diff.Files != nil && !slices.ContainsFunc(sections, func(s section) bool { return len(s.Rows) > 0 }) {
 		fmt.Fprintf(w, "No file, volume, container or image has changed in %s.\n\n", diff.Name)
 	}
 	showSections(w, sections)
@@ -98,10 +98,12 @@ type section struct {
 	Title   string
 	Columns []string
 	Rows    [][]string
+	// Unknown tells a list that is missing from one that is empty.
+	Unknown bool
 }
 
 func sectionOf[T any](title string, columns []string, items []T, row func(T) []string) section {
-	s := section{Title: title, Columns: columns}
+	s := section{Title: title, Columns: columns, Unknown: items == nil}
 	for _, item := range items {
 		s.Rows = append(s.Rows, row(item))
 	}

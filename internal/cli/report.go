@@ -72,7 +72,7 @@ func utcText(moment time.Time) string { return moment.UTC().Format(time.DateTime
 func activitySections(report api.Report) []section {
 	return []section{
 		sectionOf("Commands", []string{"Time", "Kind", "In", "Command"}, report.Commands, func(c api.Command) []string {
-			return []string{utcText(c.Time), c.Kind, c.In, cmp.Or(strings.ReplaceAll(c.Line, "\n", "␊\n"), "(the image's own)")}
+			return []string{utcText(c.Time), c.Kind, c.In, cmp.Or(strings.ReplaceAll(c.Line, "\n", "<LF>\n"), "(the image's own)")}
 		}),
 		sectionOf("Refusals", []string{"First", "Count", "Operation", "Rules", "Target"}, report.Refusals, func(r api.Refusal) []string {
 			return []string{utcText(r.Time), strconv.Itoa(r.Count), r.Operation, strings.Join(r.Rules, ", "), r.Target}

@@ -104,6 +104,7 @@ func describeFile(c review.Change) api.FileChange {
 	note(!sameType && file.Type != "symlink" && (c.New.Permissions()&unusual != 0 || file.Type == "file" && c.New.Mode&0o111 != 0), "mode %o", c.New.Permissions())
 	note(both && (c.Old.UID != c.New.UID || c.Old.GID != c.New.GID), "owner %d:%d -> %d:%d", c.Old.UID, c.Old.GID, c.New.UID, c.New.GID)
 	note(c.Binary, "binary, %d bytes", node.Size)
+	note(c.Long, "too many lines to show, %d bytes", node.Size)
 	note(c.Unread, "not read, %d bytes", node.Size)
 	return file
 }

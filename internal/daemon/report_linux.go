@@ -1,13 +1,16 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/review"
+	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 )
@@ -19,6 +22,7 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	report := api.Report{Created: r.repo.Record().Created, Time: time.Now().UTC(), Commands: []api.Command{}, Gaps: []string{}}
 	// A fork cannot keep the rest from its reviewer by making files.
 	if report.Diff, err = compare(ctx, r, api.DiffParams{Named: p.Named, NoInspect: p.NoInspect}); errors.Is(err, review.ErrTooMuch) {
+		report.Files = nil
 		report.Gaps = append(report.Gaps, "The files are missing: "+err.Error()+".")
 	} else if err != nil {
 		return report, explainReview(err, p.Name)
@@ -30,7 +34,11 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	if !complete {
 		report.Gaps = append(report.Gaps, "Some commands are missing: their record is full or damaged.")
 	}
+	names := containerNames(ctx, r.repo)
 	for _, c := range commands {
+		if fullID.MatchString(c.In) { // As compose names them.
+			c.In = cmp.Or(names[c.In], c.In[:12])
+		}
 		report.Commands = append(report.Commands, api.Command{Time: c.Time, Kind: c.Kind, In: review.Quote(c.In), Line: review.Visible(c.Line)})
 	}
 	if report.Refusals, err = d.refusals(ctx, r.repo); err != nil {
@@ -38,6 +46,17 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	}
 	report.Egress, err = egressCounts(r.repo)
 	return report, err
+}
+
+var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func containerNames(ctx context.Context, repo *forkctl.Repo) map[string]string {
+	containers, _ := repo.Containers(ctx) // Without names, ids will do.
+	names := map[string]string{}
+	for _, c := range containers {
+		names[c.ID] = stack.Name(c)
+	}
+	return names
 }
 
 // refusals leaves out the gateway's, which the egress shows.
