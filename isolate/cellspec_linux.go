@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	dataRoot     = "/var/lib/docker"
+	dataRoot     = plan.DataRoot
 	proxySocket  = "/run/docker.sock"
 	runtimeAlias = "/.bulkhead/" + plan.RoleRuntime
 )

@@ -20,11 +20,11 @@ import (
 // execRuntime becomes runc, after adjusting the container or exec that it is about to
 // create. Every start comes through here, also one that no API call caused.
 func execRuntime(args []string) error {
-	var err error
+	var err error // The container's id is the last argument of both calls.
 	if bundle := flagValue(args, "--bundle"); bundle != "" {
-		err = adjustBundle(filepath.Join(bundle, "config.json"))
+		err = adjustBundle(args[len(args)-1], filepath.Join(bundle, "config.json"))
 	} else if process := flagValue(args, "--process"); process != "" {
-		args[slices.Index(args, "--process")+1], err = resolveExec(process)
+		args[slices.Index(args, "--process")+1], err = resolveExec(args[len(args)-1], process)
 	}
 	if err != nil {
 		logForContainerd(flagValue(args, "--log"), err)
@@ -56,7 +56,7 @@ func logForContainerd(path string, err error) {
 	_ = json.NewEncoder(log).Encode(map[string]string{"level": "error", "msg": err.Error()})
 }
 
-func adjustBundle(path string) error {
+func adjustBundle(container, path string) error {
 	var settings plan.Runtime
 	if err := readJSON(plan.RuntimeFile, &settings); err != nil {
 		return err
@@ -75,7 +75,7 @@ func adjustBundle(path string) error {
 	if err := keepOOMScore(spec.Process); err != nil {
 		return err
 	}
-	resolved, err := resolveEnv(spec.Process)
+	resolved, err := resolveEnv(container, spec.Process)
 	if resolved {
 		err = requireTmpfs(path)
 	}

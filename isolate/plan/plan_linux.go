@@ -29,6 +29,7 @@ const (
 	RuntimeFile = "/.bulkhead/runtime.json"
 	ComposeShim = "/.bulkhead/docker-compose"
 	SecretsDir  = "/.bulkhead/private/secrets"
+	DataRoot    = "/var/lib/docker"
 	WorkingDir  = "/repo"
 	Home        = "/home/sandbox"
 )
