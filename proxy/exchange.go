@@ -2,17 +2,17 @@ package proxy
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 
 	"bulkhead/policy"
 	"bulkhead/proxy/body"
 	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/relay"
-	"bulkhead/proxy/reply"
 	"bulkhead/proxy/request"
 	"bulkhead/proxy/route"
+	"bulkhead/proxy/tenant"
 )
 
 // exchange is one request on its way through.
@@ -22,6 +22,7 @@ type exchange struct {
 	policy   *policy.Policy
 	request  *request.Request
 	subject  string
+	scope    *tenant.Scope // nil without tenancy
 	input    *Input
 	decision policy.Decision
 }
@@ -32,8 +33,19 @@ func (x *exchange) serve() error {
 	if err != nil {
 		return err
 	}
+	if err := x.enterScope(); err != nil {
+		return err
+	}
+	if x.scope != nil {
+		defer x.scope.Release()
+	}
 	if err := x.judge(json); err != nil {
 		return err
+	}
+	if x.scope != nil {
+		if err := x.scope.Confine(x.input.Target); err != nil {
+			return err
+		}
 	}
 	if x.request.Route.Changes || len(x.decision.Waived) > 0 {
 		if err := x.record(x.decision); err != nil {
@@ -42,6 +54,15 @@ func (x *exchange) serve() error {
 	}
 	if err := x.beforeChange(); err != nil {
 		return err
+	}
+	if x.scope != nil {
+		if answer := x.scope.Answer(); answer != nil {
+			x.client.Reply(relay.JSON(http.StatusOK, answer))
+			return nil
+		}
+		if err := x.scope.Provide(); err != nil {
+			return err
+		}
 	}
 	return x.forward()
 }
@@ -67,6 +88,10 @@ func (x *exchange) beforeChange() error {
 func (x *exchange) decode() (json []byte, err error) {
 	if x.request, err = request.Parse(x.in); err != nil {
 		return nil, err
+	}
+	// Plain TCP has no identity, so any web page that is open on the host could use it.
+	if x.caller.Via == "tcp" && (x.in.Header["Origin"] != nil || x.in.Header["Sec-Fetch-Site"] != nil) {
+		return nil, refusal.Forbidden("browser", "a web page may not use a plain TCP listener").WithHint("use client certificates")
 	}
 	r := x.request
 	if r.Route.Transfer != route.Upload {
@@ -103,80 +128,4 @@ func (x *exchange) daemonVersion() (int, error) {
 
 func (x *exchange) daemon() lookup.Daemon {
 	return lookup.Daemon{Upstream: x.upstream, Version: x.request.Version}
-}
-
-func (x *exchange) forward() error {
-	message, err := x.message()
-	if err != nil {
-		return err
-	}
-	response, err := x.upstream.Send(message)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	reply.CapVersionHeader(response.Header)
-	if response.StatusCode == http.StatusSwitchingProtocols && message.Upgrade != "" {
-		x.client.Tunnel(response, x.upstream)
-		return nil
-	}
-	if message.Upgrade != "" {
-		x.client.EndAfterReply() // What the client sends next was meant for a tunnel.
-	}
-	if err := x.amend(response); err != nil {
-		return err
-	}
-	switch transfer := x.request.Route.Transfer; transfer {
-	case route.Live, route.Upload, route.Download:
-		x.client.Stream(response, x.upstream, transfer == route.Download)
-	default:
-		x.client.Reply(response)
-	}
-	return nil
-}
-
-// upgrades are always asked for, so that a 101 is the only sign that the daemon has left HTTP.
-var upgrades = map[route.Transfer]string{route.Raw: "tcp", route.WebSocket: "websocket", route.H2C: "h2c"}
-
-func (x *exchange) message() (_ *relay.Message, err error) {
-	r := x.request
-	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer]}
-	if m.Target, m.JSON, err = r.Rebuild(); err != nil {
-		return nil, err
-	}
-	if start, ok := r.Body.(*body.ExecStart); ok && start.Detach {
-		m.Upgrade = ""
-	}
-	if r.Route.Transfer != route.Upload || x.in.ContentLength == 0 {
-		return m, nil
-	}
-	upload := x.client.Upload()
-	m.Upload = func(w io.Writer) error {
-		if r.Route.Operation == "PutContainerArchive" {
-			return request.RewriteArchive(w, upload)
-		}
-		_, err := io.Copy(w, upload)
-		return err
-	}
-	return m, nil
-}
-
-// amend does what has to happen between the daemon's reply and the client's.
-func (x *exchange) amend(response *http.Response) error {
-	operation := x.request.Route.Operation
-	if x.runsAfterStart() && response.StatusCode < http.StatusMultipleChoices {
-		return x.config.AfterStart(x.ctx, x.input.Target.ID)
-	}
-	if operation == "SystemVersion" {
-		return reply.Apply(response, reply.Version)
-	}
-	if edit := reply.Redactions[operation]; edit != nil && slices.Contains(x.decision.Redact, "env") {
-		return reply.Apply(response, edit)
-	}
-	return nil
-}
-
-func (x *exchange) runsAfterStart() bool {
-	operation := x.request.Route.Operation
-	return x.config.AfterStart != nil && (operation == "ContainerStart" || operation == "ContainerRestart")
 }

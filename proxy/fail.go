@@ -31,16 +31,20 @@ func (x *exchange) fail(err error) {
 	if denied, ok := errors.AsType[*deniedError](err); ok {
 		failure.Status, decision = http.StatusForbidden, denied.decision
 	} else if refused, ok := errors.AsType[*refusal.Error](err); ok {
-		failure.Status, decision.PolicyHash = refused.Status, x.policy.Hash()
-		decision.Violations = []policy.Violation{{Rule: refused.Rule, Message: refused.Message, Hint: refused.Hint}}
+		failure.Status = refused.Status
+		decision = x.refused(policy.Violation{Rule: refused.Rule, Message: refused.Message, Hint: refused.Hint})
 	} else if answer, ok := errors.AsType[*lookup.Error](err); ok {
-		failure = *answer
+		if failure = *answer; answer.Foreign {
+			decision = x.refused(policy.Violation{Rule: "foreign-object", Message: answer.Message})
+		}
 	} else if _, ok := errors.AsType[*relay.GatewayError](err); ok {
 		failure.Status = http.StatusBadGateway
 	}
 	if len(decision.Violations) > 0 {
 		decision.Violations = decision.Violations[:min(len(decision.Violations), maxListed)]
-		failure.Message = explain(x.operation(), decision.Violations)
+		if !failure.Foreign { // That must read like any missing object.
+			failure.Message = explain(x.operation(), decision.Violations)
+		}
 		if err := x.record(decision); err != nil {
 			x.config.Log.Error("record a refusal", "error", err)
 		}
@@ -50,6 +54,10 @@ func (x *exchange) fail(err error) {
 	}
 	text, _ := json.Marshal(failure, jsontext.AllowInvalidUTF8(true)) // A string always encodes.
 	x.client.Reply(relay.JSON(failure.Status, append(text, '\n')))
+}
+
+func (x *exchange) refused(violation policy.Violation) policy.Decision {
+	return policy.Decision{Violations: []policy.Violation{violation}, PolicyHash: x.policy.Hash()}
 }
 
 // explain is what `docker` prints after "Error response from daemon:".

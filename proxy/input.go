@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"time"
 
 	"bulkhead/policy"
@@ -23,6 +24,7 @@ type Input struct {
 	TimeNS     int64          `json:"time_ns"`
 	Caller     Caller         `json:"caller"`
 	Repo       Repo           `json:"repo"`
+	Tenancy    TenancyInput   `json:"tenancy"`
 
 	Name   string          `json:"name"`
 	Params request.Params  `json:"params"`
@@ -58,7 +60,7 @@ func (x *exchange) patch(json []byte) error {
 		}
 	}
 	if err != nil {
-		return &deniedError{policy.Decision{Violations: []policy.Violation{policy.Failure(err)}, PolicyHash: x.policy.Hash()}}
+		return &deniedError{x.refused(policy.Failure(err))}
 	}
 	return nil
 }
@@ -69,7 +71,9 @@ func (x *exchange) describe() (err error) {
 	input := &Input{
 		Version: InputVersion, Operation: r.Route.Operation, Resource: r.Route.Resource, Changes: r.Route.Changes,
 		TimeNS: time.Now().UnixNano(), Caller: x.caller, Repo: x.config.Repo, Name: r.Name, Body: r.Body,
+		Tenancy: x.config.Tenancy.input(),
 	}
+	x.input = input
 	if r.Version != 0 {
 		input.APIVersion = request.VersionString(r.Version)
 	}
@@ -85,21 +89,25 @@ func (x *exchange) describe() (err error) {
 	if input.Mounts, err = r.Mounts(x.resolveBind); err != nil {
 		return err
 	}
-	if x.policy.Reads("target") || x.runsAfterStart() {
-		if input.Target, err = lookup.Target(r, x.daemon().Find); err != nil {
-			return err
-		}
+	if x.scope != nil {
+		input.Target, err = lookup.Target(r, x.scope.Find)
+	} else if x.policy.Reads("target") || x.runsAfterStart() {
+		input.Target, err = lookup.Target(r, x.daemon().Find)
 	}
 	input.Params = r.Params.Complete(r.Route)
-	x.input = input
-	return nil
+	return err
 }
 
-func (x *exchange) resolveBind(source string) (string, error) {
-	if x.config.ResolveBind == nil {
-		return source, nil
+func (x *exchange) resolveBind(source string) (resolved string, err error) {
+	switch tenancy := x.config.Tenancy; {
+	case tenancy != nil && slices.Contains(tenancy.DockerSockets, source):
+		resolved, err = tenancy.OwnSocket(x.caller.Tenant)
+		x.input.Tenancy.Grants = append(x.input.Tenancy.Grants, Grant{Path: resolved})
+	case x.config.ResolveBind != nil:
+		resolved, err = x.config.ResolveBind(source)
+	default:
+		resolved = source
 	}
-	resolved, err := x.config.ResolveBind(source)
 	if err != nil {
 		return "", refusal.Forbidden("bind-source", "%v", err)
 	}

@@ -143,6 +143,8 @@ if wants test; then
 	need git git
 	need chromium 'chromium|chromium-browser'
 fi
+# The proxy is tested with the distribution's old compose too, where there still is one.
+if wants test && [[ ! -x /usr/bin/docker-compose ]]; then missing+=('docker-compose|'); fi
 if wants lint; then
 	need git git
 	need shellcheck shellcheck

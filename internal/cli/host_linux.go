@@ -8,8 +8,9 @@ import (
 )
 
 // hostCommands are those that work only where repos run.
-func hostCommands(*session) []*cobra.Command {
+func hostCommands(s *session) []*cobra.Command {
 	return []*cobra.Command{
+		local(proxyCommand(s)),
 		local(&cobra.Command{
 			Use: "daemon", Short: "Run the daemon in the foreground", Args: cobra.NoArgs,
 			Long: "Run the daemon in the foreground.\n\nRoot's first command starts it by itself. Ending it stops no container.",

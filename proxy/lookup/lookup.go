@@ -29,6 +29,8 @@ type Daemon struct {
 type Error struct {
 	Status  int    `json:"-"`
 	Message string `json:"message"`
+	// Foreign marks a 404 for an object that exists, and is not the caller's.
+	Foreign bool `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -42,10 +44,16 @@ func NotFound(kind route.Resource, name string) *Error {
 		route.Volume:    "get %s: no such volume",
 		route.Network:   "network %s not found",
 	}[kind]
-	return &Error{http.StatusNotFound, fmt.Sprintf(format, name)}
+	return &Error{Status: http.StatusNotFound, Message: fmt.Sprintf(format, name)}
 }
 
-// IsNotFound reports whether err says that an object does not exist.
+// IsMissing reports whether err says that an object really does not exist.
+func IsMissing(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status == http.StatusNotFound && !failure.Foreign
+}
+
+// IsNotFound reports whether err says that an object is missing or foreign.
 func IsNotFound(err error) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Status == http.StatusNotFound
@@ -77,7 +85,7 @@ func (d Daemon) Call(m *relay.Message, out any) error {
 		return &relay.GatewayError{Err: err}
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
-		failure := &Error{response.StatusCode, response.Status}
+		failure := &Error{Status: response.StatusCode, Message: response.Status}
 		_ = json.Unmarshal(data, failure) // Without a message, the status stands.
 		return failure
 	}
@@ -104,10 +112,11 @@ type Details struct {
 	Labels                map[string]string
 	RepoTags, RepoDigests []string
 	Mounts                []struct{ Destination string }
+	IPAM                  struct{ Config []struct{ Gateway string } }
 	Config                struct {
-		Labels  map[string]string
-		Volumes map[string]struct{}
-		OnBuild []string
+		Labels                map[string]string
+		Volumes, ExposedPorts map[string]struct{}
+		OnBuild               []string
 	}
 }
 

@@ -59,7 +59,7 @@ func (r *Request) Image() (Image, error) {
 	case *body.ContainerCreate:
 		return ParseImage(b.Image)
 	case *body.Auth:
-		return Image{Registry: registryOf(b.ServerAddress)}, nil
+		return Image{Registry: RegistryOf(b.ServerAddress)}, nil
 	}
 	switch r.Route.Operation {
 	case "ImageCreate":
@@ -71,7 +71,7 @@ func (r *Request) Image() (Image, error) {
 		if !hasSlash || !strings.ContainsAny(host, ".:") && host != "localhost" {
 			host = ""
 		}
-		return Image{Registry: registryOf(host)}, nil
+		return Image{Registry: RegistryOf(host)}, nil
 	}
 	if r.Route.Named() && (r.Route.Resource == route.Image || r.Route.Resource == route.Registry) {
 		return ParseImage(r.Name)
@@ -107,7 +107,8 @@ func parseTagged(name, tag string) (Image, error) {
 	return image.Retag(tag)
 }
 
-func registryOf(address string) string {
+// RegistryOf returns the registry at a login's server address.
+func RegistryOf(address string) string {
 	host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://"), "/")
 	if host == "" || host == "index.docker.io" || host == "registry-1.docker.io" {
 		return "docker.io"

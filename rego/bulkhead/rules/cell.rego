@@ -28,7 +28,7 @@ deny contains violation if {
 
 deny contains {
 	"rule": "remote-source",
-	"message": "the daemon would run git on this build context",
+	"message": "the daemon would fetch this build context by other means than HTTP",
 	"hint": "clone it, and build from the folder",
 } if {
 	input.operation == "ImageBuild"

@@ -13,12 +13,11 @@ deny contains {
 
 deny contains {
 	"rule": "volume-driver",
-	"message": sprintf("the volume driver %q runs with the daemon's rights", [mount.driver]),
+	"message": sprintf("the volume driver %q runs with the daemon's rights", [driver]),
 	"hint": "use the local driver",
 } if {
-	some mount in input.mounts
-	mount.type == "volume"
-	mount.driver != "local"
+	some driver in _drivers
+	not driver in {"", "local"}
 }
 
 deny contains {
@@ -39,6 +38,11 @@ binds_beyond(grants, hint) := {violation |
 	covering := [grant | some grant in grants; _is_within(mount.source, grant.path)]
 	violation := _bind_violation(mount, covering, replace(hint, "PATH", mount.source))
 }
+
+_drivers contains mount.driver if some mount in input.mounts
+
+# This one also makes the volumes that the image declares, which no list shows.
+_drivers contains input.body.HostConfig.VolumeDriver
 
 _bind_violation(mount, covering, hint) := {
 	"rule": "bind",

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
+	"bulkhead/proxy"
+	"bulkhead/proxy/standalone"
+)
+
+// listenVariable lets a container's health check find the listener.
+const listenVariable = "BULKHEAD_LISTEN"
+
+func proxyCommand(s *session) *cobra.Command {
+	options := standalone.Options{Defaults: standalone.DefaultSettings(), Limits: &proxy.Limits{}, Peer: proxyPeer}
+	var auditPath string
+	cmd := &cobra.Command{
+		Use: "proxy", Short: "Filter the API of any Docker daemon, and keep its tenants apart", Args: cobra.NoArgs,
+		Long: "Filter the API of any Docker daemon, and keep its tenants apart. It needs neither root nor the Bulkhead daemon.\n\n" +
+			"A listener's address may end in ?NAME=VALUE&… to set, for it alone, any flag\n" +
+			"but --upstream, --audit-log, --max-connections and --rate.",
+		Example: `  bulkhead proxy --listen unix:///tmp/agent.sock --tenant agent
+  bulkhead proxy --listen 'unix:///run/ci.sock?socket-group=ci' --listen 'tcp://127.0.0.1:2375?preset=read-only'`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.Log = slog.New(slog.NewTextHandler(s.stderr, nil))
+			return runProxy(cmd.Context(), &options, auditPath)
+		},
+	}
+	cmd.PersistentFlags().StringArrayVar(&options.Listen, "listen", strings.Fields(os.Getenv(listenVariable)),
+		"unix:///PATH, tcp://HOST:PORT, or fd://[NAME] for systemd's sockets; may be repeated (default $"+listenVariable+")")
+	flags := cmd.Flags()
+	flags.StringVar(&options.Upstream, "upstream", "unix:///var/run/docker.sock", "the Docker daemon")
+	flags.StringVar(&auditPath, "audit-log", "", "the file that gets each change and refusal (default: standard error)")
+	flags.IntVar(&options.Limits.Connections, "max-connections", 2048, "open connections for each caller; 0 is no limit")
+	flags.IntVar(&options.Limits.Rate, "rate", 0, "requests a second for each caller; 0 is no limit")
+	options.Defaults.AddFlags(flags)
+	cmd.AddCommand(&cobra.Command{
+		Use: "health", Short: "Ping the daemon through the first listener of a running proxy", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.New("no address; add --listen")
+			if len(options.Listen) > 0 {
+				err = standalone.Health(cmd.Context(), options.Listen[0])
+			}
+			if err != nil {
+				return api.Errorf(api.CodeUnreachable, "%v", err)
+			}
+			report(s, api.None{}, nil)
+			return nil
+		},
+	})
+	return cmd
+}
+
+func runProxy(ctx context.Context, options *standalone.Options, auditPath string) error {
+	if options.Limits.Connections < 0 || options.Limits.Rate < 0 {
+		return api.Errorf(api.CodeUsage, "--max-connections and --rate cannot be negative")
+	}
+	if auditPath == "" {
+		options.Audit = loggedAudit{options.Log}
+		return standalone.Run(ctx, options)
+	}
+	log, err := audit.Open(auditPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	options.Audit = log
+	return errors.Join(standalone.Run(ctx, options), log.Sync())
+}
+
+func proxyPeer(conn net.Conn) (proxy.Caller, error) {
+	peer, err := caller.Identify(conn)
+	return proxy.Caller{UID: peer.UID, GID: peer.GID, PID: peer.PID, Agent: peer.Agent}, err
+}
+
+// loggedAudit stands in for an audit file.
+type loggedAudit struct{ log *slog.Logger }
+
+func (l loggedAudit) Record(r proxy.Record) error {
+	event := audit.Event{}.Judged(r.Decision)
+	l.log.Info(string(event.Verdict), "operation", r.Operation, "target", r.Target,
+		"tenant", r.Caller.Tenant, "uid", r.Caller.UID, "via", r.Caller.Via, "rules", event.Rules, "waived", event.Waived)
+	return nil
+}

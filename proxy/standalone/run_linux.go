@@ -1,0 +1,174 @@
+package standalone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+
+	"github.com/coreos/go-systemd/v22/activation"
+
+	"bulkhead/policy"
+	"bulkhead/proxy"
+	"bulkhead/proxy/tenant"
+)
+
+// door is one listener with its settings.
+type door struct {
+	net.Listener
+	Settings
+}
+
+type runner struct {
+	*Options
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	upstream address
+	doors    []door
+	ledger   *tenant.Ledger
+}
+
+// Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener is sound.
+func Run(ctx context.Context, o *Options) (err error) {
+	r := &runner{Options: o, ledger: tenant.NewLedger()}
+	r.ctx, r.fail = context.WithCancelCause(ctx)
+	defer r.fail(nil)
+	if r.upstream, err = parseAddress(o.Upstream); err != nil || r.upstream.network == "fd" {
+		return fmt.Errorf("--upstream %q is not of the form unix:///PATH or tcp://HOST:PORT", o.Upstream)
+	}
+	defer func() {
+		for _, d := range r.doors {
+			d.Close()
+		}
+	}()
+	if err := r.openDoors(); err != nil {
+		return err
+	}
+	configs := make([]proxy.Config, len(r.doors))
+	for i, d := range r.doors {
+		if configs[i], err = r.configure(d); err != nil {
+			return err
+		}
+	}
+	for i, d := range r.doors {
+		r.serve(d.Listener, configs[i])
+		o.Log.Info("listening", "address", d.Addr().String(), "preset", d.Preset, "policy", configs[i].Policy().Hash()[:12])
+	}
+	go r.reportOnDaemon()
+	if <-r.ctx.Done(); ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(r.ctx)
+}
+
+func (r *runner) openDoors() error {
+	inherited, err := activation.ListenersWithNames()
+	if err != nil {
+		return err
+	}
+	addresses := r.Listen
+	if len(addresses) == 0 && len(inherited) == 0 {
+		return errors.New("nothing to listen on; add --listen unix:///PATH")
+	} else if len(addresses) == 0 {
+		addresses = []string{"fd://"}
+	}
+	for _, text := range addresses {
+		if err := r.openDoor(text, inherited); err != nil {
+			return fmt.Errorf("listen on %s: %w", text, err)
+		}
+	}
+	return nil
+}
+
+func (r *runner) openDoor(text string, inherited map[string][]net.Listener) error {
+	a, err := parseAddress(text)
+	if err != nil {
+		return err
+	}
+	if a.network == r.upstream.network && withoutLinks(a.where) == withoutLinks(r.upstream.where) {
+		return errors.New("that is the daemon's own address")
+	}
+	settings, err := r.Defaults.with(a.query)
+	if err != nil {
+		return err
+	}
+	listeners, err := open(a, settings, inherited)
+	for _, listener := range listeners {
+		d := door{listener, settings}
+		if addr, ok := listener.Addr().(*net.UnixAddr); ok && d.SocketDir == "" && filepath.IsAbs(addr.Name) {
+			d.SocketDir = addr.Name + ".tenants"
+		}
+		if d.Listener, err = secure(listener, settings); err != nil {
+			listener.Close()
+			return err
+		}
+		if d.SocketDir != "" {
+			if d.SocketDir, err = filepath.Abs(d.SocketDir); err != nil {
+				return err
+			}
+			d.SocketDir = withoutLinks(d.SocketDir)
+		}
+		shared := d.SocketDir != "" && slices.ContainsFunc(r.doors, func(other door) bool { return other.SocketDir == d.SocketDir })
+		if r.doors = append(r.doors, d); shared {
+			return errors.New("another listener has the same socket-dir; give each its own, as ?socket-dir=PATH")
+		}
+	}
+	return err
+}
+
+func (r *runner) configure(d door) (proxy.Config, error) {
+	rules, err := policy.Load(r.ctx, policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies})
+	config := proxy.Config{
+		Dial: r.upstream.dial, Audit: r.Audit, Limits: r.Limits, Log: r.Log,
+		Policy:   func() *policy.Policy { return rules },
+		Identify: func(conn net.Conn) (proxy.Caller, error) { return r.identify(conn, d.Settings) },
+	}
+	if d.Preset == "fork" || d.Preset == "grand" {
+		return config, fmt.Errorf("the preset %s counts on a repo's cell, and would leave this host open; use tenant", d.Preset)
+	}
+	if err != nil || !d.hasTenancy() {
+		return config, err
+	}
+	sockets, folders := r.socketPaths()
+	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets}
+	if config.Tenancy.Grants, err = grants(d.Binds, slices.Concat(sockets, folders)); err != nil {
+		return config, err
+	}
+	config.ResolveBind = pinnedIn(config.Tenancy.Grants)
+	own := &ownSockets{dir: d.SocketDir, open: map[string]bool{}, serve: func(listener net.Listener, caller proxy.Caller) {
+		fixed := config
+		fixed.Identify = func(net.Conn) (proxy.Caller, error) { return caller, nil }
+		r.serve(listener, fixed)
+	}}
+	config.Tenancy.OwnSocket = own.path
+	return config, own.reopen(d.Tenant)
+}
+
+// socketPaths lists every path that a client may know the Docker socket by, and the folders of the tenants' sockets.
+func (r *runner) socketPaths() (sockets, folders []string) {
+	sockets = []string{"/var/run/docker.sock", "/run/docker.sock"}
+	if r.upstream.network == "unix" {
+		sockets = append(sockets, r.upstream.where, withoutLinks(r.upstream.where))
+	}
+	for _, d := range r.doors {
+		if addr, ok := d.Addr().(*net.UnixAddr); ok {
+			sockets = append(sockets, addr.Name, withoutLinks(addr.Name))
+		}
+		if d.SocketDir != "" {
+			folders = append(folders, d.SocketDir)
+		}
+	}
+	return sockets, folders
+}
+
+func (r *runner) serve(listener net.Listener, config proxy.Config) {
+	server := proxy.New(config)
+	context.AfterFunc(r.ctx, func() { server.Close() })
+	go func() {
+		if err := server.Serve(listener); err != nil {
+			r.fail(fmt.Errorf("serve %s: %w", listener.Addr(), err))
+		}
+	}()
+}

@@ -1,0 +1,67 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+
+	"bulkhead/proxy/request"
+	"bulkhead/proxy/tenant"
+)
+
+// Tenancy confines each caller to what its Caller.Tenant owns, whatever the policy allows.
+type Tenancy struct {
+	// Ledger is required, and is shared by every server in front of one daemon.
+	Ledger *tenant.Ledger
+	// Grants are the host paths that the policy is told may be bound.
+	Grants []Grant
+	// PublishAddress is where a port is published if the request names no address. The default is 127.0.0.1.
+	PublishAddress string
+	// A bind of one of DockerSockets becomes a bind of what OwnSocket returns: a socket on which
+	// every caller is that tenant. The policy is told that it may be bound.
+	DockerSockets []string
+	OwnSocket     func(tenant string) (string, error)
+}
+
+// TenancyInput is input.tenancy.
+type TenancyInput struct {
+	Enabled        bool    `json:"enabled"`
+	Grants         []Grant `json:"grants"`
+	PublishAddress string  `json:"publish_address"`
+}
+
+func (t *Tenancy) input() TenancyInput {
+	if t == nil {
+		return TenancyInput{}
+	}
+	return TenancyInput{true, slices.Clip(t.Grants), cmp.Or(t.PublishAddress, "127.0.0.1")}
+}
+
+// enterScope does nothing on a server without tenancy.
+func (x *exchange) enterScope() error {
+	tenancy := x.config.Tenancy
+	if tenancy == nil {
+		return nil
+	}
+	if err := tenant.CheckName(x.caller.Tenant); err != nil {
+		return err
+	}
+	x.scope = &tenant.Scope{
+		Tenant: x.caller.Tenant, Daemon: x.daemon(), Ledger: tenancy.Ledger, Request: x.request,
+		PublishAddress: tenancy.input().PublishAddress,
+	}
+	return nil
+}
+
+// judgeBuildImage asks the policy about a build again, with an image that its Dockerfile reads as input.image.
+func (x *exchange) judgeBuildImage(image request.Image) error {
+	input := *x.input
+	input.Image = image
+	decision := x.policy.Decide(x.ctx, input)
+	if !decision.Allowed {
+		return &deniedError{decision}
+	}
+	if len(decision.Waived) > len(x.decision.Waived) {
+		return x.record(decision)
+	}
+	return nil
+}

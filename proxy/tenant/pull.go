@@ -1,0 +1,92 @@
+package tenant
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
+	"bulkhead/proxy/relay"
+	"bulkhead/proxy/request"
+	"bulkhead/proxy/route"
+)
+
+// everyone holds the claim on a tag that is being pulled, since any tenant may pull it at the same time.
+const everyone = ""
+
+func (s *Scope) confinePull() error {
+	r := s.Request
+	if err := requireTag(r.Params.Text("fromImage"), r.Params.Text("tag")); err != nil {
+		return err
+	}
+	image, err := r.Image()
+	if err == nil {
+		r.Params["fromImage"], err = s.whatToPull(image, r.Header)
+	}
+	delete(r.Params, "tag")
+	return err
+}
+
+// whatToPull returns a reference whose pull moves no tag that others use. A shared image is
+// pulled by the digest that it already has, and only if the registry still has that under its tag.
+func (s *Scope) whatToPull(image request.Image, login http.Header) (string, error) {
+	name := familiar(image.Reference)
+	if image.Digest != "" {
+		return name, nil
+	}
+	present, err := s.reserve(route.Image, name, everyone)
+	if lookup.IsNotFound(err) {
+		return "", taken(route.Image, name)
+	} else if err != nil || !isShared(present) {
+		return name, err
+	}
+	var remote struct {
+		Descriptor struct {
+			Digest string `json:"digest"`
+		}
+	}
+	target := request.Target(s.Daemon.Version, "/distribution/"+name+"/json", nil)
+	if err := s.Daemon.Call(&relay.Message{Method: http.MethodGet, Target: target, Header: login}, &remote); err != nil {
+		return "", err
+	}
+	if current, err := image.Retag(remote.Descriptor.Digest); err == nil && slices.Contains(present.Details.RepoDigests, familiar(current.Reference)) {
+		return familiar(current.Reference), nil
+	}
+	return "", refusal.Forbidden("shared-image", "the pull would replace %q, an image that all tenants share", name).
+		WithHint("pull it by its digest or by a more exact tag, or ask the operator to update it")
+}
+
+// pull fetches an image and returns the error that the progress messages end in, if any.
+func (s *Scope) pull(image request.Image, login http.Header) error {
+	name, err := s.whatToPull(image, login)
+	if err != nil {
+		return err
+	}
+	query := url.Values{"fromImage": {name}, "platform": {s.Request.Params.Text("platform")}}
+	target := request.Target(s.Daemon.Version, "/images/create", query)
+	response, err := s.Daemon.Upstream.Send(&relay.Message{Method: http.MethodPost, Target: target, Header: login})
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	for progress := jsontext.NewDecoder(response.Body); ; {
+		var step struct {
+			Error   string `json:"error"`
+			Message string `json:"message"`
+		}
+		if err := json.UnmarshalDecode(progress, &step); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return &relay.GatewayError{Err: err}
+		}
+		if text := step.Error + step.Message; text != "" {
+			return &lookup.Error{Status: http.StatusInternalServerError, Message: "pull " + name + ": " + text}
+		}
+	}
+}

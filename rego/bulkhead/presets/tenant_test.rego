@@ -1,0 +1,40 @@
+package bulkhead.presets.tenant_test
+
+import data.bulkhead.presets.tenant
+import data.bulkhead.rules.fixtures_test as fixtures
+
+test_a_plain_container_passes if {
+	request := fixtures.create({"PortBindings": {"80/tcp": [{"HostIp": "", "HostPort": "8080"}]}})
+	tenant.allow with input as request
+	tenant.deny == set() with input as request
+}
+
+test_nothing_passes_without_tenancy if {
+	not tenant.allow with input as fixtures.create({}) with input.tenancy.enabled as false
+}
+
+test_each_way_to_the_host_is_refused[rule] if {
+	some rule, host in {
+		"privileged": {"Privileged": true},
+		"capability": {"CapAdd": ["NET_RAW"]},
+		"host-network": {"NetworkMode": "host"},
+		"runtime": {"Runtime": "bulkhead"},
+		"publish-address": {"PortBindings": {"80/tcp": [{"HostIp": "::", "HostPort": ""}]}},
+		"low-port": {"PortBindings": {"80/tcp": [{"HostIp": "", "HostPort": "1023-2000"}]}},
+		"host-priority": {"OomScoreAdj": -1},
+		"log-driver": {"LogConfig": {"Type": "fluentd"}},
+	}
+	fixtures.rules(tenant.deny) == {rule} with input as fixtures.create(host)
+}
+
+test_only_granted_paths_are_bound if {
+	grants := [{"path": "/srv", "read_only": false}]
+	tenant.deny == set() with input as fixtures.bind("/srv/a", false) with input.tenancy.grants as grants
+	fixtures.rules(tenant.deny) == {"bind"} with input as fixtures.bind("/repo", true) with input.tenancy.grants as grants
+}
+
+test_buildkit_is_refused[operation] if {
+	some operation in ["Grpc", "Session"]
+	request := {"operation": operation, "resource": "build", "changes": true}
+	fixtures.rules(tenant.deny) == {"buildkit"} with input as request
+}
