@@ -66,7 +66,6 @@ func TestClientsGetWhatTheDaemonGives(t *testing.T) {
 		if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {
 			t.Errorf("-direct +proxied:\n%s", diff)
 		}
-		t.Log(got)
 	}
 	for _, cli := range versions(t, "docker") {
 		t.Run(direct.run(cli+" --version"), func(t *testing.T) {

@@ -246,5 +246,7 @@ func TestWhatTenancySets(t *testing.T) {
 	ann.prints(`id=$(docker run -d -P --expose 81 -p 8080:80 busybox sleep 600); docker port $id | sed 's/:[0-9]\{5\}$//' | sort
 		docker inspect -f '{{.HostConfig.CgroupnsMode}} {{.HostConfig.CapDrop}}' $id; docker exec $id mknod /n c 1 3 2>&1 || true`,
 		"80/tcp -> 127.0.0.1:8080\n81/tcp -> 127.0.0.1\nprivate [MKNOD NET_RAW]\nmknod: /n: Operation not permitted")
+	ann.run("docker network create own")
+	ann.expect("POST /containers/create", `{"Image":"busybox","MacAddress":"02:42:ac:11:00:99","HostConfig":{"NetworkMode":"own"}}`, 400, "MAC address")
 	ann.fails("docker network rm bridge", "[default-network]")
 }

@@ -13,6 +13,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/policy"
 	"bulkhead/proxy"
 	"bulkhead/proxy/standalone"
 )
@@ -21,7 +22,7 @@ import (
 const listenVariable = "BULKHEAD_LISTEN"
 
 func proxyCommand(s *session) *cobra.Command {
-	options := standalone.Options{Defaults: standalone.DefaultSettings(), Limits: &proxy.Limits{}, Peer: proxyPeer}
+	options := standalone.Options{Defaults: standalone.DefaultSettings(), Limits: &proxy.Limits{}}
 	var auditPath string
 	cmd := &cobra.Command{
 		Use: "proxy", Short: "Filter the API of any Docker daemon, and keep its tenants apart", Args: cobra.NoArgs,
@@ -64,6 +65,10 @@ func runProxy(ctx context.Context, options *standalone.Options, auditPath string
 	if options.Limits.Connections < 0 || options.Limits.Rate < 0 {
 		return api.Errorf(api.CodeUsage, "--max-connections and --rate cannot be negative")
 	}
+	var err error
+	if options.Peer, err = proxyPeers(ctx); err != nil {
+		return err
+	}
 	if auditPath == "" {
 		options.Audit = loggedAudit{options.Log}
 		return standalone.Run(ctx, options)
@@ -77,9 +82,17 @@ func runProxy(ctx context.Context, options *standalone.Options, auditPath string
 	return errors.Join(standalone.Run(ctx, options), log.Sync())
 }
 
-func proxyPeer(conn net.Conn) (proxy.Caller, error) {
-	peer, err := caller.Identify(conn)
-	return proxy.Caller{UID: peer.UID, GID: peer.GID, PID: peer.PID, Agent: peer.Agent}, err
+// proxyPeers knows an agent by the same signs as the daemon does by default.
+func proxyPeers(ctx context.Context) (func(net.Conn) (proxy.Caller, error), error) {
+	preset, err := policy.Load(ctx, policy.Source{Package: policy.Repo, Preset: "repo"})
+	var signs caller.Signs
+	if err == nil {
+		err = preset.Document(ctx, policy.Repo, "agent_signs", &signs)
+	}
+	return func(conn net.Conn) (proxy.Caller, error) {
+		peer, err := caller.Identify(conn, signs)
+		return proxy.Caller{UID: peer.UID, GID: peer.GID, PID: peer.PID, Agent: peer.Agent}, err
+	}, err
 }
 
 // loggedAudit stands in for an audit file.

@@ -97,17 +97,19 @@ func (s *Scope) confineNetwork(n *body.NetworkCreate) (err error) {
 	return s.claim(route.Network, n.Name, s.Tenant)
 }
 
-// pinNetworkMode turns a mode that names a network into its id, and reports whether it did.
-func (s *Scope) pinNetworkMode(mode *string) (bool, error) {
+// pinNetworkMode makes a mode name what nobody else can come to own. It returns the network's id, if it names one.
+func (s *Scope) pinNetworkMode(mode *string) (id string, err error) {
 	if joins, err := s.pinJoined(mode); joins || isBuiltIn(*mode) {
-		return false, err
+		return "", err
 	}
 	network, err := s.findNetwork(*mode, true)
-	*mode = network.ID
-	return true, err
+	if *mode = network.ID; strings.HasPrefix(network.Name, defaultPrefix) {
+		*mode = network.Name
+	}
+	return network.ID, err
 }
 
-// confineNetworks leaves only ids, because the daemon looks names up again at each start.
+// confineNetworks pins each network by its id, because the daemon looks names up again at each start.
 func (s *Scope) confineNetworks(c *body.ContainerCreate) error {
 	host, given := c.HostConfig, c.NetworkingConfig.EndpointsConfig
 	names := slices.Sorted(maps.Keys(given))
@@ -115,30 +117,34 @@ func (s *Scope) confineNetworks(c *body.ContainerCreate) error {
 		host.NetworkMode = names[0] // The daemon would attach the container to its endpoints alone.
 	}
 	modeName := host.NetworkMode
-	attached, err := s.pinNetworkMode(&host.NetworkMode)
+	modeID, err := s.pinNetworkMode(&host.NetworkMode)
 	if err != nil {
 		return err
+	}
+	if c.MacAddress != "" && host.NetworkMode == modeID && s.Request.Version < 44 {
+		return refusal.Malformed("below API 1.44, Docker would ignore the MAC address on a network that the proxy names by its id").
+			WithHint("leave it out, use the default network, or upgrade Docker")
 	}
 	endpoints := map[string]*body.Endpoint{}
 	for name, endpoint := range given {
 		switch {
-		case name == modeName && !attached: // Some clients repeat the mode here, to no effect.
+		case name == modeName && modeID == "": // Some clients repeat the mode here, to no effect.
 			continue
 		case name == modeName:
-			endpoint.NetworkID, name = host.NetworkMode, host.NetworkMode
+			endpoint.NetworkID, name = modeID, host.NetworkMode
 		default:
 			network, err := s.findNetwork(name, true)
 			if err != nil {
 				return err
 			}
-			if endpoint.NetworkID, name = network.ID, network.Name; network.ID == host.NetworkMode {
-				name = network.ID
+			if endpoint.NetworkID, name = network.ID, network.Name; network.ID == modeID {
+				name = host.NetworkMode
 			}
 		}
 		endpoints[name] = endpoint
 	}
-	if attached && len(endpoints) == 0 {
-		endpoints[host.NetworkMode] = &body.Endpoint{NetworkID: host.NetworkMode}
+	if modeID != "" && len(endpoints) == 0 {
+		endpoints[host.NetworkMode] = &body.Endpoint{NetworkID: modeID}
 	}
 	c.NetworkingConfig.EndpointsConfig = endpoints
 	return s.moveLinks(host, endpoints[host.NetworkMode])
