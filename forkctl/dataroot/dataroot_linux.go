@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"regexp"
@@ -194,9 +195,7 @@ func (d *DataRoot) edit(id, name string, changes members) error {
 	if d.read(id, name, &content) != nil || content == nil {
 		return nil // dockerd will not load this container either.
 	}
-	for key, value := range changes {
-		content[key] = value
-	}
+	maps.Copy(content, changes)
 	encoded, err := json.Marshal(content)
 	if err != nil {
 		return err
