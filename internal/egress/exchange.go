@@ -123,14 +123,15 @@ func (e *exchange) forward(w http.ResponseWriter, r *http.Request, transport htt
 
 func (e *exchange) refuse(w http.ResponseWriter, decision policy.Decision) {
 	e.count(e.to, decision)
-	text := "bulkhead: this request may not leave the fork"
+	var text strings.Builder
+	text.WriteString("bulkhead: this request may not leave the fork")
 	for _, violation := range decision.Violations {
-		text += fmt.Sprintf("\n%s: %s", violation.Rule, violation.Message)
+		fmt.Fprintf(&text, "\n%s: %s", violation.Rule, violation.Message)
 		if violation.Hint != "" {
-			text += " (" + violation.Hint + ")"
+			fmt.Fprintf(&text, " (%s)", violation.Hint)
 		}
 	}
-	http.Error(w, text, http.StatusForbidden)
+	http.Error(w, text.String(), http.StatusForbidden)
 }
 
 func (e *exchange) fail(w http.ResponseWriter, err error, secrets *secrets) {

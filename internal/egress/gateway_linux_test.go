@@ -122,7 +122,7 @@ func TestServerNameOnAnyPort(t *testing.T) {
 		"GET / HTTP/1.1\r\nHost: b.example.com\r\n\r\n", "GET http://b.example.com/ HTTP/1.1\r\nHost: a.example.com\r\n\r\n", "GET / HTTP/1.0\r\n\r\n",
 		"CONNECT a.example.com:22 HTTP/1.1\r\nHost: a.example.com\r\n\r\n", "GET / HTTP/1.1\r\nHost: a.example.com\r\nConnection: upgrade\r\nUpgrade: tls/1.2\r\n\r\n",
 	} {
-		expect(t, r.connect("a.example.com:8080"), request, request[strings.Index(request, "HTTP/"):][:8]+" 403")
+		expect(t, r.connect("a.example.com:8080"), request, strings.Fields(request)[2]+" 403")
 	}
 	expect(t, r.connect("a.example.com:8080"), "\r\nGET\t/ http/1.1\nHost: b.example.com\n\n", "HTTP/1.1 400")
 	for _, name := range []string{"b.example.com", ""} {
