@@ -8,7 +8,7 @@ packages=(
 	linux-image-cloud-amd64 tiny-initramfs systemd-sysv systemd-resolved udev dbus kmod apparmor ufw openssh-server
 	docker.io docker-cli docker-compose docker-buildx python3-docker
 	btrfs-progs xfsprogs e2fsprogs cryptsetup-bin dmsetup iptables nftables iproute2 procps libseccomp2
-	postgresql busybox-static curl dnsmasq-base git make rpm sudo man-db bash-completion
+	postgresql busybox-static curl dnsmasq-base docker-registry git make rpm sudo man-db bash-completion
 )
 
 # before_packages ROOT
@@ -43,7 +43,7 @@ after_packages() {
 		ln -s /dev/null /etc/systemd/system-generators/systemd-ssh-generator
 		touch /etc/.updated /var/.updated
 		systemctl -q enable test-port
-		systemctl -q disable docker docker.socket containerd postgresql ssh
+		systemctl -q disable docker docker.socket containerd docker-registry postgresql ssh
 		systemctl -q mask timers.target getty.target e2scrub_reap ldconfig systemd-binfmt'
 }
 
