@@ -20,6 +20,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    errcheck:
+      exclude-functions: ["(*bulkhead/internal/api.Error).Try"] # It returns its receiver.
     gocritic:
       disabled-checks: [exitAfterDefer, ifElseChain]
     nolintlint:

@@ -1,6 +1,7 @@
 package isolate
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -58,11 +59,10 @@ func openIDMap(program string, uids, gids []syscall.SysProcIDMap) (namespace *os
 		namespace, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.Pid))
 		_ = holder.Kill()
 		// The first report may be the stop rather than the end.
-		var status unix.WaitStatus
-		for {
-			if _, waitErr := unix.Wait4(holder.Pid, &status, 0, nil); waitErr != unix.EINTR && (waitErr != nil || !status.Stopped()) { //nolint:errorlint // A bare errno.
-				break
-			}
+		for ended := false; !ended; {
+			var status unix.WaitStatus
+			_, waitErr := unix.Wait4(holder.Pid, &status, 0, nil)
+			ended = !errors.Is(waitErr, unix.EINTR) && !status.Stopped()
 		}
 		_ = holder.Release()
 		return err

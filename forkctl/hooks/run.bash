@@ -14,6 +14,7 @@ find_hook_file() {
 	local name file
 	shopt -s nocaseglob
 	for name in $HOOK_FILES; do
+		# shellcheck disable=SC2043 # The brackets make it a pattern.
 		for file in ["${name:0:1}"]"${name:1}"; do
 			[[ -f $file && -r $file ]] || fail "$PWD/$file is not a readable file"
 			echo "$PWD/$file"

@@ -30,7 +30,7 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 	docker, err := client.New(
 		client.WithHost(client.DefaultDockerHost),
 		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
-		client.WithResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
+		client.WithHTTPResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
 	)
 	return &Stack{docker}, err
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 )
@@ -83,11 +84,11 @@ func (e *Error) Try(description string, command ...string) *Error {
 
 // Sentence returns the message and its remedies as one text.
 func (e *Error) Sentence() string {
-	text := e.Message
+	parts := []string{e.Message}
 	for _, option := range e.Next.Options {
-		text += ". " + option.String()
+		parts = append(parts, option.String())
 	}
-	return text
+	return strings.Join(parts, ". ")
 }
 
 func (o Option) String() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -46,9 +47,7 @@ type Relay struct {
 // NewRelay returns a Relay that tries the preferred host port of a Port's Key first.
 func NewRelay(namespace *os.File, preferred map[string]uint16) *Relay {
 	r := &Relay{namespace: namespace, preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
-	for key, port := range preferred {
-		r.preferred[key] = port
-	}
+	maps.Copy(r.preferred, preferred)
 	return r
 }
 

@@ -8,7 +8,7 @@ _member_operations contains name if {
 
 deny contains {
 	"rule": "old-checkpoint-needs-admin",
-	"message": "an old checkpoint of a grand may hold secrets that were since taken out, so only a person who administers it may fork one",
+	"message": "only an administrator, in person, may fork a grand's checkpoint: it may hold secrets since taken out",
 	"hint": $"Fork it as it is now: bulkhead repo fork --parent {input.repo.name} --tag {input.params.tag}",
 } if {
 	input.operation == "repo.fork"
