@@ -22,7 +22,8 @@ type ForkOptions struct {
 	TTL time.Duration
 	// AllowEgress is added to the default.
 	AllowEgress []egress.Rule
-	// visit takes the place of the start, in a fork with no egress at all. It must fail, which removes the fork.
+	// visit takes the place of the start, for a fork of a fork that is an exact copy: not scrubbed
+	// again, with the same secrets, and with no egress. It must fail, which removes the copy.
 	visit func(context.Context, *Repo) error
 }
 
@@ -34,7 +35,7 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 	}
 	parent := r.Record()
 	record := catalog.Repo{
-		Name: name, Kind: catalog.Fork, Intent: catalog.Forking, Unprepared: true,
+		Name: name, Kind: catalog.Fork, Intent: catalog.Forking, Unprepared: options.visit == nil,
 		Parent: parent.Name, ParentGUID: parent.GUID, LineageID: parent.LineageID,
 		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
 		Resume: parent.Resume, Withheld: slices.Clone(parent.Withheld),
@@ -54,6 +55,9 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
 		if options.visit != nil {
 			if err := r.cloneTo(ctx, source, fork); err != nil {
+				return err
+			}
+			if err := r.m.secrets.Copy(source, fork.guid); err != nil {
 				return err
 			}
 			return options.visit(ctx, fork)

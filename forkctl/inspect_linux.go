@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/review"
 	"bulkhead/isolate"
@@ -69,6 +70,12 @@ func (r *Repo) inspectAt(ctx context.Context, asker *Job, checkpoint string, out
 
 // runInspectHook is for a new fork of a state that is scrubbed already. Nobody else gets in.
 func (r *Repo) runInspectHook(ctx context.Context, job *Job, output *bytes.Buffer) error {
+	if err := r.mount(ctx); err != nil {
+		return err
+	}
+	if err := r.withDataRoot((*dataroot.DataRoot).PinRunning); err != nil {
+		return err
+	}
 	l, err := r.boot(ctx, job)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package review
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -43,20 +42,13 @@ type Volume struct {
 
 // CompareVolumes takes two data-roots, and reads no file in them.
 func CompareVolumes(ctx context.Context, before, after Tree) (volumes []Volume, _ error) {
-	before, oldErr := before.folderIfAny("volumes")
-	defer before.Close()
-	after, err := after.folderIfAny("volumes")
-	defer after.Close()
-	if err := errors.Join(oldErr, err); err != nil {
-		return nil, err
-	}
 	var current Volume
 	finish := func() {
 		if current.Name != "" && current != (Volume{Name: current.Name, Kind: Modified}) {
 			volumes = append(volumes, current)
 		}
 	}
-	err = walk(ctx, before, after, func(c Change) error {
+	err := walk(ctx, before, after, "volumes", func(c Change) error {
 		if len(volumes) > maxChanges {
 			return ErrTooMuch
 		}

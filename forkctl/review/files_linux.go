@@ -67,7 +67,7 @@ func Compare(ctx context.Context, sides Sides) (*Files, error) {
 func (f *Files) list(ctx context.Context) error {
 	const clockTick = 20 * time.Millisecond
 	unsettled, pathBytes := f.Frozen.Add(-clockTick).UnixNano(), 0
-	return walk(ctx, f.Before, f.After, func(c Change) error {
+	return walk(ctx, f.Before, f.After, ".", func(c Change) error {
 		if err := errors.Join(f.noteLink(c), f.noteHook(c)); err != nil {
 			return err
 		}

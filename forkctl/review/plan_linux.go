@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"path"
 	"slices"
 )
@@ -105,7 +104,10 @@ func (p *Plan) spareFolders(target Tree) (occupied []string, _ error) {
 
 func (t Tree) count(unsafePath string) (int, error) {
 	folder, err := t.folderIfAny(unsafePath)
+	if err != nil {
+		return 0, err
+	}
 	defer folder.Close()
-	names, listErr := folder.names()
-	return len(names), errors.Join(err, listErr)
+	names, err := folder.names()
+	return len(names), err
 }

@@ -19,10 +19,10 @@ const (
 // ErrTooMuch means that a fork has more changes than can be listed.
 var ErrTooMuch = errors.New("too much has changed to be listed")
 
-// walk visits each path that is in either tree, in order, a folder before what
+// walk visits each path beneath top in either tree, in order, a folder before what
 // it holds. It opens no file. A folder that it does not enter has Hold set.
-func walk(ctx context.Context, before, after Tree, visit func(Change) error) error {
-	return walker{ctx, visit}.folder(before, after, "", 1)
+func walk(ctx context.Context, before, after Tree, top string, visit func(Change) error) error {
+	return walker{ctx, visit}.enter(before, after, top, "", 1)
 }
 
 type walker struct {
@@ -61,14 +61,21 @@ func (w walker) entry(before, after Tree, unsafePath string, depth int) error {
 	if err := w.visit(change); err != nil || !isFolder || change.Hold != "" {
 		return err
 	}
-	before, oldErr = before.folderIfAny(name)
-	defer before.Close()
-	after, err = after.folderIfAny(name)
-	defer after.Close()
-	if err := errors.Join(oldErr, err); err != nil {
+	return w.enter(before, after, name, unsafePath, depth+1)
+}
+
+// enter walks the folders of that name, and calls them dir.
+func (w walker) enter(before, after Tree, name, dir string, depth int) error {
+	before, err := before.folderIfAny(name)
+	if err != nil {
 		return err
 	}
-	return w.folder(before, after, unsafePath, depth+1)
+	defer before.Close()
+	if after, err = after.folderIfAny(name); err != nil {
+		return err
+	}
+	defer after.Close()
+	return w.folder(before, after, dir, depth)
 }
 
 // folderIfAny returns an empty tree where there is no folder.
@@ -86,9 +93,6 @@ func (t Tree) folderIfAny(unsafePath string) (Tree, error) {
 func (t Tree) names() ([]string, error) {
 	if t.File == nil {
 		return nil, nil
-	}
-	if _, err := t.Seek(0, io.SeekStart); err != nil {
-		return nil, err
 	}
 	names, err := t.Readdirnames(maxNames + 1)
 	if len(names) > maxNames {

@@ -43,7 +43,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	if err != nil {
 		failure := explain(explainReview(err, p.Name), parent.Name())
 		if errors.Is(err, review.ErrHalfApplied) {
-			failure.Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
+			failure = failure.Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
 		}
 		event.Verdict, event.Error = audit.Failed, string(failure.Code)
 		d.note(event)
