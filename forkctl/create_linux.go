@@ -37,6 +37,8 @@ type CreateOptions struct {
 	Scratch     bool
 	Project     string
 	Grants      []isolate.Grant
+	// Private closes a scratch repo to other members from its first moment.
+	Private bool
 	// TTL is how long a scratch repo lasts; 0 is for ever.
 	TTL         time.Duration
 	AllowEgress []egress.Rule
@@ -57,7 +59,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 		Size: options.Size, Encrypted: !options.Unencrypted, Project: options.Project, Grants: options.Grants,
 	}
 	if options.Scratch {
-		record.Kind, record.Expires = catalog.Scratch, expiryAfter(options.TTL)
+		record.Kind, record.Expires, record.Private = catalog.Scratch, expiryAfter(options.TTL), options.Private
 	}
 	for i := range record.Grants {
 		if err := m.checkGrant(job, record.Kind, &record.Grants[i]); err != nil {

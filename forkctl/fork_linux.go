@@ -18,6 +18,8 @@ type ForkOptions struct {
 	NoStart bool
 	// At is the checkpoint to fork; "" is the present.
 	At string
+	// Private closes the fork to other members from its first moment.
+	Private bool
 	// TTL is how long the fork lasts; 0 is for ever.
 	TTL time.Duration
 	// AllowEgress is added to the default.
@@ -40,7 +42,7 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
 		Resume: parent.Resume, Withheld: slices.Clone(parent.Withheld),
 	}
-	record.Expires = expiryAfter(options.TTL)
+	record.Expires, record.Private = expiryAfter(options.TTL), options.Private
 	source := r.guid
 	if options.At != "" {
 		checkpoint, err := r.FindCheckpoint(options.At)

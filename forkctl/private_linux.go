@@ -1,11 +1,38 @@
 package forkctl
 
-import "bulkhead/forkctl/catalog"
+import (
+	"errors"
+
+	"bulkhead/forkctl/catalog"
+)
+
+// A repo is private or shared, never both: whoever can write to it can have its agent run anything.
+var (
+	ErrShared  = errors.New("has been used by another user, so it cannot hold your login")
+	ErrPrivate = errors.New("holds its creator's login")
+)
 
 // MakePrivate marks a repo that holds its creator's own files, such as an agent's login.
 func (r *Repo) MakePrivate() error {
-	if r.Record().Private {
+	return r.mark(func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Private, &record.Shared }, ErrShared)
+}
+
+// MakeShared marks a repo that someone other than its creator is about to work in.
+func (r *Repo) MakeShared() error {
+	return r.mark(func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Shared, &record.Private }, ErrPrivate)
+}
+
+func (r *Repo) mark(flags func(*catalog.Repo) (wanted, opposite *bool), conflict error) error {
+	record := r.Record()
+	if wanted, _ := flags(&record); *wanted {
 		return nil
 	}
-	return r.update(func(record *catalog.Repo) { record.Private = true })
+	var refused error
+	err := r.update(func(record *catalog.Repo) {
+		wanted, opposite := flags(record)
+		if *wanted = !*opposite; *opposite {
+			refused = &RepoError{r.name, conflict}
+		}
+	})
+	return errors.Join(err, refused)
 }

@@ -122,7 +122,9 @@ func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte)
 		inCopy("checkpoint", checkpoint.ID, r, r.imageOf(checkpoint))
 	}
 	for _, other := range r.m.List() {
-		if strings.HasPrefix(other.name, r.name+":") && other.whole() == nil {
+		// A search tells what a fork holds, which only production's administrators may learn of these.
+		closed := !r.Record().Kind.IsGrand() && (other.Record().Unprepared || other.Record().Private)
+		if strings.HasPrefix(other.name, r.name+":") && other.whole() == nil && !closed {
 			inCopy("fork", other.name, other, other.guid)
 		}
 	}

@@ -87,6 +87,9 @@ type scan struct {
 
 // Scan looks through the working folder and the containers' settings.
 func (r *Repo) Scan(ctx context.Context) ([]Finding, error) {
+	if r.Record().Unprepared { // It still holds what its fork hook is to remove.
+		return nil, fmt.Errorf("%s has not been started yet: bring it up first", r.name)
+	}
 	state, err := r.Secrets()
 	if err != nil {
 		return nil, err

@@ -109,7 +109,9 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 	// Docker keeps a bind's source as text and follows it at every start and
 	// `docker cp`. With nosymfollow, a link swapped in later leads nowhere.
 	const bindable = inert | unix.MOUNT_ATTR_NOSYMFOLLOW
-	t.bind(plan.WorkingDir, spec.WorkingDir, idmapped(idmap, bindable))
+	working := idmapped(idmap, unix.MOUNT_ATTR_NOSYMFOLLOW)
+	working.Attr_clr = inert // As above: `docker cp` remounts a read-only bind without them.
+	t.bind(plan.WorkingDir, spec.WorkingDir, working)
 	for _, grant := range spec.Grants {
 		attributes := idmapped(idmap, bindable)
 		if grant.ReadOnly {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/isolate/plan"
+	"bulkhead/isolate/thread"
 	"bulkhead/secretsfs/reference"
 )
 
@@ -33,41 +34,39 @@ func (t *tree) unswappable(path string, flags uintptr, options string) {
 	})
 }
 
-// OpenSecrets opens the tmpfs from which the runtime wrapper takes the cell's secrets.
+// OpenSecrets opens the tmpfs from which the runtime wrapper takes the cell's
+// secrets. It does so through a new mount of that filesystem alone: root in the
+// cell can mount anything over the files there, such as a setting of the host's
+// kernel, and we write as the host's root.
 func (c *Cell) OpenSecrets() (*os.Root, error) {
-	root, err := os.OpenRoot(fmt.Sprintf("/proc/%d/root", c.record.PID))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNoCell, err)
-	}
-	defer root.Close()
-	if err := sendSignal(c.pidfd, 0); err != nil { // The pid was still the cell's.
-		return nil, fmt.Errorf("%w: %w", ErrNoCell, err)
-	}
-	secrets, err := root.OpenRoot("." + plan.SecretsDir + "/.") // Without the dot, a FIFO there would block.
+	clone := -1
+	err := thread.Disposable(func() error {
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			return err
+		}
+		if err := thread.WithFD(c.pidfd, func(fd int) error { return unix.Setns(fd, unix.CLONE_NEWNS) }); err != nil {
+			return fmt.Errorf("%w: %w", ErrNoCell, err)
+		}
+		dir, err := unix.Openat2(unix.AT_FDCWD, plan.SecretsDir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err != nil {
+			return fmt.Errorf("find the cell's secrets: %w", err)
+		}
+		defer unix.Close(dir)
+		clone, err = unix.OpenTree(dir, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
+		return os.NewSyscallError("open_tree", err)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err := checkOurTmpfs(secrets); err != nil {
-		secrets.Close()
-		return nil, err
-	}
-	return secrets, nil
-}
-
-// checkOurTmpfs refuses whatever the cell may have mounted in its place.
-func checkOurTmpfs(root *os.Root) error {
-	dir, err := root.Open(".")
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
+	defer unix.Close(clone)
 	var filesystem unix.Statfs_t
 	var top unix.Stat_t
-	if err := errors.Join(unix.Fstatfs(int(dir.Fd()), &filesystem), unix.Fstat(int(dir.Fd()), &top)); err != nil {
-		return err
+	if err := errors.Join(unix.Fstatfs(clone, &filesystem), unix.Fstat(clone, &top)); err != nil {
+		return nil, err
 	}
+	// The cell is shown no other folder on a tmpfs that belongs to the host's root.
 	if filesystem.Type != unix.TMPFS_MAGIC || top.Uid != 0 {
-		return errors.New("the cell has mounted something over its secrets")
+		return nil, errors.New("the cell has mounted something over its secrets")
 	}
-	return nil
+	return os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d", clone))
 }

@@ -142,12 +142,13 @@ func (s *Store) Remove(id string) error {
 	return s.vault.Remove(statePrefix + id)
 }
 
-// Digest tells whether a value of a loaded state has changed, and nothing else: it is keyed with the host key.
+// Digest tells whether a value of a loaded state has been written anew, and nothing else:
+// it is keyed with the host key and the time, so that writing a guess does not give the same one.
 func (s *Store) Digest(state State, key string) string {
 	s.vault.mu.RLock()
 	defer s.vault.mu.RUnlock()
 	mac := hmac.New(sha256.New, []byte(s.vault.hostKey.String()))
-	fmt.Fprintf(mac, "secret digest\x00%s\x00%s\x00", state.Salt, key)
+	fmt.Fprintf(mac, "secret digest\x00%s\x00%s\x00%d\x00", state.Salt, key, state.Secrets[key].Updated.UnixNano())
 	mac.Write(state.Secrets[key].Value)
 	return hex.EncodeToString(mac.Sum(nil))
 }

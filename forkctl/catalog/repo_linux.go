@@ -70,6 +70,8 @@ type Repo struct {
 	CreatedBy uint32    `json:"created_by"`
 	// Private marks a repo that holds its creator's own files.
 	Private bool `json:"private,omitempty"`
+	// Shared marks a fork that another user has worked in. It cannot become Private.
+	Shared bool `json:"shared,omitempty"`
 	// Project is the compose project name that the folder had where it came from.
 	Project string          `json:"project,omitempty"`
 	Grants  []isolate.Grant `json:"grants,omitempty"`

@@ -11,7 +11,7 @@ fail() {
 
 # Prints the current folder's hook file, in whichever letter case it was saved.
 find_hook_file() {
-	local name file
+	local name file LC_ALL=C # In other locales, more letters count as these.
 	shopt -s nocaseglob
 	for name in $HOOK_FILES; do
 		# shellcheck disable=SC2043 # The brackets make it a pattern.

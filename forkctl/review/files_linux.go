@@ -32,6 +32,8 @@ type Change struct {
 	// Unread says that the contents were not compared, Binary that they are not
 	// text, and Long that they have too many lines to be shown.
 	Unread, Binary, Long bool
+	// ForeignOwner says that a new path does not belong to the working folder's owner.
+	ForeignOwner bool
 }
 
 // Sides are the two states of a working folder. Neither may change.
@@ -67,6 +69,10 @@ func Compare(ctx context.Context, sides Sides) (*Files, error) {
 func (f *Files) list(ctx context.Context) error {
 	const clockTick = 20 * time.Millisecond
 	unsettled, pathBytes := f.Frozen.Add(-clockTick).UnixNano(), 0
+	top, err := f.Before.child(".")
+	if err != nil {
+		return err
+	}
 	return walk(ctx, f.Before, f.After, ".", func(c Change) error {
 		if err := errors.Join(f.noteLink(c), f.noteHook(c)); err != nil {
 			return err
@@ -88,6 +94,7 @@ func (f *Files) list(ctx context.Context) error {
 		if pathBytes += len(c.Path); len(f.Changes) == maxChanges || pathBytes > maxPathBytes {
 			return fmt.Errorf("%w: more than %d files were touched, the last of them in %.200s", ErrTooMuch, len(f.Changes), Quote(path.Dir(c.Path)))
 		}
+		c.ForeignOwner = !c.Old.Exists() && (c.New.UID != top.UID || c.New.GID != top.GID)
 		f.Changes = append(f.Changes, c)
 		return nil
 	})

@@ -60,6 +60,7 @@ const AwaitingFolder = "receive the folder"
 
 // CreateParams are the parameters of RepoCreate.
 type CreateParams struct {
+	Private     bool     `json:"private" help:"close a scratch repo to other members"`
 	Name        string   `json:"name" arg:"" help:"the new repo's name"`
 	Size        string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
 	NoEncrypt   bool     `json:"no_encrypt" help:"leave the image unencrypted"`
@@ -88,6 +89,7 @@ type DownParams struct {
 
 // ForkParams are the parameters of RepoFork.
 type ForkParams struct {
+	Private     bool     `json:"private" help:"close the fork to other members"`
 	Parent      string   `json:"parent" arg:"" help:"the repo to fork"`
 	Tag         string   `json:"tag" required:"" help:"names the fork PARENT:TAG"`
 	NoStart     bool     `json:"no_start" help:"leave the fork stopped until it is first used"`

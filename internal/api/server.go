@@ -17,6 +17,7 @@ const (
 	requestLimit     = 10 * time.Second
 	maxMessageBytes  = 1 << 20
 	maxQueuedNotices = 4096
+	largeReplyLimit  = 5 * time.Minute
 	// partingLimit is how long a client that has stopped reading can hold up a call that is ending.
 	partingLimit = 5 * time.Second
 )
@@ -117,6 +118,8 @@ func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(c
 	hangUpSoon := func() { time.AfterFunc(partingLimit, func() { conn.Close() }) }
 	if answer.Error != nil {
 		hangUpSoon()
+	} else if len(answer.Data) > maxMessageBytes { // It is not held in memory for ever.
+		defer time.AfterFunc(largeReplyLimit, func() { conn.Close() }).Stop()
 	}
 	defer context.AfterFunc(ctx, hangUpSoon)()
 	s.stdout.Close()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
 )
@@ -27,7 +28,14 @@ type TunnelParams struct {
 	Port int `json:"port" required:"" help:"the TCP port, as the repo's sandbox sees it on localhost"`
 }
 
-const maxTunnelled = 1024
+// Each tunnelled connection can make the daemon hold a window of data.
+const (
+	tunnelWindow    = 256 << 10
+	maxTunnelled    = 512
+	maxInAllTunnels = 2048
+)
+
+var inAllTunnels atomic.Int32
 
 // duplex joins a reader and a writer for yamux, which closes it when it ends.
 type duplex struct {
@@ -45,7 +53,9 @@ func (d duplex) Close() error {
 func (c *Call) ServeTunnel(ctx context.Context, dial func(context.Context) (net.Conn, error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	session, err := yamux.Server(duplex{&withoutPings{Reader: c.Stdin}, c.Stdout, cancel}, sessionConfig())
+	config := sessionConfig()
+	config.MaxStreamWindowSize = tunnelWindow
+	session, err := yamux.Server(duplex{&withoutPings{Reader: c.Stdin}, c.Stdout, cancel}, config)
 	if err != nil {
 		return err
 	}
@@ -55,14 +65,17 @@ func (c *Call) ServeTunnel(ctx context.Context, dial func(context.Context) (net.
 		if err != nil {
 			return nil //nolint:nilerr // Every tunnel ends with its client leaving.
 		}
-		if session.NumStreams() > maxTunnelled {
-			return errors.New("too many connections through one tunnel")
+		if session.NumStreams() > maxTunnelled || inAllTunnels.Load() >= maxInAllTunnels {
+			return errors.New("too many connections through tunnels")
 		}
+		inAllTunnels.Add(1)
 		go func() {
+			defer inAllTunnels.Add(-1)
 			conn, err := dial(ctx)
 			if err != nil {
 				c.Warn(err.Error())
 				stream.Close()
+				deliver(nil, stream)
 				return
 			}
 			splice(ctx, stream, conn)

@@ -33,7 +33,7 @@ func (s *streams) establish(next func() (net.Conn, error)) (err error) {
 
 // sessionConfig has no time-outs: either end may be suspended for hours.
 func sessionConfig() *yamux.Config {
-	return &yamux.Config{AcceptBacklog: 4, ConnectionWriteTimeout: math.MaxInt64, KeepAliveInterval: math.MaxInt64, MaxStreamWindowSize: 4 << 20, LogOutput: io.Discard}
+	return &yamux.Config{AcceptBacklog: 4, ConnectionWriteTimeout: math.MaxInt64, KeepAliveInterval: math.MaxInt64, MaxStreamWindowSize: 1 << 20, LogOutput: io.Discard}
 }
 
 // Request opens a call.

@@ -38,7 +38,7 @@ type source struct {
 	uid                     uint32
 	agent, control, refused bool
 	// group marks the share that many sources have together.
-	group bool
+	group, user bool
 }
 
 func sourceOf(event Event) source {
@@ -78,7 +78,9 @@ func (l *Log) charge(event Event, size int, now time.Time) error {
 	case s.repo == "" && !s.control: // A tenant of a shared daemon has no new fork to go on in.
 		share, groupShare = 8*share, 8*share
 	}
-	if !l.shareOf(s, share).AllowN(now, size) || !l.shareOf(group, groupShare).AllowN(now, size) {
+	// One user's refusals, in however many forks, leave room for everyone else's.
+	ofUser := source{uid: s.uid, tenant: s.tenant, agent: s.agent, control: s.control, refused: true, group: true, user: true}
+	if !l.shareOf(s, share).AllowN(now, size) || s.refused && !l.shareOf(ofUser, l.limits.share/4).AllowN(now, size) || !l.shareOf(group, groupShare).AllowN(now, size) {
 		return ErrFlood
 	}
 	return nil

@@ -60,7 +60,7 @@ func open(path string, limits limits) (*Log, error) {
 // Append adds an event. After an error the call that it is about must be refused.
 func (l *Log) Append(event Event) error {
 	event.Repo, event.Operation, event.Target = clip(event.Repo), clip(event.Operation), clip(event.Target)
-	event.Caller.Tenant = clip(event.Caller.Tenant)
+	event.Caller.Tenant, event.Caller.AgentBy = clip(event.Caller.Tenant), clip(event.Caller.AgentBy)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()

@@ -1,6 +1,7 @@
 package caller
 
 import (
+	"errors"
 	"net"
 	"os"
 
@@ -15,17 +16,32 @@ func (s Signs) OfSelf() Claim { return s.ofProcess(os.Getpid()) }
 
 // OfPeer is OfSelf for the process that made conn.
 func (s Signs) OfPeer(conn net.Conn) Claim {
-	pid := -1 // No such process, and so an agent.
-	if socket, ok := conn.(*net.UnixConn); ok {
-		_ = thread.WithFD(socket, func(fd int) error {
-			credentials, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-			if err == nil {
-				pid = int(credentials.Pid)
-			}
-			return err
-		})
+	credentials, err := credentialsOf(conn)
+	if err != nil {
+		return Claim{AgentBy: Unreadable}
 	}
-	return s.ofProcess(pid)
+	return s.ofProcess(int(credentials.Pid))
+}
+
+// UID returns the user who made conn.
+func UID(conn net.Conn) (uint32, error) {
+	credentials, err := credentialsOf(conn)
+	if err != nil {
+		return 0, err
+	}
+	return credentials.Uid, nil
+}
+
+func credentialsOf(conn net.Conn) (credentials *unix.Ucred, err error) {
+	socket, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, errors.New("not a unix socket")
+	}
+	err = thread.WithFD(socket, func(fd int) error {
+		credentials, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		return err
+	})
+	return credentials, err
 }
 
 func (s Signs) ofProcess(pid int) Claim {

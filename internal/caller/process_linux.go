@@ -101,15 +101,21 @@ func (p process) getenv(name string) string {
 // maxAncestors is far more than anything but a runaway recursion has.
 const maxAncestors = 1024
 
+// maxAncestryBytes bounds their environments, which usually have a few KiB each.
+const maxAncestryBytes = 4 << 20
+
 // ancestry returns the process and then its ancestors, up to the first whose
 // parent is beyond the daemon's pid namespace. After an error it is incomplete.
 func ancestry(dir *os.Root) ([]process, error) { return ancestryBy(dir, readProcess) }
 
 func ancestryBy(dir *os.Root, read func(*os.Root) (process, error)) (chain []process, _ error) {
-	for len(chain) < maxAncestors {
+	for kept := 0; len(chain) < maxAncestors && kept < maxAncestryBytes; {
 		p, err := read(dir)
 		if err != nil {
 			return chain, err
+		}
+		for _, entry := range p.environ {
+			kept += len(entry) + 16
 		}
 		if chain = append(chain, p); p.parent == 0 {
 			return chain, nil

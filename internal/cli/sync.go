@@ -29,7 +29,7 @@ type syncing struct {
 func repoSync(s *session) *cobra.Command {
 	op := api.Operation[syncing, syncing]{Info: api.Info{
 		Name: "repo.sync", Summary: "Move files in or out of /repo with rsync",
-		Details: "Both ends need rsync. Nothing that is pulled is setuid, a device, or a link that leads out of the folder.",
+		Details: "Both ends need rsync. Nothing that is pulled is in .git, setuid, a device, or a link that leads out of the folder.",
 		Example: "bulkhead repo sync shop:try --push ./shop\nbulkhead -m prod repo sync shop:try --path reports --pull ./reports",
 	}}
 	cmd := command[syncing, syncing]{Operation: op, perform: s.sync, show: func(w io.Writer, _ syncing) { fmt.Fprintln(w, "synced") }}.cobra(s)
@@ -39,6 +39,9 @@ func repoSync(s *session) *cobra.Command {
 }
 
 func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
+	if p.Push+p.Pull == "" {
+		return p, api.Errorf(api.CodeUsage, "the local path is empty").Try("Write . for the current folder")
+	}
 	if p.Path != "" && !filepath.IsLocal(p.Path) {
 		return p, api.Errorf(api.CodeUsage, "%q is not within /repo", p.Path).Try("Give --path relative to /repo")
 	}
@@ -87,7 +90,7 @@ func (s *session) rsyncArgs(p syncing, inRepo string, isFolder bool) ([]string, 
 		if isFolder {
 			inRepo += "/"
 		}
-		return append(args, "--safe-links", "--chmod=ug-s,o-w", "repo:"+inRepo, here+"/"), nil
+		return append(args, "--safe-links", "--exclude=.[gG][iI][tT]", "--chmod=ug-s,o-w", "repo:"+inRepo, here+"/"), nil
 	}
 	if info, err := os.Stat(here); err != nil {
 		return nil, err

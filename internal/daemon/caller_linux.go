@@ -4,8 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"sync/atomic"
 
+	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
 	"bulkhead/policy"
@@ -63,4 +65,16 @@ func narrow(identity caller.Identity, call *api.Call, params any) (caller.Identi
 		params = create
 	}
 	return identity, params
+}
+
+// noteVisitor marks a fork before a member other than its creator can put anything in it.
+func noteVisitor(repo *forkctl.Repo, identity caller.Identity, operation api.Info) error {
+	if repo == nil || operation.Name == api.RepoFork.Name || operation.Effect == api.Reads && operation.Name != api.RepoDocker.Name {
+		return nil
+	}
+	isAdmin := !identity.Agent && (identity.UID == 0 || slices.Contains(identity.Groups, caller.AdminGroup))
+	if record := repo.Record(); isAdmin || record.Kind.IsGrand() || record.CreatedBy == identity.UID {
+		return nil
+	}
+	return repo.MakeShared()
 }

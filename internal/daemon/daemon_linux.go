@@ -17,6 +17,7 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
 	"bulkhead/internal/egress"
 )
@@ -150,13 +151,15 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.
 			continue
 		}
 		calls.Go(func() {
-			identity, err := d.identify(conn)
-			if err != nil || !d.calls.enter(identity.UID) {
-				conn.Close()
+			defer conn.Close()
+			uid, err := caller.UID(conn)
+			if err != nil || !d.calls.enter(uid) { // Before its ancestry is read, which costs more.
 				return
 			}
-			defer d.calls.leave(identity.UID)
-			d.serve(ctx, conn, identity)
+			defer d.calls.leave(uid)
+			if identity, err := d.identify(conn); err == nil {
+				d.serve(ctx, conn, identity)
+			}
 		})
 	}
 }

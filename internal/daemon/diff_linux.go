@@ -98,10 +98,11 @@ func describeFile(c review.Change) api.FileChange {
 		}
 	}
 	both, sameType := c.Old.Exists() && c.New.Exists(), c.Old.Type() == c.New.Type()
-	const unusual = 0o7002
+	usual := map[string]uint32{"file": 0o644, "folder": 0o755}[file.Type]
 	note(both && !sameType, "%s -> %s", c.Old.Type(), c.New.Type())
 	note(sameType && c.Old.Mode != c.New.Mode, "mode %o -> %o", c.Old.Permissions(), c.New.Permissions())
-	note(!sameType && file.Type != "symlink" && (c.New.Permissions()&unusual != 0 || file.Type == "file" && c.New.Mode&0o111 != 0), "mode %o", c.New.Permissions())
+	note(!sameType && c.New.Exists() && file.Type != "symlink" && c.New.Permissions() != usual, "mode %o", c.New.Permissions())
+	note(c.ForeignOwner, "owner %d:%d", c.New.UID, c.New.GID)
 	note(both && (c.Old.UID != c.New.UID || c.Old.GID != c.New.GID), "owner %d:%d -> %d:%d", c.Old.UID, c.Old.GID, c.New.UID, c.New.GID)
 	note(c.Binary, "binary, %d bytes", node.Size)
 	note(c.Long, "too many lines to show, %d bytes", node.Size)

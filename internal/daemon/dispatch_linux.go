@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -132,7 +133,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		return nil, refused
 	}
 	var result any
-	if err = missing; err == nil {
+	if err = cmp.Or(missing, noteVisitor(r.repo, identity, h.Info)); err == nil {
 		began := time.Now()
 		result, err = h.run(ctx, r, params)
 		d.metrics.finished(h.Info, event.Repo, identity, time.Since(began), err)

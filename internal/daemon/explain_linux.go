@@ -51,6 +51,8 @@ func explain(err error, repo string) *api.Error {
 	case errors.Is(err, volume.ErrNoQuotas):
 		return as(api.CodePoolFull).Try("Unmount forks with `bulkhead repo down --unmount`, or delete them", "bulkhead", "repo", "list").
 			Try("Or use a btrfs pool with simple quotas (Linux 6.7), or accept the risk with forks.overcommit in config.toml")
+	case errors.Is(err, forkctl.ErrShared), errors.Is(err, forkctl.ErrPrivate):
+		return as(api.CodeDenied).Try("Work in a fork of your own, which --tag makes")
 	case errors.Is(err, forkctl.ErrBadName):
 		return as(api.CodeUsage).Try("Use up to 63 lower-case letters, digits, dots, dashes and underscores, starting with a letter or digit")
 	case errors.Is(err, forkctl.ErrBadGrant):

@@ -140,7 +140,7 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	if _, refused := d.authorize(context.Background(), input, event, api.Reads); refused != nil {
 		return proxy.Caller{}, errors.New(refused.Sentence())
 	}
-	return who, nil
+	return who, noteVisitor(door.Repo, identity, api.RepoDocker.Info)
 }
 
 func proxyCaller(identity caller.Identity, via string) proxy.Caller {

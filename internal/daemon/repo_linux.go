@@ -23,7 +23,7 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 	if p.TTL != "" && !p.Scratch {
 		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
 	}
-	options := forkctl.CreateOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl, AllowEgress: allowed}
+	options := forkctl.CreateOptions{Private: p.Private, Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl, AllowEgress: allowed}
 	for _, text := range p.Grant {
 		grant := api.ParseGrant(text)
 		options.Grants = append(options.Grants, isolate.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
@@ -62,7 +62,7 @@ func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fo
 	if err := d.judgeFindings(ctx, r, p); err != nil {
 		return api.Fork{}, err
 	}
-	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl, AllowEgress: allowed})
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Private: p.Private, Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl, AllowEgress: allowed})
 	if err != nil {
 		return api.Fork{}, err
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"slices"
 	"strings"
 
 	"bulkhead/internal/api"
@@ -51,4 +52,20 @@ func parseHostsOfSecret(texts []string) (hosts []string, err error) {
 		hosts = append(hosts, rule.String())
 	}
 	return hosts, nil
+}
+
+// checkSoleSecretOfItsHosts keeps a fork's user from adding a decoy. Echoes are
+// scrubbed of every secret for that host, so one that overlaps the beginning
+// of another would leave the rest of it in the reply.
+func (w *secretWrite) checkSoleSecretOfItsHosts(state secretsfs.State, secret secretsfs.Secret) error {
+	if w.repo.Record().Kind.IsGrand() {
+		return nil
+	}
+	for key, other := range state.Secrets {
+		if key != w.Key && egress.ShareAHost(slices.Concat(secret.Hosts, secret.ForkHosts), slices.Concat(other.Hosts, other.ForkHosts)) {
+			return api.Errorf(api.CodeUsage, "%s is for one of those hosts already, and a fork can be given only one secret for each", key).
+				Try("Replace or unset that one, or set both on the grand with --fork-value")
+		}
+	}
+	return nil
 }

@@ -97,6 +97,9 @@ func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.Secr
 		if err := w.scope(&secret); err != nil {
 			return err
 		}
+		if err := w.checkSoleSecretOfItsHosts(*state, secret); err != nil {
+			return err
+		}
 		state.Secrets[p.Key] = secret
 		return state.CheckForkValues(r.repo.Record().Kind.IsGrand())
 	})

@@ -27,6 +27,9 @@ const (
 // judgeRequest shows policy the body too, if that is wanted and a rule looks at bodies.
 func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input, showBody bool) policy.Decision {
 	in.Method, in.Path, in.Query, in.HasBody = r.Method, r.URL.Path, r.URL.Query(), r.ContentLength != 0
+	if strings.Contains(strings.ToLower(r.URL.RawPath), "%2f") { // Servers differ on whether that is a slash.
+		in.Path = r.URL.EscapedPath()
+	}
 	if !in.HasBody || !showBody || !e.host.Policy().Reads("body") {
 		return e.judge(in)
 	}

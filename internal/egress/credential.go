@@ -13,6 +13,8 @@ var authorizationHeaders = []string{
 	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key", "X-Auth-Token", "X-Access-Token", "Private-Token",
 }
 
+const maxRepeats = 2
+
 // Credential is a value that a fork can use at some hosts, and knows only by its reference.
 type Credential struct {
 	Key, Reference string
@@ -38,6 +40,10 @@ func (s *secrets) swap(header http.Header, credentials []Credential) (used []str
 	}
 	values := strings.NewReplacer(pairs...)
 	swap := func(text string) string {
+		// No login repeats a reference, and each would take the room of its value.
+		if slices.ContainsFunc(credentials, func(c Credential) bool { return strings.Count(text, c.Reference) > maxRepeats }) {
+			return text
+		}
 		for _, credential := range credentials {
 			if strings.Contains(text, credential.Reference) && !slices.Contains(used, credential.Key) {
 				used = append(used, credential.Key)

@@ -67,6 +67,10 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		for _, name := range methodOverrides {
 			header.Del(name)
 		}
+		// The headers that it lists would be taken out after they were judged.
+		if header.Del("Connection"); header.Get("Upgrade") != "" {
+			header.Set("Connection", "Upgrade")
+		}
 	}
 	r = r.WithContext(r.Context())
 	r.Header = header

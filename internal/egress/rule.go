@@ -115,3 +115,17 @@ func (r Rule) coversPort(other Rule) bool {
 }
 
 func isWebPort(port int) bool { return port == 80 || port == 443 }
+
+// ShareAHost reports whether some name is covered by a rule of each list. A rule that cannot be read covers all.
+func ShareAHost(a, b []string) bool {
+	for _, one := range a {
+		for _, other := range b {
+			x, xErr := ParseRule(one)
+			y, yErr := ParseRule(other)
+			if xErr != nil || yErr != nil || x.coversHost(y) || y.coversHost(x) {
+				return true
+			}
+		}
+	}
+	return false
+}

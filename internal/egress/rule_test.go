@@ -16,7 +16,7 @@ func must(t testing.TB, err error) {
 
 func testSets(t testing.TB) Sets {
 	t.Helper()
-	sets, err := NewSets(Sets{"registries": {{"registry.example.com", 443}}, "packages": {{"mirror.example.org", webPorts}}})
+	sets, err := NewSets(nil, Sets{"registries": {{"registry.example.com", 443}}, "packages": {{"mirror.example.org", webPorts}}})
 	must(t, err)
 	return sets
 }
@@ -90,7 +90,7 @@ func TestBeyond(t *testing.T) {
 	for _, c := range []struct{ limit, within, beyond string }{
 		{"*.example.com", "a.example.com:443 *.a.example.com", "example.com a.example.com:22 a.example.com:* * registry.example.com:443"},
 		{"a.example.com:443", "a.example.com:443", "a.example.com"},
-		{"*:*", "@packages @registries *.example.com", "192.0.2.2:80 registry.example.com:*"},
+		{"*:*", "@packages *.example.com", "192.0.2.2:80 registry.example.com:* @registries"},
 		{"@registries @packages", "@registries mirror.example.org:80", "registry.example.com:443"},
 	} {
 		got := testSets(t).Beyond(rules(t, c.limit), rules(t, c.within+" "+c.beyond))

@@ -20,11 +20,12 @@ var builtInSets string
 type Sets map[string][]Rule
 
 // NewSets returns the built-in sets with an operator's additions.
-func NewSets(added Sets) (Sets, error) {
+func NewSets(mirrors []Rule, added Sets) (Sets, error) {
 	var sets Sets
 	if _, err := toml.Decode(builtInSets, &sets); err != nil {
 		return nil, err
 	}
+	sets["packages"] = mirrors
 	for name, members := range added {
 		if !setName.MatchString("@"+name) || slices.ContainsFunc(members, Rule.IsSet) {
 			return nil, fmt.Errorf("the set %q needs a name of lower-case letters, digits and dashes, and cannot hold another set", name)
@@ -74,7 +75,8 @@ func (s Sets) anyMember(rule Rule, test func(member Rule) bool) bool {
 // Beyond returns those of wanted that give more than limit does.
 func (s Sets) Beyond(limit, wanted []Rule) []Rule {
 	return slices.DeleteFunc(slices.Clone(wanted), func(rule Rule) bool {
-		return slices.Contains(limit, rule) || !s.anyMember(rule, func(member Rule) bool {
+		// Only its own name allows the set that comes with the operator's logins.
+		return slices.Contains(limit, rule) || rule != registries && !s.anyMember(rule, func(member Rule) bool {
 			return s.reachOfAll(limit, member) < s.reachOf(rule, member)
 		})
 	})

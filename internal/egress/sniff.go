@@ -40,7 +40,7 @@ type greeting struct {
 }
 
 // requestStart matches whatever the most lenient server might take for the start of a request.
-var requestStart = regexp.MustCompile(`^\s*[A-Za-z_-]*(\s|$)`)
+var requestStart = regexp.MustCompile(`^\s*([A-Za-z_-]*(\s|$)|[!-~]+\s+\S+\s+HTTP/)`)
 
 func protocolOf(start []byte) protocol {
 	if len(start) > 0 && start[0] == tlsHandshake {

@@ -107,6 +107,10 @@ func adjustBind(mount *specs.Mount, withheld []string) error {
 	if err := unix.Statfs(mount.Source, &source); err != nil {
 		return fmt.Errorf("bind %s: %w (a bind source may not be swapped for a symlink)", mount.Source, err)
 	}
+	const noSymFollow = 0x2000 // ST_NOSYMFOLLOW
+	if source.Flags&noSymFollow != 0 {
+		source.Flags |= unix.ST_NODEV | unix.ST_NOSUID
+	}
 	for flag, option := range map[int64]string{unix.ST_NODEV: "nodev", unix.ST_NOSUID: "nosuid", unix.ST_NOEXEC: "noexec"} {
 		if source.Flags&flag != 0 {
 			mount.Options = append(mount.Options, option)

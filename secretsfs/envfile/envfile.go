@@ -25,7 +25,11 @@ const (
 	// MaxSize is the largest file that is read.
 	MaxSize       = 1 << 20
 	maxValueLines = 2000
-	bom           = "\uFEFF"
+	// maxVariables and maxExpanded bound the work, since each line can double the one before.
+	maxVariables = 2000
+	maxExpanded  = 4 << 20
+	maxComments  = 100
+	bom          = "\uFEFF"
 )
 
 // File is a parsed .env file.
@@ -35,7 +39,8 @@ type File struct {
 	// Values are the variables as compose sees them.
 	Values map[string]string
 	// open are the variables whose value depends on one that the file does not set.
-	open map[string]bool
+	open                  map[string]bool
+	assignments, expanded int
 }
 
 // A statement is whole lines. key is empty for a comment.
@@ -59,6 +64,8 @@ func Parse(content []byte) (*File, error) {
 	for first, last := 0, 0; first < len(lines); last++ {
 		err := f.add(strings.Join(lines[first:last+1], ""))
 		switch unterminated := err != nil && strings.Contains(err.Error(), "unterminated quoted value"); {
+		case f.assignments > maxVariables || f.expanded > maxExpanded:
+			return nil, fmt.Errorf("by line %d it has over %d variables, or they expand to over 4 MiB", first+1, maxVariables)
 		case err == nil:
 			first = last + 1
 		case !unterminated:
@@ -75,6 +82,9 @@ func (f *File) add(text string) error {
 	values, err := dotenv.UnmarshalWithLookup(text, func(name string) (string, bool) {
 		value, set := f.Values[name]
 		isOpen = isOpen || !set || f.open[name]
+		if f.expanded += len(value); f.expanded > maxExpanded {
+			return "", true
+		}
 		if !set { // Whatever the sandbox may have; ${NAME:?} must not fail on it.
 			return "?", true
 		}
@@ -86,6 +96,7 @@ func (f *File) add(text string) error {
 	s := statement{text: text}
 	if found := assignment.FindStringSubmatch(text); found != nil {
 		s.key = found[1]
+		f.assignments++
 	}
 	for key, value := range values {
 		f.Values[key], f.open[key] = value, isOpen
@@ -101,7 +112,9 @@ func (f *File) Credentials() (keys []string) {
 		if slices.Contains(keys, s.key) || !detect.IsCredential(s.key, f.Values[s.key]) {
 			continue
 		}
-		if rest, err := Parse(f.rewrite(keys)); err != nil || !reference.In(rest.Values[s.key]) {
+		if !strings.Contains(s.text, "$") {
+			keys = append(keys, s.key)
+		} else if rest, err := Parse(f.rewrite(keys)); err != nil || !reference.In(rest.Values[s.key]) {
 			keys = append(keys, s.key)
 		}
 	}
@@ -171,9 +184,9 @@ func (f *File) rewrite(keys []string) []byte {
 func (s statement) tail() string {
 	anything := func(string) (string, bool) { return "?", true }
 	whole, _ := dotenv.UnmarshalWithLookup(s.text, anything) // It was read before.
-	for at := len(assignment.FindString(s.text)); ; at++ {
+	for at, tries := len(assignment.FindString(s.text)), 0; ; at, tries = at+1, tries+1 {
 		next := strings.Index(s.text[at:], " #")
-		if next < 0 {
+		if next < 0 || tries == maxComments {
 			return s.text[len(strings.TrimRight(s.text, "\r\n")):]
 		}
 		at += next
