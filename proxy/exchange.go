@@ -57,7 +57,7 @@ func (x *exchange) serve() error {
 	}
 	if x.scope != nil {
 		if answer := x.scope.Answer(); answer != nil {
-			x.client.Reply(relay.JSON(http.StatusOK, answer))
+			x.client.ReplyJSON(http.StatusOK, answer)
 			return nil
 		}
 		if err := x.scope.Provide(); err != nil {

@@ -53,7 +53,7 @@ func (x *exchange) fail(err error) {
 		x.client.EndAfterReply()
 	}
 	text, _ := json.Marshal(failure, jsontext.AllowInvalidUTF8(true)) // A string always encodes.
-	x.client.Reply(relay.JSON(failure.Status, append(text, '\n')))
+	x.client.ReplyJSON(failure.Status, append(text, '\n'))
 }
 
 func (x *exchange) refused(violation policy.Violation) policy.Decision {

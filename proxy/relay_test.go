@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -275,6 +276,19 @@ func TestRelayOfFaults(t *testing.T) {
 		eventually(t, "the stream opens", func() bool { return streams.Load() == 1 })
 		must(t, end(w))
 		eventually(t, "the daemon sees the stream end", func() bool { return streams.Load() == 0 })
+	}
+}
+
+func TestRecoveryAfterTheDaemonIsKilled(t *testing.T) {
+	socket := filepath.Join(shortDir(t), "daemon.sock")
+	w := startProxy(t, socket, loadPolicy(t, "fork", "")).dial()
+	for _, life := range []string{"first", "second"} {
+		t.Run(life, func(t *testing.T) { // The daemon is killed at its end.
+			must(t, os.Symlink(testhost.Dockerd(t), socket))
+			w.expect("POST /volumes/create", "", "{}", 201, "Mountpoint")
+		})
+		w.expect("GET /v1.41/info", "", "", 502, `{"message":`)
+		must(t, os.Remove(socket))
 	}
 }
 

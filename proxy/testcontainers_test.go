@@ -18,6 +18,8 @@ import (
 
 const sessionVariable = "BULKHEAD_TEST_SESSION"
 
+var reaperImage = testcontainers.ReaperDefaultImage //nolint:staticcheck // Its replacement is internal.
+
 // TestTestcontainers runs its session in a process of its own, since the reaper acts when that has gone.
 func TestTestcontainers(t *testing.T) {
 	if os.Getenv(sessionVariable) != "" {
@@ -27,7 +29,7 @@ func TestTestcontainers(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	root.run(`echo 'FROM scratch
 		COPY reaper /
-		CMD ["/reaper"]' >Dockerfile; docker build -t `+testcontainers.ReaperDefaultImage+` -f Dockerfile `+
+		CMD ["/reaper"]' >Dockerfile; docker build -t `+reaperImage+` -f Dockerfile `+
 		filepath.Dir(buildStatic(t, "./testdata/reaper")), classic)
 	for _, e := range []*endpoint{root, startCommand(t, nil, "--upstream", root.socket).endpoint} {
 		e.run(os.Args[0]+" -test.run '^TestTestcontainers$'", sessionVariable+"=1")

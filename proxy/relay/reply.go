@@ -20,14 +20,14 @@ func bufferPool(size int) *sync.Pool {
 	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
 }
 
-// JSON returns a reply that the proxy makes itself. The Go client reads an error only under this exact content type.
-func JSON(status int, body []byte) *http.Response {
-	return &http.Response{
+// ReplyJSON sends a reply that the proxy makes itself. The Go client reads an error only under this exact content type.
+func (c *Client) ReplyJSON(status int, body []byte) {
+	c.Reply(&http.Response{
 		StatusCode:    status,
 		Header:        http.Header{"Content-Type": {"application/json"}},
 		ContentLength: int64(len(body)),
 		Body:          io.NopCloser(bytes.NewReader(body)),
-	}
+	})
 }
 
 // Reply sends a reply that has an end, in one write if it is small.
@@ -77,7 +77,7 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 	var err error
 	length := response.ContentLength
 	if !live {
-		if n, err = fill(response.Body, *buffer); err == io.EOF {
+		if n, err = fill(response.Body, *buffer); errors.Is(err, io.EOF) {
 			length = int64(n)
 		}
 	}
@@ -93,11 +93,11 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 		} else if n > 0 {
 			pieces = append(pieces, data)
 		}
-		if err == io.EOF && chunked {
+		if errors.Is(err, io.EOF) && chunked {
 			pieces = append(pieces, []byte("0\r\n\r\n"))
 		}
 		if !c.write(pieces...) || err != nil {
-			c.closing = c.closing || err != io.EOF
+			c.closing = c.closing || !errors.Is(err, io.EOF)
 			return
 		}
 		n, err = response.Body.Read(*buffer)

@@ -53,12 +53,12 @@ type Scope struct {
 
 // Find resolves a name among what the tenant may see.
 func (s *Scope) Find(kind route.Resource, name string) (lookup.Object, error) {
-	switch {
-	case kind == route.Network:
+	switch kind {
+	case route.Network:
 		return s.findNetwork(name, s.Request.Route.Changes)
-	case kind == route.Image:
+	case route.Image:
 		return s.findImage(name)
-	case kind == route.Volume:
+	case route.Volume:
 		return s.hold(kind, name)
 	}
 	return s.find(kind, name)
