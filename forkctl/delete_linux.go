@@ -44,6 +44,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 		func() error { return r.m.secrets.Remove(r.guid) },
 		r.removeEgressLog,
 		r.removeTranscript,
+		r.forgetBackups,
 		r.unlist,
 	} {
 		if err := step(); err != nil {

@@ -56,6 +56,7 @@ func (r *Repo) withKey(use func(key []byte) error) error {
 }
 
 func (r *Repo) unmount(ctx context.Context) error {
+	r.stopBackup()
 	r.image.Lock()
 	defer r.image.Unlock()
 	return r.m.pool.Unmount(ctx, r.guid, r.inImage(""))

@@ -33,6 +33,8 @@ type Repo struct {
 	// gone is set, with saving held, once this value no longer stands for a repo.
 	gone    atomic.Bool
 	tidying atomic.Bool
+	// backingUp is the backup under way, which does not hold the turn.
+	backingUp atomic.Pointer[backupRun]
 
 	// viewing is held while checkpoints are mounted. It is apart from turn, so
 	// that a fork's hooks cannot hold off its review.

@@ -135,6 +135,7 @@ if wants 'test|bench'; then
 	need ssh openssh-client
 	need rsync rsync
 	need dnsmasq dnsmasq-base
+	need restic restic
 	need docker-registry docker-registry
 	/usr/bin/python3 -c 'import docker' 2>/dev/null || missing+=(python3-docker)
 fi
@@ -165,6 +166,7 @@ if wants 'test|lint'; then
 	from_conda opa=opa
 	from_go opa "github.com/open-policy-agent/opa@$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)"
 fi
+if wants test; then from_conda rclone=rclone; fi
 if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then

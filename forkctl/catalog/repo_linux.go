@@ -93,6 +93,16 @@ type Repo struct {
 	Trashed time.Time `json:"trashed,omitzero"`
 	// HostPorts keeps a fork's loopback ports the same from start to start.
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
+	Backup    Backup            `json:"backup,omitzero"`
+}
+
+// Backup is a grand's last good backup. Where it went is sealed in the vault.
+type Backup struct {
+	Time     time.Time `json:"time,omitzero"`
+	Snapshot string    `json:"snapshot,omitempty"`
+	Keep     string    `json:"keep,omitempty"`
+	Failed   time.Time `json:"failed,omitzero"`
+	Verified time.Time `json:"verified,omitzero"`
 }
 
 // Egress is what a repo and its forks may reach.

@@ -136,10 +136,11 @@ type Repo struct {
 	// Occupied is what the repo and its checkpoints take in the pool, beyond what they share with their parent.
 	Occupied int64 `json:"occupied"`
 	// Expires is when a fork goes to the trash, or when what is in the trash is purged.
-	Expires    time.Time   `json:"expires,omitzero"`
-	Grants     []Grant     `json:"grants,omitempty"`
-	Ports      []Port      `json:"ports"`
-	Containers []Container `json:"containers,omitempty"`
+	Expires    time.Time    `json:"expires,omitzero"`
+	Grants     []Grant      `json:"grants,omitempty"`
+	Ports      []Port       `json:"ports"`
+	Containers []Container  `json:"containers,omitempty"`
+	Backup     BackupStatus `json:"backup,omitzero"`
 	// Lifted are the variables that RepoCreate moved from .env into the secret store.
 	Lifted []string `json:"lifted,omitempty"`
 }

@@ -35,6 +35,8 @@ func repoCommands(s *session) []*cobra.Command {
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
 		repoKey(s),
+		repoBackup(s),
+		repoRestore(s),
 	}, undoCommands(s)...)
 }
 
@@ -98,6 +100,9 @@ func showRepo(w io.Writer, repo api.Repo) {
 		{"Name", repo.Name}, {"Kind", kind}, {"State", repo.State},
 		{"Size", bytesText(repo.Size) + ", " + encryption + "; occupies " + bytesText(repo.Occupied)}, {"Expires", expiry(repo)},
 		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
+	}
+	if repo.Kind == "grand" {
+		rows = append(rows, []string{"Backup", backupText(repo.Backup)})
 	}
 	for _, grant := range repo.Grants {
 		if grant.ReadOnly {

@@ -123,6 +123,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 		Name: record.Name, Kind: factsOf(repo).Kind, State: repo.State(), GUID: record.GUID, Parent: record.Parent,
 		NetworkID: record.NetworkID, Socket: repo.Socket(), Size: record.Size, Encrypted: record.Encrypted,
 		Created: record.Created, Occupied: repo.Occupied(), Expires: record.Expires, Ports: []api.Port{},
+		Backup: api.BackupStatus(record.Backup),
 	}
 	if !record.Trashed.IsZero() {
 		described.State, described.Socket, described.Expires = "deleted", "", record.Trashed.Add(forkctl.TrashPeriod)

@@ -63,6 +63,8 @@ func Run() []Check {
 	} {
 		check(p.program, underUsr(inSearchPath(p.program)...), "apt-get install "+p.pkg, p.without)
 	}
+	_, err = exec.LookPath("restic")
+	check("restic", err, "apt-get install restic", "all but backups works")
 	check("compose", underUsr(append(inSearchPath("docker-compose"), composePlugins...)...), "apt-get install docker-compose", "")
 	return checks
 }

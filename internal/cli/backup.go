@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/forkctl/backup"
+	"bulkhead/internal/api"
+)
+
+func repoBackup(s *session) *cobra.Command {
+	cmd := withStore(s, api.RepoBackup, func(p *api.BackupParams) *string { return &p.To }, showBackup)
+	cmd.AddCommand(
+		withStore(s, api.BackupList, func(p *api.BackupListParams) *string { return &p.From }, showSnapshots),
+		command[api.BackupVerifyParams, api.VerifiedBackup]{Operation: api.BackupVerify, show: showVerifiedBackup}.cobra(s),
+	)
+	return cmd
+}
+
+func repoRestore(s *session) *cobra.Command {
+	return withStore(s, api.RepoRestore, func(p *api.RestoreParams) *string { return &p.From }, showRestoredBackup)
+}
+
+// withStore makes a command that sends along what opens the store, if its parameters name one.
+func withStore[Params, Result any](s *session, op api.Operation[Params, Result], store func(*Params) *string, show func(io.Writer, Result)) *cobra.Command {
+	return command[Params, Result]{Operation: op, show: show, perform: func(ctx context.Context, params Params) (none Result, _ error) {
+		with := s.attachments()
+		if location := store(&params); *location != "" {
+			target, err := targetFromEnvironment(*location)
+			if err != nil {
+				return none, err
+			}
+			with.Stdin, *location = bytes.NewReader(target), backup.Redact(*location)
+		}
+		return call(ctx, s, op, params, with)
+	}}.cobra(s)
+}
+
+func targetFromEnvironment(location string) ([]byte, error) {
+	target := backup.Target{Location: location, Env: map[string]string{}}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); backup.IsVariable(name) {
+			target.Env[name] = value
+		}
+	}
+	if file := os.Getenv("RESTIC_PASSWORD_FILE"); file != "" {
+		password, err := os.ReadFile(file)
+		if err != nil {
+			return nil, api.Errorf(api.CodeUsage, "read RESTIC_PASSWORD_FILE: %v", err).Try("Name a file that holds the password")
+		}
+		target.Env["RESTIC_PASSWORD"] = strings.TrimSpace(strings.TrimPrefix(string(password), "\ufeff")) // As restic reads it.
+	}
+	if password := target.Env["RESTIC_PASSWORD"]; strings.ToValidUTF8(password, "") != password || strings.Contains(password, "\x00") {
+		return nil, api.Errorf(api.CodeUsage, "the backups' password is not UTF-8 text").Try("Save it as UTF-8")
+	}
+	return json.Marshal(target)
+}
+
+func showBackup(w io.Writer, b api.BackupResult) {
+	fmt.Fprintf(w, "backed up %s as %s: %s, of which %s is new\n", b.Name, b.Snapshot, bytesText(b.Bytes), bytesText(b.Added))
+}
+
+func showSnapshots(w io.Writer, snapshots []api.Snapshot) {
+	rows := [][]string{{"ID", "TIME", "NAME", "GUID", "HOST"}}
+	for _, s := range snapshots {
+		rows = append(rows, []string{s.ID, s.Time.Local().Format(time.DateTime), s.Name, s.GUID, s.Host})
+	}
+	table(w, rows)
+}
+
+func showVerifiedBackup(w io.Writer, v api.VerifiedBackup) {
+	fmt.Fprintf(w, "backup %s of %s, from %s, restores and comes up; containers running: %d\n", v.Snapshot.ID, v.Snapshot.Name, ago(v.Snapshot.Time), v.Containers)
+}
+
+func showRestoredBackup(w io.Writer, r api.RestoredBackup) {
+	fmt.Fprintf(w, "restored %s from backup %s, made %s\n", r.Name, r.Snapshot.ID, ago(r.Snapshot.Time))
+	fmt.Fprintf(w, "It is a new repo, and has no backups until you give `bulkhead repo backup` a --to.\nStart it with: bulkhead repo up --name %s\n", r.Name)
+}
+
+func backupText(b api.BackupStatus) string {
+	text := "never"
+	if !b.Time.IsZero() {
+		text = ago(b.Time) + " (" + b.Snapshot + ")"
+	}
+	if !b.Verified.IsZero() {
+		text += "; verified " + ago(b.Verified)
+	}
+	if !b.Failed.IsZero() {
+		text += "; FAILED " + ago(b.Failed)
+	}
+	return text
+}

@@ -1,0 +1,121 @@
+package daemon
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os/exec"
+
+	"bulkhead/forkctl"
+	"bulkhead/forkctl/backup"
+	"bulkhead/internal/api"
+)
+
+const maxTargetSize = 1 << 20
+
+// target reads the store that policy has seen as location, with what opens it.
+func (r *request) target(location string) (target backup.Target, _ error) {
+	err := json.NewDecoder(io.LimitReader(r.Stdin, maxTargetSize)).Decode(&target)
+	if err != nil || backup.Redact(target.Location) != location || target.Env["RESTIC_PASSWORD"] == "" {
+		return target, api.Errorf(api.CodeUsage, "the backups' password did not come with the call").
+			Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE; sudo passes on only what is set after it")
+	}
+	return target, nil
+}
+
+func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResult, error) {
+	options := forkctl.BackupOptions{Keep: p.Keep}
+	if p.To != "" {
+		target, err := r.target(p.To)
+		if err != nil {
+			return api.BackupResult{}, err
+		}
+		options.Target = &target
+	}
+	done, err := r.repo.Backup(ctx, r.job, options)
+	return api.BackupResult{Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged}, explainBackup(err, p.Name)
+}
+
+func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
+	target, err := d.targetToList(r, p)
+	if err != nil {
+		return nil, explainBackup(err, p.Name)
+	}
+	snapshots, err := d.repos.Backups(ctx, r.job, target)
+	listed := []api.Snapshot{}
+	for _, snapshot := range snapshots {
+		if p.Name == "" || snapshot.Name() == p.Name {
+			listed = append(listed, describeSnapshot(snapshot))
+		}
+	}
+	return listed, explainBackup(err, p.Name)
+}
+
+func (d *daemon) targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
+	if p.From != "" {
+		return r.target(p.From)
+	}
+	if p.Name == "" {
+		return backup.Target{}, api.Errorf(api.CodeUsage, "whose backups?").Try("Give --name, --from or both")
+	}
+	repo, err := d.repos.Find(p.Name)
+	if err != nil {
+		return backup.Target{}, err
+	}
+	return repo.BackupTarget()
+}
+
+func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (api.VerifiedBackup, error) {
+	snapshot, containers, err := r.repo.VerifyBackup(ctx, r.job, p.Snapshot)
+	return api.VerifiedBackup{Snapshot: describeSnapshot(snapshot), Containers: containers}, explainBackup(err, p.Name)
+}
+
+func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (_ api.RestoredBackup, err error) {
+	options := forkctl.RestoreOptions{Name: p.Name, As: p.As, Snapshot: p.Snapshot, Unencrypted: p.NoEncrypt}
+	if options.Target, err = r.target(p.From); err == nil && p.Size != "" {
+		options.Size, err = parseSize(p.Size)
+	}
+	if err != nil {
+		return api.RestoredBackup{}, err
+	}
+	repo, snapshot, err := d.repos.Restore(ctx, r.job, options)
+	if errors.Is(err, forkctl.ErrExists) {
+		return api.RestoredBackup{}, api.Errorf(api.CodeExists, "%v, and a restore never replaces one", err).Try("Restore beside it with --as NAME, or delete it first")
+	}
+	if err != nil {
+		return api.RestoredBackup{}, explainBackup(err, p.Name)
+	}
+	return api.RestoredBackup{Repo: describe(repo), Snapshot: describeSnapshot(snapshot)}, nil
+}
+
+func describeSnapshot(s backup.Snapshot) api.Snapshot {
+	return api.Snapshot{ID: s.ID, Time: s.Time, Name: s.Name(), GUID: s.GUID(), Host: s.Host}
+}
+
+// explainBackup leaves to explain what is not particular to backups.
+func explainBackup(err error, repo string) error {
+	as := func(code api.Code) *api.Error { return api.Errorf(code, "%s", explain(err, repo).Message) }
+	switch {
+	case errors.Is(err, backup.ErrRestic) && errors.Is(err, exec.ErrNotFound):
+		return as(api.CodeUnsupported).Try("Install it", "apt-get", "install", "restic")
+	case errors.Is(err, backup.ErrRestic):
+		return as(api.CodeFailed).Try("Check that the store is there and root can reach it, its credentials, and the free space at both ends")
+	case errors.Is(err, backup.ErrWrongPassword):
+		return as(api.CodeDenied).Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE to the one that the store was made with")
+	case errors.Is(err, backup.ErrBadTarget):
+		return as(api.CodeUsage).Try("Give the absolute path of a folder on another disk, sftp:HOST:/PATH or s3:URL/BUCKET")
+	case errors.Is(err, backup.ErrBadKeep):
+		return as(api.CodeUsage).Try("Give counts of days, weeks, months and years, as in 7d,4w,6m,2y, or all")
+	case errors.Is(err, backup.ErrNoSnapshot):
+		return as(api.CodeNotFound).Try("See which there are with `bulkhead repo backup list`")
+	case errors.Is(err, forkctl.ErrNoTarget):
+		return as(api.CodeUsage).Try("Make the first backup with --to", "bulkhead", "repo", "backup", "--help")
+	case errors.Is(err, forkctl.ErrNotGrand):
+		return as(api.CodeUsage).Try("Take a checkpoint instead", "bulkhead", "repo", "checkpoint", "--name", repo)
+	case errors.Is(err, forkctl.ErrUnsound):
+		return as(api.CodeFailed).Try("It ran as a fork does, without production's secrets or egress. To look into it, use `bulkhead repo restore --as`")
+	default:
+		return err
+	}
+}
