@@ -70,6 +70,16 @@ func (r *Repo) running() *live {
 // boot returns the repo's cell with dockerd answering. A cell that it starts
 // runs no container yet, and is gone again after an error.
 func (r *Repo) boot(ctx context.Context, job *Job) (l *live, err error) {
+	// dockerd gives containerd 15 seconds, which a fork's share of a busy host can miss.
+	for range 3 {
+		if l, err = r.bootOnce(ctx, job); err == nil || !strings.Contains(err.Error(), "timeout waiting for containerd") {
+			break
+		}
+	}
+	return l, err
+}
+
+func (r *Repo) bootOnce(ctx context.Context, job *Job) (l *live, err error) {
 	if l := r.running(); l != nil {
 		return l, nil
 	}

@@ -76,7 +76,7 @@ eventually() {
 	local output
 	until output=$("$@" 2>&1); do
 		((SECONDS < 900)) || { echo "$output" && return 1; }
-		sleep 2
+		sleep $((2 + SECONDS / 5)) # An attempt takes processor time from what it waits for.
 	done
 	echo "$output"
 }
