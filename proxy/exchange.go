@@ -64,6 +64,7 @@ func (x *exchange) serve() error {
 			return err
 		}
 	}
+	defer x.followPolicy()()
 	return x.forward()
 }
 

@@ -74,6 +74,7 @@ func (s *Server) Close() error {
 type connection struct {
 	*Server
 	ctx      context.Context
+	cut      context.CancelFunc
 	caller   Caller
 	client   *relay.Client
 	upstream *relay.Upstream
@@ -88,7 +89,7 @@ func (s *Server) serveConn(conn net.Conn) {
 			s.config.Log.Error("serve a connection", "panic", panicked, "stack", string(debug.Stack()))
 		}
 	}()
-	c := &connection{Server: s, ctx: ctx, client: relay.NewClient(conn), upstream: relay.NewUpstream(ctx, s.config.Dial)}
+	c := &connection{Server: s, ctx: ctx, cut: cancel, client: relay.NewClient(conn), upstream: relay.NewUpstream(ctx, s.config.Dial)}
 	defer c.client.Close()
 	defer c.upstream.Close()
 

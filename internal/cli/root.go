@@ -48,7 +48,7 @@ func newRoot(s *session) *cobra.Command {
 		doctorCommand(s),
 		group("term", "Work in a repo's sandbox", termConnect(s)),
 		agentCommand(s),
-		policyCommand(s),
+		withPolicyStatus(s, policyCommand(s)),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),
 		group("audit", "Read and check the record of changes and refusals", auditLog(s), auditVerify(s)),
 		command[api.None, api.None]{Operation: api.Shutdown}.cobra(s),

@@ -23,7 +23,7 @@ type signsCache = atomic.Pointer[agentSigns]
 
 // identify says who is on a socket of the host.
 func (d *daemon) identify(conn net.Conn) (caller.Identity, error) {
-	current, signs := d.policies.repo, d.signs.Load()
+	current, signs := d.policies.of("").repo, d.signs.Load()
 	if signs == nil || signs.of != current {
 		signs = &agentSigns{of: current}
 		if err := current.Document(context.Background(), policy.Repo, "agent_signs", &signs.Signs); err != nil {

@@ -76,6 +76,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.HostKeySet, d.setHostKey),
 		handle(api.Unlock, d.unlock),
 		handle(api.AgentRun, d.runAgent),
+		handle(api.PolicyStatus, d.policyStatus),
 		handle(api.AuditLog, d.auditLog),
 		handle(api.AuditVerify, d.auditVerify),
 		handle(api.Shutdown, d.shutdown),
@@ -136,6 +137,8 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	if refused != nil {
 		return nil, refused
 	}
+	ctx, done := d.whileAllowed(ctx, input, event)
+	defer done()
 	var result any
 	if err = cmp.Or(missing, noteVisitor(r.repo, identity, h.Info)); err == nil {
 		began := time.Now()

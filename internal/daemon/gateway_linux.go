@@ -47,7 +47,7 @@ func (d *daemon) newEgress(root string, settings config) (*egress.Host, error) {
 		return nil, err
 	}
 	return &egress.Host{
-		Policy: func() *policy.Policy { return d.policies.egress },
+		Policy: func(repo egress.Repo) *policy.Policy { return d.policies.of(repo.Name).egress },
 		Sets:   sets, Limits: own.Limits, Roots: roots, Secret: secret,
 		Repos: settings.Network.Subnet, Owns: network.IsHostAddress, Lookup: net.DefaultResolver.LookupNetIP,
 		LoginFile: cmp.Or(own.LoginFile, filepath.Join(root, "registries", "config.json")),

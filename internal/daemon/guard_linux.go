@@ -60,7 +60,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 // It returns the event as recorded.
 func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect) (audit.Event, *api.Error) {
 	input.Version = inputVersion
-	decision := d.policies.repo.Decide(ctx, input)
+	decision := d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
 	event = event.Judged(decision)
 	if !decision.Allowed {
 		d.note(event)
@@ -137,9 +137,11 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	who := proxyCaller(identity, forkctl.ViaSocket)
 	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(door.Repo), Params: api.None{}}
 	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
-	if _, refused := d.authorize(context.Background(), input, event, api.Reads); refused != nil {
+	event, refused := d.authorize(context.Background(), input, event, api.Reads)
+	if refused != nil {
 		return proxy.Caller{}, errors.New(refused.Sentence())
 	}
+	d.closeWhenRefused(conn, input, event)
 	return who, noteVisitor(door.Repo, identity, api.RepoDocker.Info)
 }
 

@@ -1,53 +1,161 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"log/slog"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"bulkhead/forkctl"
 	"bulkhead/policy"
+	"bulkhead/policy/rollout"
 )
 
-// policies are the presets, each with the operator's files from ROOT/policy.
-type policies struct {
+// policySet is the presets, each with the operator's folders for the host or for one repo.
+type policySet struct {
+	folders                                   []string
 	repo, fork, grand, grandContainer, egress *policy.Policy
 }
 
-func loadPolicies(ctx context.Context, root string, settings config, counted metrics) (*policies, error) {
-	paths := []string{filepath.Join(root, "policy")}
-	if _, err := os.Lstat(paths[0]); errors.Is(err, fs.ErrNotExist) {
-		paths = nil
+// policySets has the host's set under "", and one for each folder in ROOT/repo-policy under its name.
+type policySets map[string]*policySet
+
+// policies are those in force.
+type policies struct {
+	hostFolder, reposFolder string
+	settings                config
+	counted                 metrics
+	keeper                  *rollout.Keeper
+	sets                    atomic.Pointer[policySets]
+}
+
+func loadPolicies(ctx context.Context, root string, settings config, counted metrics) (_ *policies, err error) {
+	p := &policies{
+		hostFolder: filepath.Join(root, "policy"), reposFolder: filepath.Join(root, "repo-policy"),
+		settings: settings, counted: counted,
 	}
-	var p policies
+	p.keeper, err = rollout.Start(ctx, rollout.Config{Paths: []string{p.hostFolder, p.reposFolder}, Load: p.load, Log: slog.Default()})
+	return p, err
+}
+
+func (p *policies) load(ctx context.Context, update rollout.Update) error {
+	folders, err := p.findFolders()
+	if err != nil {
+		return err
+	}
+	if old := p.sets.Load(); old != nil && !update.Asked {
+		for name, set := range *old {
+			if len(set.folders) > 0 && folders[name] == "" {
+				return fmt.Errorf("%s has gone; to do without its rules, send the daemon SIGHUP (systemctl reload bulkhead)", set.folders[len(set.folders)-1])
+			}
+		}
+	}
+	sets := policySets{}
+	for name := range folders {
+		set := &policySet{}
+		for _, ancestor := range lineage(name) {
+			if folder := folders[ancestor]; folder != "" {
+				set.folders = append(set.folders, folder)
+			}
+		}
+		if err := p.compile(ctx, set); err != nil {
+			return err
+		}
+		sets[name] = set
+	}
+	p.sets.Store(&sets)
+	return nil
+}
+
+// findFolders has the keys of policySets. The host's folder is "" if there is none.
+func (p *policies) findFolders() (map[string]string, error) {
+	folders := map[string]string{"": p.hostFolder}
+	if _, err := os.Lstat(p.hostFolder); errors.Is(err, fs.ErrNotExist) {
+		folders[""] = ""
+	}
+	if _, err := os.Lstat(p.reposFolder); errors.Is(err, fs.ErrNotExist) {
+		return folders, nil
+	}
+	entries, err := os.ReadDir(p.reposFolder)
+	for _, entry := range entries {
+		path := filepath.Join(p.reposFolder, entry.Name())
+		switch {
+		case strings.HasPrefix(entry.Name(), "."):
+		case entry.Type().IsRegular() || entry.Name() != strings.ToLower(entry.Name()):
+			return nil, fmt.Errorf("%s would bind no repo; put rules in a folder that has a repo's name", path)
+		default:
+			folders[entry.Name()] = path
+		}
+	}
+	return folders, err
+}
+
+func (p *policies) compile(ctx context.Context, set *policySet) error {
+	var paths []string
+	for _, folder := range set.folders { // In a plain path, OPA takes what precedes a colon for a place in data.
+		absolute, err := filepath.Abs(folder)
+		if err != nil {
+			return err
+		}
+		paths = append(paths, (&url.URL{Scheme: "file", Path: absolute}).String())
+	}
+	presets := p.settings.Policy
 	for _, wanted := range []struct {
 		into        **policy.Policy
 		pkg, preset string
 	}{
-		{&p.repo, policy.Repo, "repo"},
-		{&p.egress, policy.Egress, "egress"},
-		{&p.fork, policy.Docker, settings.Policy.ForkPreset},
-		{&p.grand, policy.Docker, settings.Policy.GrandPreset},
-		{&p.grandContainer, policy.Docker, settings.Policy.GrandContainerPreset},
+		{&set.repo, policy.Repo, "repo"},
+		{&set.egress, policy.Egress, "egress"},
+		{&set.fork, policy.Docker, presets.ForkPreset},
+		{&set.grand, policy.Docker, presets.GrandPreset},
+		{&set.grandContainer, policy.Docker, presets.GrandContainerPreset},
 	} {
-		loaded, err := policy.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: counted.observer(wanted.preset)})
+		loaded, err := policy.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: p.counted.observer(wanted.preset)})
 		if err != nil {
-			return nil, err
+			return err
 		}
 		*wanted.into = loaded
 	}
-	return &p, nil
+	return nil
+}
+
+// lineage is "" for the host, then the names of a repo's ancestors, then its own.
+// A fork's name begins with its parent's, so this holds whether or not they still exist.
+func lineage(repo string) []string {
+	names := []string{""}
+	for i, letter := range repo {
+		if letter == ':' {
+			names = append(names, repo[:i])
+		}
+	}
+	return slices.Compact(append(names, repo))
+}
+
+// of returns the set that binds a repo, or with "" the host's.
+func (p *policies) of(repo string) (nearest *policySet) {
+	sets := *p.sets.Load()
+	for _, name := range lineage(repo) {
+		nearest = cmp.Or(sets[name], nearest)
+	}
+	return nearest
 }
 
 func (p *policies) forDoor(door forkctl.Door) *policy.Policy {
-	switch {
-	case !door.Repo.Record().Kind.IsGrand():
-		return p.fork
+	record := door.Repo.Record()
+	switch set := p.of(record.Name); {
+	case !record.Kind.IsGrand():
+		return set.fork
 	case door.Caller != nil && door.Caller.Via == forkctl.ViaContainer:
-		return p.grandContainer
+		return set.grandContainer
 	default:
-		return p.grand
+		return set.grand
 	}
 }

@@ -30,7 +30,7 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 	if strings.Contains(strings.ToLower(r.URL.RawPath), "%2f") { // Servers differ on whether that is a slash.
 		in.Path = r.URL.EscapedPath()
 	}
-	if !in.HasBody || !showBody || !e.host.Policy().Reads("body") {
+	if !in.HasBody || !showBody || !e.host.Policy(e.fork.Repo).Reads("body") {
 		return e.judge(in)
 	}
 	in.BodyUnread = true

@@ -12,7 +12,7 @@ import (
 
 // Host is what the gateways of one host share.
 type Host struct {
-	Policy func() *policy.Policy
+	Policy func(Repo) *policy.Policy
 	Sets   Sets
 	// Limits apply where a repo has none of its own.
 	Limits Limits

@@ -126,7 +126,9 @@ func (c *connection) relay(read []byte) error {
 
 // allowed counts the connection, once, and returns its row.
 func (c *connection) allowed() *Count {
-	c.counted.Do(func() { c.row.Store(c.count(c.to, policy.Decision{Allowed: true, PolicyHash: c.host.Policy().Hash()})) })
+	c.counted.Do(func() {
+		c.row.Store(c.count(c.to, policy.Decision{Allowed: true, PolicyHash: c.host.Policy(c.fork.Repo).Hash()}))
+	})
 	return c.row.Load()
 }
 

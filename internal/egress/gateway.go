@@ -101,14 +101,14 @@ func (g *Gateway) Review() {
 func (g *Gateway) keepUp() {
 	ticks := time.NewTicker(saveInterval)
 	defer ticks.Stop()
-	for reviewed := g.host.Policy(); ; {
+	for reviewed := g.host.Policy(g.fork.Repo); ; {
 		select {
 		case <-g.ctx.Done():
 			return
 		case <-ticks.C:
 		}
 		g.save()
-		if current := g.host.Policy(); current != reviewed {
+		if current := g.host.Policy(g.fork.Repo); current != reviewed {
 			reviewed = current
 			g.Review()
 		}

@@ -54,7 +54,7 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 	loaded, err := policy.Load(t.Context(), policy.Source{Package: policy.Egress, Preset: "egress", Paths: []string{dir}})
 	must(t, err)
 	host := &Host{
-		Policy: func() *policy.Policy { return loaded }, Sets: testSets(t), Secret: []byte(rand.Text() + rand.Text()),
+		Policy: func(Repo) *policy.Policy { return loaded }, Sets: testSets(t), Secret: []byte(rand.Text() + rand.Text()),
 		Repos: netip.MustParsePrefix("198.19.0.0/16"), Owns: func(a netip.Addr) bool { return a.String() == "192.0.2.1" },
 		Lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr(outside)}, nil

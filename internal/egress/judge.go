@@ -68,7 +68,7 @@ func (g *Gateway) judge(in input) policy.Decision {
 	if !g.fork.Open() {
 		return refusal("not-ready", "nothing gets out until the fork's hooks have succeeded")
 	}
-	return g.host.Policy().Decide(context.Background(), in)
+	return g.host.Policy(g.fork.Repo).Decide(context.Background(), in)
 }
 
 // judgeName lets a name resolve if the fork may reach it on some port.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/coreos/go-systemd/v22/activation"
 
@@ -28,6 +29,7 @@ type runner struct {
 	upstream address
 	doors    []door
 	ledger   *tenant.Ledger
+	policies atomic.Pointer[[]*policy.Policy] // one for each door
 }
 
 // Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener is sound.
@@ -46,9 +48,12 @@ func Run(ctx context.Context, o *Options) (err error) {
 	if err := r.openDoors(); err != nil {
 		return err
 	}
+	if err := r.keepPolicies(); err != nil {
+		return err
+	}
 	configs := make([]proxy.Config, len(r.doors))
 	for i, d := range r.doors {
-		if configs[i], err = r.configure(d); err != nil {
+		if configs[i], err = r.configure(i, d); err != nil {
 			return err
 		}
 	}
@@ -118,18 +123,17 @@ func (r *runner) openDoor(text string, inherited map[string][]net.Listener) erro
 	return err
 }
 
-func (r *runner) configure(d door) (proxy.Config, error) {
-	rules, err := policy.Load(r.ctx, policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies})
+func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
 	config := proxy.Config{
 		Dial: r.upstream.dial, Audit: r.Audit, Limits: r.Limits, Log: r.Log,
-		Policy:   func() *policy.Policy { return rules },
+		Policy:   func() *policy.Policy { return (*r.policies.Load())[i] },
 		Identify: func(conn net.Conn) (proxy.Caller, error) { return r.identify(conn, d.Settings) },
 	}
 	if d.Preset == "fork" || d.Preset == "grand" {
 		return config, fmt.Errorf("the preset %s counts on a repo's cell, and would leave this host open; use tenant", d.Preset)
 	}
-	if err != nil || !d.hasTenancy() {
-		return config, err
+	if !d.hasTenancy() {
+		return config, nil
 	}
 	sockets, folders := r.socketPaths()
 	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets}

@@ -1,0 +1,34 @@
+package standalone
+
+import (
+	"context"
+
+	"bulkhead/policy"
+	"bulkhead/policy/rollout"
+)
+
+// keepPolicies loads the policy of every door, now and whenever one changes.
+func (r *runner) keepPolicies() error {
+	config := rollout.Config{Load: r.loadPolicies, Log: r.Log}
+	for _, d := range r.doors {
+		config.Paths = append(config.Paths, d.Policies...)
+	}
+	_, err := rollout.Start(r.ctx, config)
+	return err
+}
+
+func (r *runner) loadPolicies(ctx context.Context, _ rollout.Update) (err error) {
+	loaded := make([]*policy.Policy, len(r.doors))
+	for i, d := range r.doors {
+		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies}
+		if loaded[i], err = policy.Load(ctx, source); err != nil {
+			return err
+		}
+	}
+	if old := r.policies.Swap(&loaded); old != nil {
+		for i, d := range r.doors {
+			r.Log.Info("in force", "address", d.Addr().String(), "policy", loaded[i].Hash()[:12])
+		}
+	}
+	return nil
+}
