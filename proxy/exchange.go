@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 
 	"bulkhead/policy"
 	"bulkhead/proxy/body"
@@ -15,6 +16,11 @@ import (
 	"bulkhead/proxy/tenant"
 )
 
+// largeBodies lets only a few be decoded and judged at once, in the whole process.
+var largeBodies = make(chan struct{}, 2)
+
+const largeBody = 64 << 10
+
 // exchange is one request on its way through.
 type exchange struct {
 	*connection
@@ -25,10 +31,14 @@ type exchange struct {
 	scope    *tenant.Scope // nil without tenancy
 	input    *Input
 	decision policy.Decision
+	// doneJudging gives up a place among largeBodies.
+	doneJudging func()
 }
 
 // serve returns an error only while nothing has been sent to the client.
 func (x *exchange) serve() error {
+	x.doneJudging = func() {}
+	defer func() { x.doneJudging() }()
 	json, err := x.decode()
 	if err != nil {
 		return err
@@ -42,6 +52,7 @@ func (x *exchange) serve() error {
 	if err := x.judge(json); err != nil {
 		return err
 	}
+	x.doneJudging()
 	if x.scope != nil {
 		if err := x.scope.Confine(x.input.Target); err != nil {
 			return err
@@ -104,6 +115,10 @@ func (x *exchange) decode() (json []byte, err error) {
 		if r.Version, err = x.daemonVersion(); err != nil {
 			return nil, err
 		}
+	}
+	if len(json) > largeBody {
+		largeBodies <- struct{}{}
+		x.doneJudging = sync.OnceFunc(func() { <-largeBodies })
 	}
 	err = r.DecodeBody(json)
 	x.subject = r.Subject()

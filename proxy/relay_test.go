@@ -181,8 +181,8 @@ func TestRelayOnRealDaemon(t *testing.T) {
 		}
 	})
 	t.Run("a form is no query", func(t *testing.T) {
-		e.on(t).prints(`echo hi >f; tar cJf f.txz f
-			curl -sS --unix-socket ${DOCKER_HOST#unix://} -H 'Expect: 100-continue' -XPUT --data-binary @f.txz 'http://docker/containers/idle/archive?path=/tmp'
+		e.on(t).prints(`echo hi >f; tar czf f.tgz f
+			curl -sS --unix-socket ${DOCKER_HOST#unix://} -H 'Expect: 100-continue' -XPUT --data-binary @f.tgz 'http://docker/containers/idle/archive?path=/tmp'
 			docker exec idle cat /tmp/f`, "hi")
 		e.on(t).expect("PUT /containers/idle/archive?path=/tmp", "path=/etc", 400, "not a whole tar")
 	})

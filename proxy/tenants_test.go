@@ -126,14 +126,17 @@ func TestTenantsAreKeptApart(t *testing.T) {
 
 	t.Run("builds", func(t *testing.T) {
 		for dockerfile, want := range map[string]string{
-			`FROM app:private-ann`:                                           "No such image",
-			`ARG WHO=ann\nfrom app:private-$WHO`:                             "No such image",
-			`FROM busybox\nCOPY --from=app:private-ann /file /`:              "No such image",
-			`FROM busybox\nCOPY \\\n --from="app:private-ann" /file /`:       "No such image",
-			`FROM busybox AS a\nONBUILD COPY --from=app:private-ann /file /`: "ONBUILD",
-			`FROM busybox\nRUN true <<E\nFROM app:private-ann\nE`:            "here-document",
-			`FROM busybox\nADD http://127.0.0.1:1/x /`:                       "download",
-			`FROM busybox\nENV U=ttp://127.0.0.1:1/x\nADD h$U /`:             "download",
+			`FROM app:private-ann`:                                                   "No such image",
+			`ARG WHO=ann\nfrom app:private-$WHO`:                                     "No such image",
+			`FROM busybox\nCOPY --from=app:private-ann /file /`:                      "No such image",
+			`FROM busybox\nCOPY \\\n --from="app:private-ann" /file /`:               "No such image",
+			`FROM busybox\nARG K=bulkhead.owner\nLABEL $K=ann`:                       "variable",
+			`FROM busybox\nONBUILD LABEL a=b`:                                        "ONBUILD LABEL",
+			`ARG A=xxxxxxxx\n` + strings.Repeat(`ARG A=$A$A\n`, 40) + `FROM busybox`: "too long",
+			`FROM busybox AS a\nONBUILD COPY --from=app:private-ann /file /`:         "ONBUILD",
+			`FROM busybox\nRUN true <<E\nFROM app:private-ann\nE`:                    "here-document",
+			`FROM busybox\nADD http://127.0.0.1:1/x /`:                               "download",
+			`FROM busybox\nENV U=ttp://127.0.0.1:1/x\nADD h$U /`:                     "download",
 		} {
 			bob.on(t).fails("printf '"+dockerfile+"' | "+classic+" docker build -", want)
 		}

@@ -16,6 +16,10 @@ import (
 const (
 	MaxSize  = 4 << 20
 	MaxDepth = 64
+	// MaxTokens is enough to publish 20,000 ports. Each can take a hundred times its size as policy input.
+	MaxTokens = 250_000
+	// MaxMounts is lower, as a mount takes the most.
+	MaxMounts = 2000
 )
 
 var (
@@ -42,6 +46,9 @@ func Decode(data []byte, into any, minor int) error {
 		return err
 	}
 	if create, ok := into.(*ContainerCreate); ok {
+		if host := create.HostConfig; host != nil && len(host.Binds)+len(host.Mounts) > MaxMounts {
+			return refusal.Malformed("the container has more than the limit of %d mounts", MaxMounts)
+		}
 		return create.normalize()
 	}
 	return nil
@@ -56,11 +63,14 @@ func Encode(value any) ([]byte, error) {
 }
 
 func checkDepth(data []byte) error {
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth && len(data) <= MaxTokens {
 		return nil
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data))
-	for decoder.StackDepth() <= MaxDepth {
+	for tokens := 0; decoder.StackDepth() <= MaxDepth; tokens++ {
+		if tokens > MaxTokens {
+			return refusal.Malformed("the JSON has more than the limit of %d tokens", MaxTokens)
+		}
 		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

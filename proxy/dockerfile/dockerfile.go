@@ -101,6 +101,9 @@ func CheckTriggers(triggers []string) error {
 }
 
 func checkTrigger(node *parser.Node) error {
+	if strings.EqualFold(node.Value, command.Label) {
+		return refusal.Forbidden("dockerfile", "an ONBUILD LABEL could name another tenant").WithHint("put the LABEL in the Dockerfile itself")
+	}
 	if slices.ContainsFunc(node.Flags, func(flag string) bool { return strings.HasPrefix(flag, "--from") }) {
 		return refusal.Forbidden("dockerfile", "an ONBUILD instruction with --from reads an image that cannot be checked").
 			WithHint("put the COPY in the Dockerfile itself")

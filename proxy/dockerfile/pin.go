@@ -22,15 +22,22 @@ type Build struct {
 	Prologue string
 }
 
+const (
+	maxGlobals   = 500
+	maxExpansion = 64 << 10
+)
+
 var (
-	plainFlag = regexp.MustCompile(`^--[a-z-]+(=[\w$:{}./,-]*)?$`)
-	stageName = regexp.MustCompile(`^[a-z][a-z0-9_.-]*$`)
+	replacement = regexp.MustCompile(`\$\{[^}:]*/`)
+	plainFlag   = regexp.MustCompile(`^--[a-z-]+(=[\w$:{}./,-]*)?$`)
+	stageName   = regexp.MustCompile(`^[a-z][a-z0-9_.-]*$`)
 )
 
 type rebuilder struct {
 	Build
 	lexer   *shell.Lex
 	globals []string // the ARGs before the first FROM, as NAME=value
+	longest int      // of their values
 	stages  []string // the names so far; the last is the current stage's
 }
 
@@ -66,6 +73,10 @@ func (r *rebuilder) rebuild(node *parser.Node) (string, error) {
 }
 
 func (r *rebuilder) expand(node *parser.Node, word string) (string, error) {
+	// Each ARG can double the one before, and a replacement can square it.
+	if len(r.globals) > maxGlobals || strings.Count(word, "$")*r.longest > maxExpansion || replacement.MatchString(word) {
+		return "", invalid("by line %d there are over %d ARGs before FROM, or one that is too long or replaces a pattern", node.StartLine, maxGlobals)
+	}
 	expanded, _, err := r.lexer.ProcessWord(word, shell.EnvsFromSlice(r.globals))
 	if err != nil {
 		return "", invalid("the variables on line %d cannot be expanded", node.StartLine)
@@ -84,7 +95,7 @@ func (r *rebuilder) declare(node *parser.Node) error {
 			value, hasValue = *given, true
 		}
 		if hasValue {
-			r.globals = append(r.globals, name+"="+value)
+			r.globals, r.longest = append(r.globals, name+"="+value), max(r.longest, len(value))
 		}
 	}
 	return nil

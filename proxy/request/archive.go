@@ -2,9 +2,11 @@ package request
 
 import (
 	"archive/tar"
+	"bufio"
 	"errors"
 	"io"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/moby/go-archive/compression"
 
 	"bulkhead/proxy/refusal"
@@ -18,7 +20,41 @@ type Archive struct {
 }
 
 // NewArchive returns an empty archive. Until its Close, a daemon cannot take it for complete.
-func NewArchive(w io.Writer) *Archive { return &Archive{Writer: tar.NewWriter(w)} }
+func NewArchive(w io.Writer) *Archive { return &Archive{Writer: tar.NewWriter(&plainStart{Writer: w})} }
+
+// plainStart checks the bytes themselves, since a PAX header or a long name
+// makes a tar begin with something other than its first entry's name.
+type plainStart struct {
+	io.Writer
+	checked bool
+}
+
+func (w *plainStart) Write(block []byte) (int, error) {
+	if !w.checked && compression.Detect(block) != compression.None {
+		return 0, refusal.Malformed("the name of the archive's first entry could pass for a compressed stream").WithHint("rename it")
+	}
+	w.checked = w.checked || len(block) > 0
+	return w.Writer.Write(block)
+}
+
+// decompress bounds the memory that an upload can ask for.
+func decompress(upload io.Reader) (io.ReadCloser, error) {
+	const magicSize, maxWindow = 10, 8 << 20
+	buffered := bufio.NewReader(upload)
+	start, _ := buffered.Peek(magicSize) // A broken upload fails at its next read.
+	switch compression.Detect(start) {
+	case compression.Xz:
+		return nil, errors.New("xz is not supported")
+	case compression.Zstd:
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	default:
+		return compression.DecompressStream(buffered)
+	}
+}
 
 // Add writes an entry.
 func (a *Archive) Add(header *tar.Header, content io.Reader) error {
@@ -40,7 +76,7 @@ func (a *Archive) Add(header *tar.Header, content io.Reader) error {
 
 // EachEntry calls visit for each entry of a tar, which may be compressed.
 func EachEntry(upload io.Reader, visit func(*tar.Header, io.Reader) error) error {
-	plain, err := compression.DecompressStream(upload)
+	plain, err := decompress(upload)
 	if err != nil {
 		return refusal.Malformed("the upload cannot be decompressed: %v", err).WithHint("send a plain or gzip tar")
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +13,7 @@ import (
 	"bulkhead/proxy/body"
 	"bulkhead/proxy/dockerfile"
 	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
 	"bulkhead/proxy/route"
 )
@@ -63,6 +65,10 @@ func (s *Scope) BuildContext(judge func(request.Image) error) func(io.Writer, io
 		image, err := s.imageForBuild(name, refresh, judge)
 		if err == nil && isBase {
 			err = dockerfile.CheckTriggers(image.Details.Config.OnBuild)
+			// Triggers run before the prologue, with the labels of the base.
+			if len(image.Details.Config.OnBuild) > 0 && image.Labels[OwnerLabel] != "" && image.Labels[OwnerLabel] != s.Tenant {
+				err = reservedLabel(OwnerLabel)
+			}
 		}
 		return image.ID, err
 	}
@@ -76,15 +82,21 @@ func (s *Scope) BuildContext(judge func(request.Image) error) func(io.Writer, io
 	}
 }
 
-// checkLabels only gives an early message: the proxy's own labels are set last, and win.
+// checkLabels keeps a step's container from posing as another tenant's. The
+// proxy's own labels, which are set last, win only in the final image.
 func checkLabels(file *dockerfile.File) error {
 	for _, key := range file.Labels() {
-		if slices.Contains(reservedLabels, key) {
+		if strings.Contains(key, "$") {
+			return refusal.Forbidden("dockerfile", "the key of a LABEL may not hold a variable").WithHint("write it out")
+		}
+		if key = unquote(key); slices.Contains(reservedLabels, key) {
 			return reservedLabel(key)
 		}
 	}
 	return nil
 }
+
+var unquote = strings.NewReplacer(`"`, "", "'", "", `\`, "", "`", "").Replace
 
 // imageForBuild pulls a missing image itself, since the daemon would use it unseen.
 func (s *Scope) imageForBuild(name string, refresh bool, judge func(request.Image) error) (lookup.Object, error) {

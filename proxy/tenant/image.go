@@ -67,6 +67,8 @@ func (s *Scope) confineImage(target lookup.Object) error {
 		if err := s.labelThroughChanges(); err != nil {
 			return err
 		}
+	case operation == "ImageTag":
+		r.Name = target.ID // A pull can move its name to an image that nobody owns.
 	case target.Kind == route.Image:
 		r.Name = stableName(r.Name, target)
 	}
