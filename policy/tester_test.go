@@ -28,7 +28,7 @@ func TestCheck(t *testing.T) {
 		docker + `input.operation in {"ContainerCreate"}`:            "",
 		docker + `input.operation in {"ContainerCreat"}`:             `p.rego:2: no operation is named "ContainerCreat"`,
 		docker + `not "Ping" == input.operation`:                     `p.rego:2: no operation is named "Ping"`,
-		docker + `input.body.HostConfig.Priviliged`:                  "p.rego:2: rego_type_error: undefined ref",
+		docker + `input.body.HostConfig.Privilege`:                   "p.rego:2: rego_type_error: undefined ref",
 		docker + `http.send({})`:                                     "undefined function http.send",
 		"package bulkhead.repo\ndeny contains \"no\" if input.caler": "p.rego:2: rego_type_error: undefined ref",
 	} {

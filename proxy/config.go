@@ -34,6 +34,10 @@ type Config struct {
 	// BeforeChange runs once a change has been allowed, before the daemon hears of it. The text
 	// of its error goes into a 500, and the change is not made.
 	BeforeChange func(context.Context, Change) error
+	// AuditOnly lets pass, and records, what the policy refuses. The proxy's own checks and tenancy still hold.
+	AuditOnly bool
+	// Observe may be nil.
+	Observe Observer
 	// Tenancy is for a daemon that callers share. Nil shows every caller the whole daemon.
 	Tenancy *Tenancy
 	// Limits may be shared between servers. Nil is no limit.

@@ -40,11 +40,14 @@ func (x *exchange) followPolicy() (stop func()) {
 		if decision.Allowed || ctx.Err() != nil {
 			return true
 		}
+		decision.Allowed = x.config.AuditOnly
 		if err := x.record(decision); err != nil {
 			x.config.Log.Error("record a stream that was cut", "error", err)
 		}
-		x.cut()
-		return false
+		if !decision.Allowed {
+			x.cut()
+		}
+		return decision.Allowed
 	})
 	return stop
 }

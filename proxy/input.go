@@ -40,12 +40,13 @@ func (x *exchange) judge(json []byte) error {
 	if err := x.describe(); err != nil {
 		return err
 	}
+	asked := x.input
 	if x.request.Body != nil && x.policy.HasPatch() {
 		if err := x.patch(json); err != nil {
 			return err
 		}
 	}
-	if x.decision = x.policy.Decide(x.ctx, x.input); !x.decision.Allowed {
+	if x.decision = x.decide(asked, x.input); !x.decision.Allowed {
 		return &deniedError{x.decision}
 	}
 	return nil
@@ -91,7 +92,7 @@ func (x *exchange) describe() (err error) {
 	}
 	if x.scope != nil {
 		input.Target, err = lookup.Target(r, x.scope.Find)
-	} else if x.policy.Reads("target") || x.runsAfterStart() {
+	} else if x.needsTarget() {
 		input.Target, err = lookup.Target(r, x.daemon().Find)
 	}
 	input.Params = r.Params.Complete(r.Route)

@@ -56,11 +56,11 @@ func (x *exchange) enterScope() error {
 func (x *exchange) judgeBuildImage(image request.Image) error {
 	input := *x.input
 	input.Image = image
-	decision := x.policy.Decide(x.ctx, input)
+	decision := x.decide(&input, &input)
 	if !decision.Allowed {
 		return &deniedError{decision}
 	}
-	if len(decision.Waived) > len(x.decision.Waived) {
+	if len(decision.Waived) > len(x.decision.Waived) || len(decision.Violations) > len(x.decision.Violations) {
 		return x.record(decision)
 	}
 	return nil

@@ -167,6 +167,7 @@ if wants 'test|lint'; then
 	from_go opa "github.com/open-policy-agent/opa@$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)"
 fi
 if wants test; then from_conda rclone=rclone; fi
+if wants test; then from_conda traefik=traefik; fi
 if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then

@@ -17,6 +17,6 @@ check golangci-lint run
 check env GOOS=darwin go build -o /dev/null ./cmd/bulkhead
 check env GOOS=windows go build -o /dev/null ./cmd/bulkhead
 check opa check --strict rego
-check regal lint --format=compact rego
+check regal lint --format=compact rego examples/policies
 check shellcheck -x "${shell_scripts[@]}"
 exit "$status"

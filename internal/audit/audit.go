@@ -32,6 +32,8 @@ const (
 	Allowed Verdict = "allowed"
 	Denied  Verdict = "denied"
 	Failed  Verdict = "failed"
+	// WouldDeny is a refusal that a proxy in audit mode let pass.
+	WouldDeny Verdict = "would-deny"
 )
 
 // The operations that the log records of itself.
@@ -83,7 +85,9 @@ type Event struct {
 // Judged returns the event with a decision's verdict and reasons.
 func (e Event) Judged(decision policy.Decision) Event {
 	e.Verdict, e.PolicyHash = Denied, decision.PolicyHash
-	if decision.Allowed {
+	if decision.Allowed && len(decision.Violations) > 0 {
+		e.Verdict = WouldDeny
+	} else if decision.Allowed {
 		e.Verdict = Allowed
 	}
 	e.Rules, e.Waived = ruleNames(decision.Violations), ruleNames(decision.Waived)

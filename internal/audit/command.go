@@ -14,8 +14,8 @@ import (
 // Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike.
 func Show(ctx context.Context, path string, p api.AuditParams, each func(Record) error) error {
 	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller)}
-	if !slices.Contains([]Verdict{"", Allowed, Denied, Failed}, filter.Verdict) {
-		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied or failed")
+	if !slices.Contains([]Verdict{"", Allowed, Denied, WouldDeny, Failed}, filter.Verdict) {
+		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied, would-deny or failed")
 	}
 	var sinceErr, untilErr error
 	filter.Since, sinceErr = parseTime(p.Since)

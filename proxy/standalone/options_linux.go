@@ -39,6 +39,7 @@ type Options struct {
 
 // Settings are those that each listener has for itself.
 type Settings struct {
+	Trial
 	Preset, Tenant               string
 	Policies, Binds              []string
 	PublishAddress               string
@@ -68,6 +69,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		}
 		return nil
 	})
+	s.addFlags(flags)
 	flags.StringVar(&s.Group, "socket-group", s.Group, "a unix socket's group, by name or number")
 	flags.StringVar(&s.SocketDir, "socket-dir", s.SocketDir, "where the sockets for tenants' containers are kept (default: beside a unix socket)")
 	flags.StringVar(&s.TLSCert, "tls-cert", s.TLSCert, "a TCP listener's certificate, in PEM")

@@ -132,8 +132,8 @@ func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
 	if d.Preset == "fork" || d.Preset == "grand" {
 		return config, fmt.Errorf("the preset %s counts on a repo's cell, and would leave this host open; use tenant", d.Preset)
 	}
-	if !d.hasTenancy() {
-		return config, nil
+	if err := r.addTrial(d, &config); err != nil || !d.hasTenancy() {
+		return config, err
 	}
 	sockets, folders := r.socketPaths()
 	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets}

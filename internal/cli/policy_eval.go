@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+	"bulkhead/policy"
+	"bulkhead/policy/recording"
+	"bulkhead/proxy"
+	"bulkhead/proxy/rehearsal"
+)
+
+type evalOptions struct {
+	source          policy.Source
+	caller          proxy.Caller
+	request         string
+	compose, grants []string
+}
+
+// candidateFlags name the policy to try, as the proxy's flags do.
+func candidateFlags(cmd *cobra.Command, source *policy.Source) {
+	source.Package = policy.Docker
+	presetFlag(cmd, &source.Preset)
+	cmd.Flags().StringArrayVar(&source.Paths, "policy", nil, "a Rego file or folder, at `PATH`, that adds to the preset; may be repeated")
+}
+
+func policyEval(s *session) *cobra.Command {
+	o := evalOptions{caller: proxy.Caller{Via: "socket"}}
+	cmd := &cobra.Command{
+		Use: "eval [-- docker ARG...]", Short: "Explain the verdicts on a docker command, a compose file or recorded requests",
+		Long: "Explain the verdicts on a docker command, a compose file or recorded requests.\n\n" +
+			"Nothing is run, and no daemon is needed. The exit code is 4 if anything is refused.",
+		Example: `  bulkhead policy eval --policy ./policy -- docker run --privileged busybox
+  bulkhead policy eval --preset grand --compose compose.yaml
+  tail -1 requests.jsonl | bulkhead policy eval --policy ./policy --request -`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if hasFile := o.request != "" || len(o.compose) > 0; hasFile == (len(args) > 0) || !hasFile && args[0] != "docker" {
+				return errors.New("give one of --request FILE, --compose FILE and -- docker ARG")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			verdicts, err := o.eval(cmd.Context(), s, args)
+			if len(verdicts) > 0 {
+				report(s, verdicts, showVerdicts)
+			}
+			if slices.ContainsFunc(verdicts, func(v rehearsal.Verdict) bool { return !v.Allowed }) {
+				if err != nil {
+					s.warn("later requests were not judged: " + err.Error())
+				}
+				return api.Errorf(api.CodeDenied, "this would be refused")
+			}
+			return err
+		},
+	}
+	candidateFlags(cmd, &o.source)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&o.request, "request", "", "a `FILE` of lines from bulkhead proxy --record, or - for standard input")
+	flags.StringArrayVar(&o.compose, "compose", nil, "a compose `FILE`; may be repeated")
+	flags.StringVar(&o.caller.Tenant, "tenant", "", "the caller's tenant (default: uid-UID, with the preset tenant)")
+	flags.Uint32Var(&o.caller.UID, "uid", 1000, "the caller's user id")
+	flags.BoolVar(&o.caller.Agent, "agent", false, "the caller is an agent")
+	flags.StringArrayVar(&o.grants, "allow-bind", nil, "a `PATH[:ro]` that may be bound; may be repeated")
+	for _, other := range []string{"compose", "tenant", "uid", "agent", "allow-bind"} {
+		cmd.MarkFlagsMutuallyExclusive("request", other)
+	}
+	return cmd
+}
+
+func (o evalOptions) eval(ctx context.Context, s *session, args []string) (verdicts []rehearsal.Verdict, err error) {
+	candidate, err := policy.Load(ctx, o.source)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(o.compose) > 0:
+		return o.stage(candidate).Compose(ctx, o.compose, s.warn)
+	case o.request == "":
+		return o.stage(candidate).Command(ctx, args[1:])
+	}
+	err = replayFile(ctx, s, o.request, candidate, func(v recording.Verdict) {
+		verdicts = append(verdicts, rehearsal.Verdict{Operation: v.Operation, Target: v.Target, Decision: v.Decision})
+	})
+	return verdicts, err
+}
+
+func (o evalOptions) stage(candidate *policy.Policy) rehearsal.Stage {
+	stage := rehearsal.Stage{Policy: candidate, Caller: o.caller}
+	for _, grant := range o.grants {
+		path, readOnly := strings.CutSuffix(grant, ":ro")
+		stage.Grants = append(stage.Grants, proxy.Grant{Path: path, ReadOnly: readOnly})
+	}
+	switch preset := o.source.Preset; {
+	case preset == "fork" || preset == "grand":
+		stage.Repo = proxy.Repo{Name: "eval", Kind: preset, Grants: stage.Grants}
+	case preset == "tenant" && o.caller.Tenant == "":
+		stage.Caller.Tenant = fmt.Sprint("uid-", o.caller.UID)
+	}
+	return stage
+}
+
+// replayFile warns of each field that the candidate reads and the recording lacks.
+func replayFile(ctx context.Context, s *session, path string, candidate *policy.Policy, each func(recording.Verdict)) (err error) {
+	file := os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	warned := map[string]bool{}
+	if err := recording.Replay(ctx, file, candidate, func(v recording.Verdict) {
+		for _, field := range v.Unsure {
+			if !warned[field] {
+				warned[field] = true
+				s.warn(fmt.Sprintf("the policy reads %s, whose values were left out, so its real verdicts may differ (first in request %d)", field, v.Number))
+			}
+		}
+		each(v)
+	}); err != nil {
+		return fmt.Errorf("read the recording %s: %w", path, err)
+	}
+	return nil
+}
+
+func showVerdicts(w io.Writer, verdicts []rehearsal.Verdict) {
+	for _, v := range verdicts {
+		showVerdict(w, v.Operation, v.Target, v.Decision)
+	}
+}
+
+func showVerdict(w io.Writer, operation, target string, decision policy.Decision) {
+	word := "denied"
+	if decision.Allowed {
+		word = "allowed"
+	}
+	fmt.Fprintln(w, strings.TrimSpace(oneLine(word+" "+operation+" "+target)))
+	for _, v := range decision.Violations {
+		fmt.Fprintf(w, "  - %s [%s]\n", oneLine(v.Message), oneLine(v.Rule))
+		if v.Hint != "" {
+			fmt.Fprintln(w, "    hint:", oneLine(v.Hint))
+		}
+	}
+	for _, v := range decision.Waived {
+		fmt.Fprintf(w, "  - waived: %s [%s]\n", oneLine(v.Message), oneLine(v.Rule))
+	}
+}

@@ -1,0 +1,24 @@
+package proxy
+
+import "bulkhead/policy"
+
+// Observer is told the policy's own verdict on each input, from many goroutines. It must not keep the input.
+type Observer func(subject string, input *Input, decision policy.Decision)
+
+// decide judges the patched input, and shows the observer the one that the client asked for,
+// which is what another policy would get. In audit mode a refusal passes, with its violations.
+func (x *exchange) decide(asked, patched *Input) policy.Decision {
+	decision := x.policy.Decide(x.ctx, patched)
+	if x.config.Observe != nil {
+		x.config.Observe(x.subject, asked, decision)
+	}
+	if x.config.AuditOnly {
+		decision.Allowed, decision.Violations = true, decision.Violations[:min(len(decision.Violations), maxListed)]
+	}
+	return decision
+}
+
+// needsTarget holds for an observer too: the policy that is tried on its inputs may read more than this one.
+func (x *exchange) needsTarget() bool {
+	return x.policy.Reads("target") || x.runsAfterStart() || x.config.Observe != nil
+}

@@ -1,0 +1,133 @@
+// Package rehearsal shows what a policy would make of a docker command or a compose file.
+//
+// The user's own docker client talks to the real proxy, so flags mean what they will mean in
+// earnest. Behind the proxy is a stand-in that runs nothing.
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"bulkhead/policy"
+	"bulkhead/proxy"
+	"bulkhead/proxy/tenant"
+)
+
+// Stage is the socket that a rehearsal imitates.
+type Stage struct {
+	Policy *policy.Policy
+	Caller proxy.Caller // with a Tenant, there is tenancy
+	Repo   proxy.Repo
+	Grants []proxy.Grant
+}
+
+// Verdict is the decision on one request.
+type Verdict struct {
+	Operation string `json:"operation"`
+	Target    string `json:"target"`
+	policy.Decision
+}
+
+// verdicts collects the changes and the refusals.
+type verdicts struct {
+	mu   sync.Mutex
+	list []Verdict
+}
+
+func (v *verdicts) add(verdict Verdict) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.list = append(v.list, verdict)
+}
+
+func (v *verdicts) observe(subject string, input *proxy.Input, decision policy.Decision) {
+	if input.Changes || !decision.Allowed {
+		v.add(Verdict{input.Operation, subject, decision})
+	}
+}
+
+// Record gets the refusals that are not the policy's, such as of a malformed request.
+func (v *verdicts) Record(r proxy.Record) error {
+	if !r.Decision.Allowed {
+		v.add(Verdict{r.Operation, r.Target, r.Decision})
+	}
+	return nil
+}
+
+// Command judges the first change that `docker ARGS` asks for.
+func (s Stage) Command(ctx context.Context, args []string) ([]Verdict, error) {
+	// A flag before the subcommand could name a real daemon, and other subcommands work without one.
+	if len(args) == 0 || !slices.Contains([]string{"run", "create", "pull", "volume", "network"}, args[0]) {
+		return nil, errors.New("the command must begin with docker run, create, pull, volume or network")
+	}
+	stop := func(context.Context, proxy.Change) error { return errors.New("this is a rehearsal") }
+	list, err := s.play(ctx, newStandIn(), stop, args)
+	if len(list) > 0 {
+		return list, nil // The client fails at the stop.
+	}
+	return nil, errors.Join(errors.New("docker asked for no change"), err)
+}
+
+// play is in audit mode, so that a client goes on past a refusal.
+func (s Stage) play(ctx context.Context, daemon *standIn, beforeChange func(context.Context, proxy.Change) error, args []string) ([]Verdict, error) {
+	dir, err := os.MkdirTemp("", "eval")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	front, back := filepath.Join(dir, "proxy"), filepath.Join(dir, "daemon")
+	seen := &verdicts{}
+	server := proxy.New(proxy.Config{
+		Dial:     func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", back) },
+		Policy:   func() *policy.Policy { return s.Policy },
+		Identify: func(net.Conn) (proxy.Caller, error) { return s.Caller, nil },
+		Audit:    seen, Observe: seen.observe, AuditOnly: true, BeforeChange: beforeChange, Repo: s.Repo, Tenancy: s.tenancy(),
+	})
+	defer server.Close()
+	upstream := &http.Server{Handler: daemon, ReadHeaderTimeout: time.Minute}
+	defer upstream.Close()
+	for path, serve := range map[string]func(net.Listener) error{front: server.Serve, back: upstream.Serve} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+		if err != nil {
+			return nil, err
+		}
+		go func() { _ = serve(listener) }() // The client reports a socket that is not served.
+	}
+	_, err = docker(ctx, front, args...)
+	seen.mu.Lock()
+	defer seen.mu.Unlock()
+	return slices.Clone(seen.list), err
+}
+
+func (s Stage) tenancy() *proxy.Tenancy {
+	if s.Caller.Tenant == "" {
+		return nil
+	}
+	return &proxy.Tenancy{
+		Ledger: tenant.NewLedger(), Grants: s.Grants, DockerSockets: []string{"/var/run/docker.sock", "/run/docker.sock"},
+		OwnSocket: func(name string) (string, error) { return "/run/bulkhead/tenants/" + name + ".sock", nil },
+	}
+}
+
+// docker runs the client with nothing but socket for a daemon.
+func docker(ctx context.Context, socket string, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, "docker", append([]string{"--host", "unix://" + socket}, args...)...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "DOCKER_CONTEXT=") || strings.HasPrefix(entry, "DOCKER_TLS")
+	}), "DOCKER_HOST=unix://"+socket)
+	output, err := cmd.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("docker: %w: %s", err, strings.TrimSpace(string(failed.Stderr)))
+	}
+	return output, err
+}
