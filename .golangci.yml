@@ -25,6 +25,7 @@ linters:
     gocritic:
       disabled-checks: [exitAfterDefer, ifElseChain]
     nolintlint:
+      allow-unused: true # Linters differ from version to version.
       require-explanation: true
       require-specific: true
     revive:

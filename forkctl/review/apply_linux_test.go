@@ -24,13 +24,13 @@ func (f fixture) grow(dir string, random *rand.Rand, depth int) {
 		case kind == 4:
 			f.must(os.Symlink("target"+strconv.Itoa(random.IntN(2)), path))
 		default:
-			content := []string{"", "", "", "", "\x00", "\xe9\n"}[random.IntN(6)]
+			content := []byte([]string{"", "", "", "", "\x00", "\xe9\n"}[random.IntN(6)])
 			for i := range random.IntN(3) * 20 {
-				if content += strconv.Itoa(i) + "\n"; random.IntN(12) == 0 {
-					content += lines[random.IntN(len(lines))]
+				if content = append(content, strconv.Itoa(i)+"\n"...); random.IntN(12) == 0 {
+					content = append(content, lines[random.IntN(len(lines))]...)
 				}
 			}
-			f.must(os.WriteFile(path, []byte(content+[]string{"", "end"}[random.IntN(2)]), 0o644|os.FileMode(random.IntN(2))*0o111))
+			f.must(os.WriteFile(path, append(content, []string{"", "end"}[random.IntN(2)]...), 0o644|os.FileMode(random.IntN(2))*0o111))
 		}
 	}
 }

@@ -11,7 +11,7 @@ import "github.com/go-json-experiment/json/jsontext"
 
 // Rest collects the members of an object that no field matches. It is empty once Decode returns.
 type Rest struct {
-	Unknown map[string]jsontext.Value `json:",embed" policy:"-"`
+	Unknown map[string]jsontext.Value `json:",embed" policy:"-"` //nolint:staticcheck // An option of JSON v2.
 }
 
 // Opaque is a JSON body that is checked for form only, and that no policy can read.
