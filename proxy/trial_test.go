@@ -73,6 +73,8 @@ func TestEval(t *testing.T) {
 	e.says(eval+"-- docker run --rm busybox true", 0, "allowed ContainerCreate")
 	e.says(eval+"-- docker run --privileged -v /srv:/srv busybox", 4, "[privileged]", "hint: drop --privileged", "/srv")
 	e.says(eval+"--allow-bind /srv -- docker run -v /srv:/srv busybox", 0)
+	e.says("script -qec '"+eval+"-- docker run -it busybox' /dev/null", 0, "allowed ContainerCreate")
+	e.prints(eval+"-- docker run --network absent --name web busybox", "allowed ContainerCreate web")
 	e.says(eval+"-- docker run --no-such-flag busybox", 1, "unknown flag")
 	e.says(eval+"-- docker -H unix://"+e.socket+" run busybox", 1, "must begin with docker run")
 

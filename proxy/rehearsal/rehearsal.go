@@ -73,9 +73,11 @@ func (s Stage) Command(ctx context.Context, args []string) ([]Verdict, error) {
 	stop := func(context.Context, proxy.Change) error { return errors.New("this is a rehearsal") }
 	list, err := s.play(ctx, newStandIn(), stop, args)
 	if len(list) > 0 {
-		return list, nil // The client fails at the stop.
+		// The client fails at the stop. Before that it may take a missing network for a missing image, and pull.
+		first := list[0].Operation
+		return slices.DeleteFunc(list, func(v Verdict) bool { return v.Operation != first }), nil
 	}
-	return nil, errors.Join(errors.New("docker asked for no change"), err)
+	return nil, errors.Join(errors.New("no change reached the policy"), err)
 }
 
 // play is in audit mode, so that a client goes on past a refusal.
@@ -125,6 +127,7 @@ func docker(ctx context.Context, socket string, args ...string) ([]byte, error) 
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "DOCKER_CONTEXT=") || strings.HasPrefix(entry, "DOCKER_TLS")
 	}), "DOCKER_HOST=unix://"+socket)
+	cmd.Stdin = os.Stdin // For -it, docker wants a terminal before it asks for anything.
 	output, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("docker: %w: %s", err, strings.TrimSpace(string(failed.Stderr)))
