@@ -47,6 +47,10 @@ func (p *Policy) Decide(ctx context.Context, input any) Decision {
 	if p != nil && p.observe != nil {
 		p.observe(decision, time.Since(began))
 	}
+	if p != nil && p.log != nil {
+		value, _ := Value(input) // If that fails, the decision says so.
+		p.log(ctx, value, decision)
+	}
 	return decision
 }
 
@@ -71,6 +75,11 @@ func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
 	}
 	for _, a := range answers {
 		if err := d.add(a); err != nil {
+			return d, err
+		}
+	}
+	if p.authz != nil {
+		if err := p.askAuthz(ctx, input, deadline, &d); err != nil {
 			return d, err
 		}
 	}

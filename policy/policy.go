@@ -37,6 +37,11 @@ type Source struct {
 	// Paths are files or folders whose rules add to the preset. They must exist and hold
 	// Rego. Files of the other packages are skipped.
 	Paths []string
+	// Bundle, if set, adds to Paths, and Data to the data of both.
+	Bundle *Bundle
+	Data   map[string]any
+	// Log, if set, gets each decision with its whole input.
+	Log func(context.Context, ast.Value, Decision)
 	// Observe, if set, is told of each decision and how long it took.
 	Observe func(Decision, time.Duration)
 }
@@ -49,8 +54,13 @@ type Policy struct {
 	txn      storage.Transaction
 	reads    inputUse
 	observe  func(Decision, time.Duration)
+	log      func(context.Context, ast.Value, Decision)
 
 	verdict, excuses, patches query
+
+	authz       *Policy // of package docker.authz
+	authzAllows bool
+	lenient     bool // whether a built-in that fails is merely undefined
 }
 
 // Load reads and compiles a policy. Errors name the file and line.
@@ -66,6 +76,7 @@ func Load(ctx context.Context, src Source) (*Policy, error) {
 	p := &Policy{
 		compiler: compiler,
 		observe:  src.Observe,
+		log:      src.Log,
 		store:    inmem.NewFromObjectWithOpts(files.data, inmem.OptReturnASTValuesOnRead(true)),
 		reads:    findInputUse(compiler),
 	}
@@ -82,6 +93,11 @@ func Load(ctx context.Context, src Source) (*Policy, error) {
 		&p.patches: {"patch"},
 	} {
 		if *q, err = newQuery(compiler, files.roots, rules); err != nil {
+			return nil, fmt.Errorf("compile policy: %w", err)
+		}
+	}
+	if files.authz != nil {
+		if err := p.addAuthz(files.authz, src.Preset); err != nil {
 			return nil, fmt.Errorf("compile policy: %w", err)
 		}
 	}

@@ -69,7 +69,7 @@ func (p *Policy) eval(ctx context.Context, q query, input ast.Value, deadline ti
 	}
 	// Without strict errors, a deny rule whose built-in fails would just not fire.
 	results, err := topdown.NewQuery(q.body).WithCompiler(p.compiler).WithStore(p.store).WithTransaction(p.txn).
-		WithInput(ast.NewTerm(input)).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithStrictBuiltinErrors(true).Run(ctx)
+		WithInput(ast.NewTerm(input)).WithCancel(cancel).WithMetrics(metrics.NoOp()).WithStrictBuiltinErrors(!p.lenient).Run(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

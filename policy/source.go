@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +27,7 @@ type sourceFiles struct {
 	modules map[string]*ast.Module
 	data    map[string]any
 	schemas *ast.SchemaSet
+	authz   *sourceFiles // nil without a package docker.authz
 }
 
 func readSource(src Source) (*sourceFiles, error) {
@@ -53,6 +56,12 @@ func readSource(src Source) (*sourceFiles, error) {
 	}
 	if err := files.addPaths(src.Paths); err != nil {
 		return nil, err
+	}
+	if err := errors.Join(files.addBundle(src.Bundle), files.addData(src.Data)); err != nil {
+		return nil, err
+	}
+	if src.Package == Docker {
+		files.authz = files.splitAuthz()
 	}
 	files.dropUnreachable()
 	return files, nil
@@ -107,29 +116,46 @@ func (f *sourceFiles) addPaths(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	loaded, err := loader.NewFileLoader().Filtered(paths, func(_ string, info fs.FileInfo, depth int) bool {
-		return depth > 0 && (strings.HasPrefix(info.Name(), ".") || isTest(info.Name()))
+	modules := map[string]*ast.Module{}
+	loaded, err := loader.NewFileLoader().Filtered(paths, func(name string, info fs.FileInfo, depth int) bool {
+		if depth > 0 && (strings.HasPrefix(info.Name(), ".") || isTest(info.Name())) {
+			return true
+		}
+		if path.Ext(name) == ".rego" { // The loader reads one version of Rego only.
+			text, _ := os.ReadFile(name) // It reports what is wrong with any file that is left to it.
+			if module := parseV0(name, text); module != nil {
+				modules[name] = module
+			}
+		}
+		return modules[name] != nil
 	})
 	if err != nil {
 		return err
 	}
-	hasRules := false
-	for name, module := range loaded.ParsedModules() {
+	maps.Copy(modules, loaded.ParsedModules())
+	hasRules, err := f.addModules(modules)
+	if err == nil && !hasRules {
+		err = fmt.Errorf("no .rego file in %s is of package %s", strings.Join(paths, ", "), strings.Join(userPackages, " or "))
+	}
+	f.data = loaded.Documents
+	return err
+}
+
+func (f *sourceFiles) addModules(modules map[string]*ast.Module) (hasRules bool, err error) {
+	for name, module := range modules {
 		pkg := strings.TrimPrefix(module.Package.Path.String(), "data.")
 		switch {
-		case slices.Contains(userPackages, pkg):
+		case f.modules[name] != nil:
+			return false, fmt.Errorf("two files are named %s", name)
+		case slices.Contains(userPackages, pkg), isAuthz(module):
 			hasRules = true
 		case module.Package.Path.HasPrefix(packageRef("bulkhead")):
-			return fmt.Errorf("%s: package %s is not one of %s; give a library a name outside bulkhead",
+			return false, fmt.Errorf("%s: package %s is not one of %s; give a library a name outside bulkhead",
 				name, pkg, strings.Join(userPackages, ", "))
 		}
 		f.modules[name] = module
 	}
-	if !hasRules {
-		return fmt.Errorf("no .rego file in %s is of package %s", strings.Join(paths, ", "), strings.Join(userPackages, " or "))
-	}
-	f.data = loaded.Documents
-	return nil
+	return hasRules, nil
 }
 
 // dropUnreachable keeps the roots and what they refer to. The rest may be written for another input.
@@ -158,6 +184,11 @@ func (f *sourceFiles) hash() (string, error) {
 	var texts []string
 	for module := range maps.Values(f.modules) {
 		texts = append(texts, module.String())
+	}
+	if f.authz != nil {
+		for module := range maps.Values(f.authz.modules) {
+			texts = append(texts, module.String())
+		}
 	}
 	slices.Sort(texts)
 	sum := sha256.New()

@@ -67,6 +67,8 @@ type Caller struct {
 	Via    string `json:"via"` // socket, sandbox, container, tls or tcp
 	// AgentBy tells the audit log how an agent was recognized.
 	AgentBy string `json:"-"`
+	// CommonName is that of a client certificate.
+	CommonName string `json:"-"`
 }
 
 // Repo is the repo whose daemon is behind the proxy, if any.

@@ -27,6 +27,7 @@ type exchange struct {
 	in       *http.Request
 	policy   *policy.Policy
 	request  *request.Request
+	sentJSON []byte
 	subject  string
 	scope    *tenant.Scope // nil without tenancy
 	input    *Input

@@ -33,10 +33,13 @@ type Input struct {
 	Image  request.Image   `json:"image"`
 	Tags   []request.Image `json:"tags"`
 	Mounts []request.Mount `json:"mounts"`
+
+	live *exchange // for AuthzInputs
 }
 
 // judge decides on the request, after the policy's own changes to it.
 func (x *exchange) judge(json []byte) error {
+	x.sentJSON = json
 	if err := x.describe(); err != nil {
 		return err
 	}
@@ -72,7 +75,7 @@ func (x *exchange) describe() (err error) {
 	input := &Input{
 		Version: InputVersion, Operation: r.Route.Operation, Resource: r.Route.Resource, Changes: r.Route.Changes,
 		TimeNS: time.Now().UnixNano(), Caller: x.caller, Repo: x.config.Repo, Name: r.Name, Body: r.Body,
-		Tenancy: x.config.Tenancy.input(),
+		Tenancy: x.config.Tenancy.input(), live: x,
 	}
 	x.input = input
 	if r.Version != 0 {

@@ -16,6 +16,8 @@ type PolicyStatusParams struct {
 // PolicyInForce is the result of PolicyStatus.
 type PolicyInForce struct {
 	Loaded time.Time `json:"loaded"`
+	// Bundle is the revision of the fleet's bundle, or null without one.
+	Bundle *string `json:"bundle"`
 	// Failure is why a newer policy is not in force.
 	Failure string        `json:"failure"`
 	Scopes  []PolicyScope `json:"scopes"`

@@ -22,9 +22,12 @@ func withPolicyStatus(s *session, policyGroup *cobra.Command) *cobra.Command {
 
 func showPolicies(w io.Writer, inForce api.PolicyInForce) {
 	if inForce.Failure != "" {
-		fmt.Fprintf(w, "A NEWER POLICY IS NOT IN FORCE: %s\n\n", inForce.Failure)
+		fmt.Fprintf(w, "THE LATEST POLICY IS NOT IN FORCE: %s\n\n", inForce.Failure)
 	}
 	fmt.Fprintf(w, "In force since %s\n", inForce.Loaded.Local().Format(time.DateTime))
+	if inForce.Bundle != nil {
+		fmt.Fprintf(w, "With the bundle of revision %q\n", *inForce.Bundle)
+	}
 	for _, scope := range inForce.Scopes {
 		fmt.Fprintf(w, "\n%s: %s\n", cmp.Or(scope.Repo, "The host"), cmp.Or(strings.Join(scope.Folders, ", "), "no files"))
 		rows := [][]string{{"JUDGES", "PRESET", "HASH"}}

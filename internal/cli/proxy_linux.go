@@ -24,15 +24,22 @@ const listenVariable = "BULKHEAD_LISTEN"
 func proxyCommand(s *session) *cobra.Command {
 	options := standalone.Options{Defaults: standalone.DefaultSettings(), Limits: &proxy.Limits{}}
 	var auditPath string
+	var asTecnativa bool
 	cmd := &cobra.Command{
 		Use: "proxy", Short: "Filter the API of any Docker daemon, and keep its tenants apart", Args: cobra.NoArgs,
 		Long: "Filter the API of any Docker daemon, and keep its tenants apart. It needs neither root nor the Bulkhead daemon.\n\n" +
 			"A listener's address may end in ?NAME=VALUE&… to set, for it alone, any flag\n" +
-			"but --upstream, --audit-log, --max-connections and --rate.",
+			"but --upstream, --opa-config, --tecnativa, --audit-log, --max-connections and --rate.",
 		Example: `  bulkhead proxy --listen unix:///tmp/agent.sock --tenant agent
   bulkhead proxy --listen 'unix:///run/ci.sock?socket-group=ci' --listen 'tcp://127.0.0.1:2375?preset=read-only'`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.Log = slog.New(slog.NewTextHandler(s.stderr, nil))
+			level := new(slog.LevelVar)
+			options.Log = slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: level}))
+			if asTecnativa {
+				if err := options.ReplaceTecnativa(level); err != nil {
+					return err
+				}
+			}
 			return runProxy(cmd.Context(), &options, auditPath)
 		},
 	}
@@ -43,7 +50,11 @@ func proxyCommand(s *session) *cobra.Command {
 	flags.StringVar(&auditPath, "audit-log", "", "the file that gets each change and refusal (default: standard error)")
 	flags.IntVar(&options.Limits.Connections, "max-connections", 2048, "open connections for each caller; 0 is no limit")
 	flags.IntVar(&options.Limits.Rate, "rate", 0, "requests a second for each caller; 0 is no limit")
+	flags.StringVar(&options.OPAConfig, "opa-config", "", "an OPA configuration `FILE`, for a signed bundle, decision logs and status")
+	flags.BoolVar(&asTecnativa, "tecnativa", false, "stand in for Tecnativa's docker-socket-proxy: its variables, and plain TCP on port 2375 of every address")
 	options.Defaults.AddFlags(flags)
+	cmd.MarkFlagsMutuallyExclusive("tecnativa", "preset")
+	cmd.MarkFlagsMutuallyExclusive("tecnativa", "upstream")
 	cmd.AddCommand(&cobra.Command{
 		Use: "health", Short: "Ping the daemon through the first listener of a running proxy", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

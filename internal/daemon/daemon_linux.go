@@ -61,6 +61,7 @@ func Run(ctx context.Context) error {
 		return explain(err, "")
 	}
 	defer d.audit.Close()
+	defer d.policies.keeper.Close()
 	listener, err := forkctl.ListenForAll(api.ControlSocket())
 	if err != nil {
 		return errors.Join(err, d.repos.Close())

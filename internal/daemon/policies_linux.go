@@ -42,7 +42,10 @@ func loadPolicies(ctx context.Context, root string, settings config, counted met
 		hostFolder: filepath.Join(root, "policy"), reposFolder: filepath.Join(root, "repo-policy"),
 		settings: settings, counted: counted,
 	}
-	p.keeper, err = rollout.Start(ctx, rollout.Config{Paths: []string{p.hostFolder, p.reposFolder}, Load: p.load, Log: slog.Default()})
+	kept := rollout.Config{
+		Paths: []string{p.hostFolder, p.reposFolder}, OPAConfig: ifPresent(filepath.Join(root, "opa.yaml")), Load: p.load, Log: slog.Default(),
+	}
+	p.keeper, err = rollout.Start(ctx, kept)
 	return p, err
 }
 
@@ -66,7 +69,7 @@ func (p *policies) load(ctx context.Context, update rollout.Update) error {
 				set.folders = append(set.folders, folder)
 			}
 		}
-		if err := p.compile(ctx, set); err != nil {
+		if err := p.compile(ctx, update, set); err != nil {
 			return err
 		}
 		sets[name] = set
@@ -75,13 +78,18 @@ func (p *policies) load(ctx context.Context, update rollout.Update) error {
 	return nil
 }
 
+// ifPresent is "" only for what is known not to be there.
+func ifPresent(path string) string {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return path
+}
+
 // findFolders has the keys of policySets. The host's folder is "" if there is none.
 func (p *policies) findFolders() (map[string]string, error) {
-	folders := map[string]string{"": p.hostFolder}
-	if _, err := os.Lstat(p.hostFolder); errors.Is(err, fs.ErrNotExist) {
-		folders[""] = ""
-	}
-	if _, err := os.Lstat(p.reposFolder); errors.Is(err, fs.ErrNotExist) {
+	folders := map[string]string{"": ifPresent(p.hostFolder)}
+	if ifPresent(p.reposFolder) == "" {
 		return folders, nil
 	}
 	entries, err := os.ReadDir(p.reposFolder)
@@ -98,14 +106,17 @@ func (p *policies) findFolders() (map[string]string, error) {
 	return folders, err
 }
 
-func (p *policies) compile(ctx context.Context, set *policySet) error {
+func (p *policies) compile(ctx context.Context, update rollout.Update, set *policySet) error {
 	var paths []string
 	for _, folder := range set.folders { // In a plain path, OPA takes what precedes a colon for a place in data.
 		absolute, err := filepath.Abs(folder)
 		if err != nil {
 			return err
 		}
-		paths = append(paths, (&url.URL{Scheme: "file", Path: absolute}).String())
+		path := (&url.URL{Scheme: "file", Path: absolute}).String()
+		if paths = append(paths, path); !rollout.HasRego(path) {
+			return fmt.Errorf("no .rego file in %s; add one, or remove the folder", folder)
+		}
 	}
 	presets := p.settings.Policy
 	for _, wanted := range []struct {
@@ -118,7 +129,7 @@ func (p *policies) compile(ctx context.Context, set *policySet) error {
 		{&set.grand, policy.Docker, presets.GrandPreset},
 		{&set.grandContainer, policy.Docker, presets.GrandContainerPreset},
 	} {
-		loaded, err := policy.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: p.counted.observer(wanted.preset)})
+		loaded, err := update.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: p.counted.observer(wanted.preset)})
 		if err != nil {
 			return err
 		}

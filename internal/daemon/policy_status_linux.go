@@ -11,6 +11,9 @@ import (
 func (d *daemon) policyStatus(_ context.Context, _ *request, params api.PolicyStatusParams) (api.PolicyInForce, error) {
 	status, presets := d.policies.keeper.Status(), d.policies.settings.Policy
 	result := api.PolicyInForce{Loaded: status.Loaded}
+	if status.Bundle != nil {
+		result.Bundle = &status.Bundle.Revision
+	}
 	if status.Failure != nil {
 		result.Failure = status.Failure.Error()
 	}

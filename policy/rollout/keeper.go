@@ -5,13 +5,18 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 	"time"
+
+	"bulkhead/policy"
 )
 
 const pollInterval = 500 * time.Millisecond
@@ -22,28 +27,46 @@ type Config struct {
 	Paths []string
 	// Load puts all of the process's policies in force, or with an error none. Calls do not overlap.
 	Load func(context.Context, Update) error
-	Log  *slog.Logger
+	// OPAConfig, if set, is the path of a configuration file for OPA's plugins.
+	OPAConfig string
+	Log       *slog.Logger
 }
 
 // Update is one occasion to load.
 type Update struct {
 	// Asked is false if only a poll noticed a change, which nobody may have meant to be final.
 	Asked bool
+
+	bundle *policy.Bundle
+	fleet  *fleet
+}
+
+// Load is policy.Load, with the fleet's bundle and decision log.
+func (u Update) Load(ctx context.Context, source policy.Source) (*policy.Policy, error) {
+	source.Bundle = u.bundle
+	if u.fleet != nil && u.fleet.decisions != nil {
+		source.Log = u.fleet.decisionLogger(source.Package, u.bundle)
+	}
+	return policy.Load(ctx, source)
 }
 
 // Status is the outcome of the loads so far.
 type Status struct {
 	Loaded time.Time
-	// Failure is why the last load was refused, if it was.
+	// Bundle is the one in force, if any.
+	Bundle *policy.Bundle
+	// Failure is why the last load or the last poll for a bundle failed, if one did.
 	Failure error
 }
 
 // Keeper reloads on change and on SIGHUP.
 type Keeper struct {
 	config Config
+	fleet  *fleet // nil without OPAConfig
 
-	mu     sync.Mutex
-	status Status
+	mu            sync.Mutex
+	status        Status
+	bundleFailure error
 }
 
 // Start loads the policies, and keeps them up to date until ctx ends. Only the first failure is returned.
@@ -53,10 +76,13 @@ func Start(ctx context.Context, config Config) (*Keeper, error) {
 	signal.Notify(hangups, syscall.SIGHUP)
 	context.AfterFunc(ctx, func() { signal.Stop(hangups) })
 	seen := fingerprint(config.Paths) // Before the load, so that no change falls between them.
-	if err := config.Load(ctx, Update{Asked: true}); err != nil {
+	if config.OPAConfig != "" {
+		if err := k.joinFleet(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", config.OPAConfig, err)
+		}
+	} else if err := k.load(ctx, Update{Asked: true}); err != nil {
 		return nil, err
 	}
-	k.status.Loaded = time.Now()
 	go k.watch(ctx, hangups, seen)
 	return k, nil
 }
@@ -65,7 +91,9 @@ func Start(ctx context.Context, config Config) (*Keeper, error) {
 func (k *Keeper) Status() Status {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.status
+	status := k.status
+	status.Failure = errors.Join(status.Failure, k.bundleFailure)
+	return status
 }
 
 func (k *Keeper) watch(ctx context.Context, hangups <-chan os.Signal, tried string) {
@@ -85,21 +113,28 @@ func (k *Keeper) watch(ctx context.Context, hangups <-chan os.Signal, tried stri
 		now := fingerprint(k.config.Paths)
 		if asked || now == previous && now != tried {
 			tried = now
-			k.mu.Lock()
 			_ = k.load(ctx, Update{Asked: asked}) // It is logged.
-			k.mu.Unlock()
 		}
 		previous = now
 	}
 }
 
-// load needs mu.
 func (k *Keeper) load(ctx context.Context, update Update) error {
-	if k.status.Failure = k.config.Load(ctx, update); k.status.Failure != nil {
-		k.config.Log.Error("the new policy is NOT in force; the last good one stays", "error", k.status.Failure)
-		return k.status.Failure
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	isFirst, isBundle := k.status.Loaded.IsZero(), update.bundle != nil
+	update.fleet, update.bundle = k.fleet, cmp.Or(update.bundle, k.status.Bundle)
+	if err := k.config.Load(ctx, update); err != nil {
+		if !isBundle { // The next poll tells of a bundle, and may find it mended.
+			k.status.Failure = err
+		}
+		if !isFirst {
+			k.config.Log.Error("the new policy is NOT in force; the last good one stays", "error", err)
+		}
+		return err
 	}
-	k.status.Loaded = time.Now()
-	k.config.Log.Info("policy reloaded")
+	if k.status = (Status{Loaded: time.Now(), Bundle: update.bundle}); !isFirst {
+		k.config.Log.Info("policy reloaded")
+	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"bulkhead/proxy"
@@ -27,7 +28,11 @@ func open(a address, s Settings, inherited map[string][]net.Listener) (listeners
 	case "unix":
 		listener, err = listenUnix(a.where, s.Mode, s.Group)
 	case "tcp":
-		listener, err = net.Listen("tcp", a.where)
+		network := "tcp"
+		if strings.HasPrefix(a.where, "0.0.0.0:") { // Go would open IPv6 as well.
+			network = "tcp4"
+		}
+		listener, err = net.Listen(network, a.where)
 	default:
 		for name, named := range inherited {
 			if a.where == "" || a.where == name {
@@ -124,6 +129,7 @@ func (o *Options) identify(conn net.Conn, s Settings) (caller proxy.Caller, err 
 			return caller, fmt.Errorf("TLS handshake: %w", err)
 		}
 		caller.Via, caller.Tenant = "tls", conn.ConnectionState().PeerCertificates[0].Subject.CommonName
+		caller.CommonName = caller.Tenant
 	}
 	if s.Tenant != "" || !s.hasTenancy() && caller.Via != "tls" {
 		caller.Tenant = s.Tenant

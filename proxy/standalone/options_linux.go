@@ -29,10 +29,12 @@ type Options struct {
 	// Listen holds addresses, each of which may end in ?NAME=VALUE&… to differ from Defaults.
 	Listen   []string
 	Upstream string
-	Defaults Settings
-	Limits   *proxy.Limits
-	Audit    proxy.Recorder
-	Log      *slog.Logger
+	// OPAConfig is the file that names a bundle, and where decisions and status go.
+	OPAConfig string
+	Defaults  Settings
+	Limits    *proxy.Limits
+	Audit     proxy.Recorder
+	Log       *slog.Logger
 	// Peer identifies the caller on a unix socket.
 	Peer func(net.Conn) (proxy.Caller, error)
 }
@@ -57,7 +59,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	appendTo := func(list *[]string) func(string) error {
 		return func(value string) error { *list = append(slices.Clip(*list), value); return nil }
 	}
-	flags.StringVar(&s.Preset, "preset", s.Preset, "the built-in rules: tenant, read-only or none")
+	flags.StringVar(&s.Preset, "preset", s.Preset, "the built-in rules: tenant, read-only, tecnativa or none")
 	flags.StringVar(&s.Tenant, "tenant", s.Tenant, "the tenant that every caller is (default: one for each uid or certificate)")
 	flags.Func("policy", "a Rego file or folder, at `PATH`, that adds to the preset; may be repeated", appendTo(&s.Policies))
 	flags.Func("allow-bind", "let tenants bind `PATH[:ro]` and what is beneath it; may be repeated", appendTo(&s.Binds))

@@ -8,20 +8,25 @@ import (
 )
 
 // keepPolicies loads the policy of every door, now and whenever one changes.
-func (r *runner) keepPolicies() error {
-	config := rollout.Config{Load: r.loadPolicies, Log: r.Log}
+func (r *runner) keepPolicies() (*rollout.Keeper, error) {
+	config := rollout.Config{Load: r.loadPolicies, OPAConfig: r.OPAConfig, Log: r.Log}
 	for _, d := range r.doors {
 		config.Paths = append(config.Paths, d.Policies...)
+		if d.Preset == tecnativa && r.switches == nil {
+			r.switches = tecnativaData(r.Log)
+		}
 	}
-	_, err := rollout.Start(r.ctx, config)
-	return err
+	return rollout.Start(r.ctx, config)
 }
 
-func (r *runner) loadPolicies(ctx context.Context, _ rollout.Update) (err error) {
+func (r *runner) loadPolicies(ctx context.Context, update rollout.Update) (err error) {
 	loaded := make([]*policy.Policy, len(r.doors))
 	for i, d := range r.doors {
 		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies}
-		if loaded[i], err = policy.Load(ctx, source); err != nil {
+		if d.Preset == tecnativa {
+			source.Data = r.switches
+		}
+		if loaded[i], err = update.Load(ctx, source); err != nil {
 			return err
 		}
 	}

@@ -30,6 +30,7 @@ type runner struct {
 	doors    []door
 	ledger   *tenant.Ledger
 	policies atomic.Pointer[[]*policy.Policy] // one for each door
+	switches map[string]any                   // the data of the preset tecnativa
 }
 
 // Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener is sound.
@@ -48,9 +49,11 @@ func Run(ctx context.Context, o *Options) (err error) {
 	if err := r.openDoors(); err != nil {
 		return err
 	}
-	if err := r.keepPolicies(); err != nil {
+	keeper, err := r.keepPolicies()
+	if err != nil {
 		return err
 	}
+	defer keeper.Close()
 	configs := make([]proxy.Config, len(r.doors))
 	for i, d := range r.doors {
 		if configs[i], err = r.configure(i, d); err != nil {

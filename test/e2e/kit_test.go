@@ -30,6 +30,7 @@ fi
 tools=$PWD/.cache/tools/bin
 if [[ -x $tools/docker ]]; then cp "$tools/docker" "$KIT/bin"; fi
 if [[ -x $tools/rclone ]]; then ln -s "$tools/rclone" "$KIT/bin"; fi
+if [[ -x $tools/opa ]]; then ln -s "$tools/opa" "$KIT/bin"; fi
 for plugin in "$tools"/docker-{compose,buildx}; do
 	if [[ -x $plugin ]]; then cp "$plugin" "$KIT/plugins"; fi
 done
