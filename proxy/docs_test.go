@@ -52,6 +52,9 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 		files, err := filepath.Glob(pattern)
 		must(t, err)
 		for _, file := range files {
+			if strings.HasSuffix(file, "_test.go") {
+				continue
+			}
 			for _, match := range ruleName.FindAllStringSubmatch(readFile(t, file), -1) {
 				if found++; !strings.Contains(page, "`"+match[1]+"`") {
 					t.Errorf("%s has the rule %s, which the page lacks", file, match[1])
