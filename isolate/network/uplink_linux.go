@@ -107,8 +107,9 @@ type Uplink struct {
 	link      Link
 	namespace *os.File
 	// reserved holds each port open, or the kernel's forwarding would take a port
-	// from another program. Only IPv6 arrives there, where the kernel cannot
-	// forward it: at ::1, at a named address, or while the link has no IPv6.
+	// from another program. It relays what the kernel does not forward: IPv6 at
+	// ::1, at a named address or without IPv6 on the link, and a connection that
+	// comes just before the rules do.
 	reserved    map[string]io.Closer
 	stopKeeping func()
 
@@ -155,7 +156,7 @@ func (u *Uplink) reserve(port Port) (io.Closer, error) {
 		return holder, nil
 	}
 	holder, host, err := listen(port.Protocol, port.Published)
-	if err == nil && host.Addr().Is6() {
+	if err == nil {
 		holder = startRelay(u.namespace, holder, host, port.target())
 	}
 	return holder, err
