@@ -31,6 +31,7 @@ bench: build
 	@scripts/deps.sh bench
 	$(GO) build -o .cache/bench/ ./bench/...
 	@for program in .cache/bench/*; do BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) $$program || exit; done
+	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) go test -run='^$$' -bench=. -benchtime=1x ./bench/...
 
 clean:
 	rm -rf bin dist

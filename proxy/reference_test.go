@@ -56,18 +56,18 @@ func TestInputPage(t *testing.T) {
 	var input schema
 	must(t, json.Unmarshal([]byte(readFile(t, "../rego/docker/input.schema.json")), &input))
 	delete(input.Properties, "body")
-	page := `# The input of a Docker policy
+	page := []byte(`# The input of a Docker policy
 
 Every field, with its type. [Policy](policy.md#the-input) says what they mean, and the [routes](proxy-routes.md) which
-parameters each operation has. The page is made from the schema by ` + "`go test ./proxy -run TestInputPage -update`.\n" + head + input.rows("input")
+parameters each operation has. The page is made from the schema by ` + "`go test ./proxy -run TestInputPage -update`.\n" + head + input.rows("input"))
 	for _, r := range route.Table {
 		if r.Body != nil {
 			if rows := schemaOf(r.Body).rows("input.body"); rows != "" {
-				page += "\n## The body of " + r.Operation + "\n" + head + rows
+				page = append(page, "\n## The body of "+r.Operation+"\n"+head+rows...)
 			}
 		}
 	}
-	golden(t, "../docs/policy-input.md", []byte(page))
+	golden(t, "../docs/policy-input.md", page)
 }
 
 func TestTutorial(t *testing.T) {
