@@ -175,7 +175,7 @@ func (r *Repo) fill(ctx context.Context, job *Job, from foundBackup) error {
 	}
 	job.Progress("restore")
 	from.store.Cache = r.backupCache()
-	devices, err := from.store.Restore(ctx, from.Snapshot, r.inImage(""), from.manifest.Used)
+	devices, err := from.store.Restore(ctx, from.Snapshot, r.inImage(""), from.manifest)
 	if err := cmp.Or(err, os.RemoveAll(from.store.Cache), r.checkLayout()); err != nil {
 		return err
 	}

@@ -91,6 +91,8 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 		name = r.name
 	} else if !namePart.MatchString(name) {
 		return nil, fmt.Errorf("%q %w", name, ErrBadName)
+	} else if parent := r.Record().Parent; parent != "" {
+		name = parent + ":" + name // Policy follows the name.
 	}
 	err = r.operate(ctx, job, func(context.Context) error {
 		if err := r.whole(); err != nil {

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -133,12 +135,36 @@ func (f *sourceFiles) addPaths(paths []string) error {
 		return err
 	}
 	maps.Copy(modules, loaded.ParsedModules())
-	hasRules, err := f.addModules(modules)
-	if err == nil && !hasRules {
-		err = fmt.Errorf("no .rego file in %s is of package %s", strings.Join(paths, ", "), strings.Join(userPackages, " or "))
-	}
 	f.data = loaded.Documents
-	return err
+	if _, err := f.addModules(modules); err != nil {
+		return err
+	}
+	// Of each path by itself, so that another's rules do not hide an empty or mistyped one. A file of data has none.
+	isData := func(given string) bool { return slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(given)) }
+	for _, given := range paths {
+		if !holdsRules(modules, given) && (!isData(given) || len(modules) == 0) {
+			return fmt.Errorf("no .rego file in %s is of package %s", given, strings.Join(userPackages, " or "))
+		}
+	}
+	return nil
+}
+
+func holdsRules(modules map[string]*ast.Module, given string) bool {
+	_, given = loader.SplitPrefix(given)
+	if address, err := url.Parse(given); err == nil && address.Scheme == "file" {
+		given = address.Path
+	}
+	for name, module := range modules {
+		within, err := filepath.Rel(given, name)
+		if err == nil && filepath.IsLocal(within) && decides(module) {
+			return true
+		}
+	}
+	return false
+}
+
+func decides(module *ast.Module) bool {
+	return slices.Contains(userPackages, strings.TrimPrefix(module.Package.Path.String(), "data.")) || isAuthz(module)
 }
 
 func (f *sourceFiles) addModules(modules map[string]*ast.Module) (hasRules bool, err error) {
@@ -147,7 +173,7 @@ func (f *sourceFiles) addModules(modules map[string]*ast.Module) (hasRules bool,
 		switch {
 		case f.modules[name] != nil:
 			return false, fmt.Errorf("two files are named %s", name)
-		case slices.Contains(userPackages, pkg), isAuthz(module):
+		case decides(module):
 			hasRules = true
 		case module.Package.Path.HasPrefix(packageRef("bulkhead")):
 			return false, fmt.Errorf("%s: package %s is not one of %s; give a library a name outside bulkhead",

@@ -28,7 +28,9 @@ type Manifest struct {
 	LineageID int    `json:"lineage_id"`
 	Size      int64  `json:"size"`
 	// Used is how much of Size the files took.
-	Used      int64               `json:"used"`
+	Used int64 `json:"used"`
+	// Files is how many regular files there were. restic keeps a snapshot even if it could not read some.
+	Files     int                 `json:"files"`
 	Encrypted bool                `json:"encrypted"`
 	Project   string              `json:"project,omitempty"`
 	Grants    []isolate.Grant     `json:"grants,omitempty"`

@@ -13,9 +13,9 @@ import (
 
 const reportInterval = 2 * time.Second
 
-// Restore fills a new, mounted image with a snapshot's files, which took about
-// size bytes. It returns how many device nodes it left out.
-func (s Store) Restore(ctx context.Context, snapshot Snapshot, dir string, size int64) (devices int, _ error) {
+// Restore fills a new, mounted image with a snapshot's files, all of those that
+// its manifest counts. It returns how many device nodes it left out.
+func (s Store) Restore(ctx context.Context, snapshot Snapshot, dir string, manifest Manifest) (devices int, _ error) {
 	help, err := s.output(ctx, "restore", "--help")
 	if err != nil {
 		return 0, err
@@ -29,13 +29,16 @@ func (s Store) Restore(ctx context.Context, snapshot Snapshot, dir string, size 
 	for {
 		select {
 		case err := <-done:
+			if err == nil {
+				err = checkWhole(ctx, dir, manifest)
+			}
 			if err != nil {
 				return 0, err
 			}
 			return disarm(ctx, dir)
 		case <-time.After(reportInterval):
 			if now, err := used(dir); err == nil {
-				s.report("restore", now, size)
+				s.report("restore", now, manifest.Used)
 			}
 		}
 	}

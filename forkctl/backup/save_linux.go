@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,6 +50,9 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 		return summary, err
 	}
 	if source.Manifest.Used, err = used(source.Dir); err != nil {
+		return summary, err
+	}
+	if source.Manifest.Files, err = countFiles(ctx, source.Dir); err != nil {
 		return summary, err
 	}
 	names, err := fs.Glob(os.DirFS(source.Dir), "*")
@@ -127,6 +131,9 @@ func markUnsettled(ctx context.Context, dir string, since time.Time) error {
 // walk visits the files of some type in a tree that nobody else can change.
 func walk(ctx context.Context, dir string, wanted func(fs.FileMode) bool, visit func(string, *unix.Stat_t) error) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, unix.ENAMETOOLONG) {
+			return fmt.Errorf("restic cannot reach folders nested this deep; remove those beneath %.200s", strings.TrimPrefix(path, dir))
+		}
 		if err != nil || !wanted(entry.Type()) {
 			return errors.Join(err, context.Cause(ctx))
 		}
@@ -136,6 +143,25 @@ func walk(ctx context.Context, dir string, wanted func(fs.FileMode) bool, visit 
 		}
 		return visit(path, &stat)
 	})
+}
+
+func countFiles(ctx context.Context, dir string) (count int, _ error) {
+	err := walk(ctx, dir, fs.FileMode.IsRegular, func(path string, _ *unix.Stat_t) error {
+		if !strings.HasPrefix(path, filepath.Join(dir, "lost+found")+"/") {
+			count++
+		}
+		return nil
+	})
+	return count, err
+}
+
+// checkWhole refuses what came from a backup that failed part of the way.
+func checkWhole(ctx context.Context, dir string, manifest Manifest) error {
+	count, err := countFiles(ctx, dir)
+	if err == nil && count < manifest.Files {
+		err = fmt.Errorf("the snapshot lacks %d of the repo's %d files: name an earlier one with --snapshot", manifest.Files-count, manifest.Files)
+	}
+	return err
 }
 
 func used(mount string) (int64, error) {

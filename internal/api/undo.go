@@ -80,7 +80,7 @@ func (p ForgetParams) AuditTarget() string { return p.Checkpoint }
 // UndeleteParams are the parameters of RepoUndelete.
 type UndeleteParams struct {
 	InTrash
-	As string `json:"as" help:"give it this name, if its own is taken"`
+	As string `json:"as" help:"give it this name, or a fork this tag, if its own is taken"`
 }
 
 // PurgeParams are the parameters of RepoPurge.

@@ -11,16 +11,6 @@ deny contains {
 	not _within_the_key
 }
 
-deny contains {
-	"rule": "limited-key",
-	"message": "this SSH key may not give a repo a name of its own",
-	"hint": "Leave out --as",
-} if {
-	input.caller.limited_key
-	input.operation == "repo.undelete"
-	input.params["as"] != ""
-}
-
 _within_the_key if input.operation == "repo.list"
 
 _within_the_key if {

@@ -26,6 +26,17 @@ deny contains {
 	not _is_root
 }
 
+deny contains {
+	"rule": "rename-needs-root",
+	"message": "policy follows a repo's name, so only root may bring one back under another",
+	"hint": "Free its own name, or ask a person to run this with sudo",
+} if {
+	input.operation == "repo.undelete"
+	input.params["as"] != ""
+	input.repo.kind != "fork"
+	not _is_root
+}
+
 _destroys_a_way_back if input.operation == "repo.purge"
 
 _destroys_a_way_back if {

@@ -22,3 +22,9 @@ test_a_member_undoes_in_forks_only[operation] if {
 	_refusals(_member, operation, "fork", {}) == set()
 	_refusals(_member, operation, "grand", {}) == {"grand-needs-admin"}
 }
+
+test_only_root_renames_what_is_no_fork if {
+	_refusals(_admin, "repo.undelete", "grand", {"as": "other"}) == {"rename-needs-root"}
+	_refusals(_root, "repo.undelete", "grand", {"as": "other"}) == set()
+	_refusals(_member, "repo.undelete", "fork", {"as": "other"}) == set()
+}
