@@ -132,6 +132,12 @@ func (l *Log) tidy(now time.Time) {
 }
 
 func (l *Log) rotate() error {
+	if l.torn { // Readers would wait for the rest of that line.
+		if _, err := l.file.WriteString("\n"); err != nil {
+			return err
+		}
+		l.torn = false
+	}
 	// The head first, since the new file will not say where the chain ends.
 	if err := l.file.Sync(); err != nil {
 		return err
