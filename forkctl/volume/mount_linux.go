@@ -98,6 +98,11 @@ func unmount(ctx context.Context, at, file, mapping string) error {
 	if err := whileBusy(ctx, func() error { return unix.Unmount(at, 0) }); err != nil {
 		return fmt.Errorf("%s: %w", at, err)
 	}
+	// Removing the folder makes the kernel drop the mount's copies in other namespaces, such as
+	// a package manager's, or the one that a cell was cloned from. They would keep the device.
+	if unix.Rmdir(at) == nil {
+		return os.Mkdir(at, 0o700)
+	}
 	return nil
 }
 

@@ -3,7 +3,9 @@ package volume
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -85,4 +87,16 @@ func TestFailedMountLeavesNoDevice(t *testing.T) {
 	must(t, os.Truncate(p.ImagePath("a"), 1<<30))
 	wantError(t, p.Mount(ctx, "a", t.TempDir(), nil), unix.EINVAL)
 	wantLoops(t, p.config.Dir, 0)
+}
+
+func TestACopyOfAMountInAnotherNamespaceDoesNotKeepTheImage(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", 1<<30, nil))
+	at := mounted(t, p, "a", nil)
+	holder := exec.Command("sleep", "600")
+	holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	must(t, holder.Start())
+	defer func() { _, _ = holder.Process.Kill(), holder.Wait() }()
+	must(t, p.Unmount(ctx, "a", at))
+	must(t, p.Close())
 }

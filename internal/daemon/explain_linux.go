@@ -63,6 +63,8 @@ func explain(err error, repo string) *api.Error {
 		return as(api.CodeNotFound).Try("See which repos there are", "bulkhead", "repo", "list")
 	case errors.Is(err, forkctl.ErrExists):
 		return as(api.CodeExists).Try("Pick another name, or look at this one", "bulkhead", "repo", "status", "--name", repo)
+	case errors.Is(err, volume.ErrBusy) && repo == "":
+		return as(api.CodeBusy).Try("Run the command again")
 	case errors.Is(err, forkctl.ErrBusy), errors.Is(err, forkctl.ErrInterrupted), errors.Is(err, volume.ErrBusy):
 		return as(api.CodeBusy).Try("See what it is doing, then try again", "bulkhead", "repo", "status", "--name", repo)
 	case errors.Is(err, forkctl.ErrRunning):
