@@ -3,6 +3,8 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 PATH=$PWD/.cache/tools/bin:$PATH
+# Its cache keeps file paths. Shared with a checkout that is gone, it reports that one's files, without their nolint lines.
+export GOLANGCI_LINT_CACHE=$PWD/.cache/golangci-lint
 
 status=0
 check() {
