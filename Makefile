@@ -4,6 +4,8 @@ export PATH := $(CURDIR)/.cache/go/bin:$(PATH)
 AS_ROOT := scripts/as-root.sh
 # Arguments for `go test`, as in: make test TESTS='./test/e2e -run Scripts/main-job'
 TESTS ?= ./...
+# Folders of bench/, as in: make bench BENCH=proxy BENCH_FLAGS=-rounds=3
+BENCH ?= $(filter-out internal,$(notdir $(wildcard bench/*)))
 # `env` makes make search the PATH above.
 GO := env go
 
@@ -29,9 +31,8 @@ demo: build
 
 bench: build
 	@scripts/deps.sh bench
-	$(GO) build -o .cache/bench/ ./bench/...
-	@for program in .cache/bench/*; do BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) $$program || exit; done
-	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) go test -run='^$$' -bench=. ./bench/...
+	$(GO) build -o .cache/bench/ $(BENCH:%=./bench/%)
+	@for name in $(BENCH); do $(AS_ROOT) .cache/bench/$$name $(BENCH_FLAGS) || exit; done
 
 clean:
 	rm -rf bin dist
