@@ -1,0 +1,116 @@
+package main
+
+import (
+	"archive/tar"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"bulkhead/bench/internal/measure"
+)
+
+// pieceSize is how much dockerd and its clients write at a time.
+const pieceSize = 32 << 10
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func writeStream(w io.Writer) error {
+	noise := make([]byte, 2*pieceSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It cannot fail.
+	for n := range *streamMiB << 20 / pieceSize {
+		if _, err := w.Write(noise[n%pieceSize:][:pieceSize]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var streamSum = sync.OnceValue(func() uint32 {
+	sum := crc32.New(castagnoli)
+	_ = writeStream(sum) // A hash takes everything.
+	return sum.Sum32()
+})
+
+func checksum(r io.Reader) (uint32, error) {
+	sum := crc32.New(castagnoli)
+	_, err := io.CopyBuffer(sum, struct{ io.Reader }{r}, make([]byte, 256<<10))
+	return sum.Sum32(), err
+}
+
+func writeArchive(w io.Writer) error {
+	archive := tar.NewWriter(w)
+	if err := archive.WriteHeader(&tar.Header{Name: "data", Size: int64(*streamMiB) << 20}); err != nil {
+		return err
+	}
+	if err := writeStream(archive); err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+// readArchive returns the checksum of the first file.
+func readArchive(r io.Reader) (uint32, error) {
+	archive := tar.NewReader(r)
+	if _, err := archive.Next(); err != nil {
+		return 0, err
+	}
+	sum, err := checksum(archive)
+	if err == nil {
+		_, err = io.Copy(io.Discard, r)
+	}
+	return sum, err
+}
+
+func download(c *client, name string) error {
+	return c.readStream("GET /v1.41/containers/"+name+"/export"+head+"\r\n", http.StatusOK)
+}
+
+func hijack(c *client, name string) error {
+	return c.readStream("POST /v1.41/containers/"+name+"/attach?stream=1&stdout=1"+head+"Connection: Upgrade\r\nUpgrade: tcp\r\n\r\n",
+		http.StatusSwitchingProtocols)
+}
+
+func (c *client) readStream(request string, status int) error {
+	response, err := c.send([]byte(request))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var stream io.Reader = response.Body
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		stream = c.reader
+	}
+	if sum, err := checksum(stream); err != nil {
+		return err
+	} else if response.StatusCode != status || sum != streamSum() {
+		return fmt.Errorf("got status %d and checksum %d, want %d and %d", response.StatusCode, sum, status, streamSum())
+	}
+	return nil
+}
+
+func upload(c *client, name string) error {
+	fmt.Fprint(c, "PUT /v1.41/containers/"+name+"/archive?path=/"+head+"Transfer-Encoding: chunked\r\n\r\n")
+	if err := writeChunked(c, writeArchive); err != nil {
+		return err
+	}
+	return c.expect(nil, http.StatusOK, fmt.Sprint(streamSum(), error(nil)))
+}
+
+// streamRate is in GB a second.
+func streamRate(socket string, transfer func(*client, string) error) measure.Contender {
+	streamSum()
+	return func(round int) (float64, error) {
+		c, err := dial(socket)
+		if err != nil {
+			return 0, err
+		}
+		defer c.Close()
+		began := time.Now()
+		err = transfer(c, id(round))
+		return float64(*streamMiB<<20) / 1e9 / time.Since(began).Seconds(), err
+	}
+}
