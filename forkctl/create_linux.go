@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,6 +17,7 @@ import (
 	"bulkhead/forkctl/seed"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/egress"
+	"bulkhead/internal/lazy"
 	"bulkhead/isolate"
 )
 
@@ -25,8 +25,8 @@ const maxNameLength = 200
 
 var (
 	// namePart is a repo's name or a fork's tag.
-	namePart    = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	projectName = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]{0,254})?$`)
+	namePart    = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	projectName = lazy.Regexp(`^([a-z0-9][a-z0-9_-]{0,254})?$`)
 )
 
 // CreateOptions describe a new repo.

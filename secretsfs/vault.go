@@ -14,12 +14,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 
 	"filippo.io/age"
 
 	"bulkhead/internal/durable"
+	"bulkhead/internal/lazy"
 )
 
 const (
@@ -41,7 +41,7 @@ var (
 	// ErrBadMode means that a mode is unknown, or lacks its passphrase.
 	ErrBadMode = errors.New("the host key is unchanged")
 
-	idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+	idPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 )
 
 // Vault holds the keys of images. Calls about different ids may run at once.

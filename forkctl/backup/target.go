@@ -11,6 +11,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"bulkhead/internal/lazy"
 )
 
 // The failures that a caller can do something about.
@@ -35,7 +37,7 @@ type Target struct {
 var (
 	remote      = regexp.MustCompile(`^(sftp|s3|rest|b2|azure|gs|swift|rclone):.`)
 	urlPassword = regexp.MustCompile(`(://[^/:@]*:).*@`)
-	variable    = regexp.MustCompile(`^((AWS|MINIO|B2|AZURE|GOOGLE|OS|ST|RCLONE)_\w+|(?i:https?_proxy|no_proxy)|SSL_CERT_FILE|` +
+	variable    = lazy.Regexp(`^((AWS|MINIO|B2|AZURE|GOOGLE|OS|ST|RCLONE)_\w+|(?i:https?_proxy|no_proxy)|SSL_CERT_FILE|` +
 		`RESTIC_(PASSWORD|REST_USERNAME|REST_PASSWORD|CACERT|TLS_CLIENT_CERT|COMPRESSION|PACK_SIZE|AWS_\w+))$`)
 	keepPart  = regexp.MustCompile(`^([1-9]\d{0,3})([dwmy])$`)
 	keepFlags = map[string]string{"d": "--keep-daily", "w": "--keep-weekly", "m": "--keep-monthly", "y": "--keep-yearly"}

@@ -11,13 +11,13 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/lazy"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 	maxContainers = 10_000
 )
 
-var containerID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var containerID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 type binding struct {
 	HostIP   string `json:"HostIp"`

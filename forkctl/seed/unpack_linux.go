@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/jsonmessage"
+
+	"bulkhead/internal/lazy"
 )
 
 // Target is the new repo that a stream fills.
@@ -89,7 +90,7 @@ func (u *unpacker) secrets() error {
 	return u.dst.Secrets(values)
 }
 
-var volumeName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
+var volumeName = lazy.Regexp(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
 
 func (u *unpacker) volume(ctx context.Context) error {
 	var v Volume

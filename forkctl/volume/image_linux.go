@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/durable"
+	"bulkhead/internal/lazy"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 	draftName = "image.new" // what an image is called until it is whole
 )
 
-var idPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+var idPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 
 func checkID(id string) error {
 	if !idPattern.MatchString(id) {

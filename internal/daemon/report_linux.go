@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"bulkhead/forkctl"
@@ -13,6 +12,7 @@ import (
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/lazy"
 )
 
 // maxRefusals is how many kinds of refusal are told apart.
@@ -48,7 +48,7 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	return report, err
 }
 
-var fullID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var fullID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 func containerNames(ctx context.Context, repo *forkctl.Repo) map[string]string {
 	containers, _ := repo.Containers(ctx) // Without names, ids will do.

@@ -3,17 +3,17 @@ package daemon
 import (
 	"context"
 	"io"
-	"regexp"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
+	"bulkhead/internal/lazy"
 	"bulkhead/isolate"
 )
 
-var terminalType = regexp.MustCompile(`^[\w.+-]{1,64}$`)
+var terminalType = lazy.Regexp(`^[\w.+-]{1,64}$`)
 
 func connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error) {
 	spec := isolate.SandboxSpec{Argv: []string{"bash"}}

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"bulkhead/internal/lazy"
 )
 
 // ErrBadRule marks text that names no destination.
@@ -23,8 +24,8 @@ const maxNameLength = 253
 
 var (
 	// The last label begins with a letter, so that no resolver reads a name as a number.
-	hostName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.)+[a-z][a-z0-9-]{0,62}$`)
-	setName  = regexp.MustCompile(`^@[a-z][a-z0-9-]{0,62}$`)
+	hostName = lazy.Regexp(`^([a-z0-9_][a-z0-9_-]{0,62}\.)+[a-z][a-z0-9-]{0,62}$`)
+	setName  = lazy.Regexp(`^@[a-z][a-z0-9-]{0,62}$`)
 )
 
 func isName(host string) bool { return len(host) <= maxNameLength && hostName.MatchString(host) }

@@ -12,20 +12,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/moby/sys/atomicwriter"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/lazy"
 )
 
 const fileVersion = 1
 
 var (
-	namePattern        = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	destinationPattern = regexp.MustCompile(`^\w[\w.@:/%\[\]-]*$`)
+	namePattern        = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	destinationPattern = lazy.Regexp(`^\w[\w.@:/%\[\]-]*$`)
 )
 
 // Machine is one host.

@@ -7,9 +7,9 @@ package tenant
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 
+	"bulkhead/internal/lazy"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
@@ -26,8 +26,8 @@ const (
 
 var (
 	reservedLabels = []string{OwnerLabel, ImageOwnerLabel, DefaultNetworkLabel}
-	tenantName     = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.@-]{0,62}$`)
-	idLike         = regexp.MustCompile(`^/?[0-9a-f]{12,}$`)
+	tenantName     = lazy.Regexp(`^[a-zA-Z0-9][a-zA-Z0-9_.@-]{0,62}$`)
+	idLike         = lazy.Regexp(`^/?[0-9a-f]{12,}$`)
 )
 
 // CheckName refuses what cannot be a tenant's name.

@@ -6,10 +6,10 @@ package detect
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"bulkhead/internal/lazy"
 	"bulkhead/secretsfs/reference"
 )
 
@@ -30,11 +30,11 @@ type Hit struct {
 type form struct {
 	rule    string
 	clues   []string
-	pattern *regexp.Regexp
+	pattern lazy.Pattern
 }
 
 func newForm(rule, pattern string, clues ...string) form {
-	return form{rule, clues, regexp.MustCompile(pattern)}
+	return form{rule, clues, lazy.Regexp(pattern)}
 }
 
 var forms = []form{
@@ -55,19 +55,19 @@ var forms = []form{
 }
 
 var (
-	secretName = regexp.MustCompile(`(?i)passw(or)?d|passphrase|secret|credential|(api|access|private|master|license)key|token\b|token_|(^|[_.-])(pass|pwd|pw|key|salt|dsn)s?($|[_.-])`)
+	secretName = lazy.Regexp(`(?i)passw(or)?d|passphrase|secret|credential|(api|access|private|master|license)key|token\b|token_|(^|[_.-])(pass|pwd|pw|key|salt|dsn)s?($|[_.-])`)
 	// publicName is about a secret without being one.
-	publicName = regexp.MustCompile(`(?i)^(old)?pwd$|public|publishable|gpg_?key|site_?key|(cache|primary|foreign|sort|routing|partition)_?key|proxy_pass|` +
+	publicName = lazy.Regexp(`(?i)^(old)?pwd$|public|publishable|gpg_?key|site_?key|(cache|primary|foreign|sort|routing|partition)_?key|proxy_pass|` +
 		`(file|path|dir|name|[_.-]id|url|uri|endpoint|host|port|user|type|method|header|prefix|length|size|ttl|timeout|lifetime|expiry|algorithm|encryption|enabled|policy|ref)$`)
 	// noValue is a switch, a count, a path, a template or a gap to fill in.
-	noValue = regexp.MustCompile(`(?i)^(|true|false|yes|no|on|off|null|none|\d{1,4}[a-z]?|(~|\.\.?)?/[a-z0-9_./-]*|\$\$?[a-z_]+|<.*>|%.*%|%[sv]|\{.*\}|\[\]?)$|\$[{(]|\{\{`)
+	noValue = lazy.Regexp(`(?i)^(|true|false|yes|no|on|off|null|none|\d{1,4}[a-z]?|(~|\.\.?)?/[a-z0-9_./-]*|\$\$?[a-z_]+|<.*>|%.*%|%[sv]|\{.*\}|\[\]?)$|\$[{(]|\{\{`)
 	// wellKnown passwords protect nothing, so hiding them would not either.
-	wellKnown = regexp.MustCompile(`(?i)^(pass|passw(or)?d|secret|postgres|mysql|root|admin|guest|test|dev|demo|example|change.?me|your[_-].*|x+|\*+)$|EXAMPLE$`)
+	wellKnown = lazy.Regexp(`(?i)^(pass|passw(or)?d|secret|postgres|mysql|root|admin|guest|test|dev|demo|example|change.?me|your[_-].*|x+|\*+)$|EXAMPLE$`)
 
-	setting    = regexp.MustCompile(`(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'\[{*&][^\s"']*))`)
-	configFile = regexp.MustCompile(`(?i)^\.?env($|[._-])|^\.?(npmrc|pypirc|s3cfg|credentials|dockerfile|bulkheadfile|rediaccfile)$|\.(env|ya?ml|json|toml|ini|conf|cfg|cnf|properties|tfvars)$`)
+	setting    = lazy.Regexp(`(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'\[{*&][^\s"']*))`)
+	configFile = lazy.Regexp(`(?i)^\.?env($|[._-])|^\.?(npmrc|pypirc|s3cfg|credentials|dockerfile|bulkheadfile|rediaccfile)$|\.(env|ya?ml|json|toml|ini|conf|cfg|cnf|properties|tfvars)$`)
 	// notConfig has settings' names with prose or samples for values.
-	notConfig = regexp.MustCompile(`(?i)(^|/)(locales?|i18n|lang|translations)/|[.-]lock\.|(^|/)(package|composer)\.json$|\.(example|sample|dist|template)(\.|$)`)
+	notConfig = lazy.Regexp(`(?i)(^|/)(locales?|i18n|lang|translations)/|[.-]lock\.|(^|/)(package|composer)\.json$|\.(example|sample|dist|template)(\.|$)`)
 )
 
 // minLength is the shortest value that a name alone makes a finding.
@@ -107,7 +107,7 @@ func InFile(name string, content []byte) []Hit {
 	number := 0
 	for line := range bytes.Lines(content) {
 		number++
-		for _, found := range setting.FindAllSubmatch(line, -1) {
+		for _, found := range setting().FindAllSubmatch(line, -1) {
 			name, value := string(found[1]), string(slices.Concat(found[2], found[3], found[4]))
 			if i := slices.IndexFunc(hits, func(hit Hit) bool { return hit.Line == number && strings.Contains(value, hit.Value) }); i >= 0 {
 				hits[i].Name = name
@@ -128,7 +128,7 @@ func byForm(content []byte) (hits []Hit) {
 		if !slices.ContainsFunc(f.clues, func(clue string) bool { return bytes.Contains(content, []byte(clue)) }) {
 			continue
 		}
-		for _, at := range f.pattern.FindAllSubmatchIndex(content, maxHits) {
+		for _, at := range f.pattern().FindAllSubmatchIndex(content, maxHits) {
 			start, end := at[len(at)-2], at[len(at)-1]
 			value := string(content[start:end])
 			if !noValue.MatchString(value) && !wellKnown.MatchString(value) && !reference.In(value) {
