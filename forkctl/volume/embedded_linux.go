@@ -91,7 +91,8 @@ func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
 	if err := allocate(draft, MinPoolSize); err != nil {
 		return err
 	}
-	if err := run(ctx, nil, "mkfs.btrfs", "--quiet", "--nodiscard", "--sectorsize", "4096", "--", draft); err != nil {
+	// Every flush of an image writes two tree nodes, twice over, so they are as small as they can be.
+	if err := run(ctx, nil, "mkfs.btrfs", "--quiet", "--nodiscard", "--sectorsize=4096", "--nodesize=4096", "--", draft); err != nil {
 		return err
 	}
 	return durable.Rename(draft, p.config.BackingFile)
