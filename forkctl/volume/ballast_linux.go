@@ -28,7 +28,7 @@ func (p *Pool) KeepBallast() error {
 	if err := os.WriteFile(p.ballast(), nil, 0o600); err != nil {
 		return err
 	}
-	return allocate(p.ballast(), ballastSize)
+	return allocate(p.ballast(), 0, ballastSize)
 }
 
 // DropBallastIfFull gives a full pool the room that it needs to be cleaned up.

@@ -1,17 +1,13 @@
 package volume
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 )
 
-// From linux/btrfs.h and linux/fs.h.
+// From linux/btrfs.h.
 const (
 	btrfsSnapCreate   = 0x50009401
 	btrfsResize       = 0x50009403
@@ -19,7 +15,6 @@ const (
 	btrfsSubvolCreate = 0x5000940e
 	btrfsSnapDestroy  = 0x5000940f
 	btrfsFSInfo       = 0x8400941f
-	noCOWFlag         = 0x00800000
 )
 
 type btrfsVolArgs struct {
@@ -89,31 +84,4 @@ func btrfsSysfs(dir string) (string, error) {
 	}
 	err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsFSInfo, &info) })
 	return "/sys/fs/btrfs/" + uuid.UUID(info.fsid).String(), err
-}
-
-func readNumber(path string) (int64, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-}
-
-// createSparse makes an empty file that btrfs, if it is there, overwrites in place.
-func createSparse(path string, size int64) (retErr error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { retErr = errors.Join(retErr, f.Close()) }()
-	var st unix.Statfs_t
-	if err := unix.Fstatfs(int(f.Fd()), &st); err != nil {
-		return &os.PathError{Op: "statfs", Path: path, Err: err}
-	}
-	if st.Type == unix.BTRFS_SUPER_MAGIC { // The flag only takes while the file is empty.
-		if err := unix.IoctlSetPointerInt(int(f.Fd()), unix.FS_IOC_SETFLAGS, noCOWFlag); err != nil {
-			return &os.PathError{Op: "set nodatacow", Path: path, Err: err}
-		}
-	}
-	return f.Truncate(size)
 }

@@ -88,7 +88,7 @@ func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
 	if err := createSparse(draft, 0); err != nil {
 		return err
 	}
-	if err := allocate(draft, MinPoolSize); err != nil {
+	if err := allocate(draft, 0, MinPoolSize); err != nil {
 		return err
 	}
 	// Every flush of an image writes two tree nodes, twice over, so they are as small as they can be.
@@ -98,26 +98,14 @@ func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
 	return durable.Rename(draft, p.config.BackingFile)
 }
 
-// allocate reserves the first length bytes of path on its disk, and extends the file if need be.
-func allocate(path string, length int64) error {
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	if err := uninterrupted(func() error { return unix.Fallocate(int(f.Fd()), 0, 0, length) }); err != nil {
-		return errors.Join(&os.PathError{Op: "allocate", Path: path, Err: err}, f.Close())
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
 // fillBackingFile makes the loop device and btrfs as large as the file has become.
 func (p *Pool) fillBackingFile() error {
 	device, err := mountSource(p.config.Dir)
 	if err != nil {
 		return err
 	}
-	if err := withFile(device, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_SET_CAPACITY, 0) }); err != nil {
-		return fmt.Errorf("resize %s: %w", device, err)
+	if err := resizeLoop(device); err != nil {
+		return err
 	}
 	return btrfsCall("resize", btrfsResize, p.config.Dir, "max", 0)
 }

@@ -87,9 +87,16 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	if target == st.Size && holes == 0 && usage.Total > st.Size-growthUnit {
 		return obstacle, nil
 	}
-	if err := allocate(file, target); errors.Is(err, unix.ENOSPC) {
+	from := st.Size
+	if holes > 0 {
+		from = 0
+	}
+	switch err := allocate(file, from, target); {
+	case errors.Is(err, unix.EFBIG): // On ext4, at 16 TiB.
+		obstacle = file + " is as large as its filesystem allows"
+	case errors.Is(err, unix.ENOSPC):
 		return obstacle, nil
-	} else if err != nil {
+	case err != nil:
 		return "", err
 	}
 	return obstacle, p.fillBackingFile()

@@ -29,6 +29,14 @@ func checkID(id string) error {
 	return nil
 }
 
+// imageSize rounds a size up to whole blocks.
+func imageSize(bytes int64) (int64, error) {
+	if bytes < MinImageSize || bytes > MaxImageSize {
+		return 0, fmt.Errorf("%w: an image has from %s to %s", ErrBadSize, size(MinImageSize), size(MaxImageSize))
+	}
+	return (bytes + blockSize - 1) / blockSize * blockSize, nil
+}
+
 func (p *Pool) folder(id string) string { return filepath.Join(p.imagesDir(), id) }
 
 // ImagePath returns the file of an image.
@@ -52,8 +60,9 @@ func (p *Pool) List() ([]string, error) {
 // Create makes an empty image, unencrypted if key is nil. It wraps fs.ErrExist if the id is taken.
 // After an error, nothing that it made remains.
 func (p *Pool) Create(ctx context.Context, id string, bytes int64, key []byte) error {
-	if bytes < MinImageSize || bytes > MaxImageSize {
-		return fmt.Errorf("%w: an image has from %s to %s", ErrBadSize, size(MinImageSize), size(MaxImageSize))
+	bytes, err := imageSize(bytes)
+	if err != nil {
+		return err
 	}
 	if key != nil {
 		if err := CanEncrypt(); err != nil {
@@ -65,7 +74,7 @@ func (p *Pool) Create(ctx context.Context, id string, bytes int64, key []byte) e
 		if err := p.folders.create(p.folder(id)); err != nil {
 			return err
 		}
-		if err := createSparse(draft, (bytes+blockSize-1)/blockSize*blockSize); err != nil {
+		if err := createSparse(draft, bytes); err != nil {
 			return err
 		}
 		if err := p.format(ctx, id, draft, key); err != nil {

@@ -97,6 +97,14 @@ func requireDirectIO(loop *os.File) error {
 	return nil
 }
 
+// resizeLoop makes a device as large as its file has become.
+func resizeLoop(device string) error {
+	if err := withFile(device, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_SET_CAPACITY, 0) }); err != nil {
+		return fmt.Errorf("resize %s: %w", device, err)
+	}
+	return nil
+}
+
 // isLoopOf reports whether device is a loop device that has path attached.
 func isLoopOf(device, path string) (bool, error) {
 	var st unix.Stat_t

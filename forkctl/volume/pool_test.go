@@ -87,7 +87,7 @@ func TestPoolGrowsOnlineToItsLimit(t *testing.T) {
 }
 
 func TestPoolSparesTheHostDisk(t *testing.T) {
-	for _, fsType := range []string{"ext4", "btrfs"} {
+	for _, fsType := range []string{"ext4", "btrfs", "xfs"} {
 		host := filesystem(t, 2<<30, fsType)
 		p := open(t, embeddedIn(host))
 		must(t, p.EnsureHeadroom(t.Context()))
@@ -118,8 +118,22 @@ func TestTrimmedPoolIsAllocatedAgain(t *testing.T) {
 func TestGrowthCutShortIsFinished(t *testing.T) {
 	config := embeddedIn(t.TempDir())
 	open(t, config)
-	must(t, allocate(config.BackingFile, 1<<30))
+	must(t, allocate(config.BackingFile, 0, 1<<30))
 	if usage, err := open(t, config).Usage(); err != nil || usage.Total != 1<<30 || usage.Kind != Btrfs {
 		t.Errorf("got %+v (%v), want 1 GiB of btrfs", usage, err)
+	}
+}
+
+// A new file inherits these attributes, and btrfs does not exchange them for nodatacow in one step.
+func TestPoolOpensInAFolderWithACompressionAttribute(t *testing.T) {
+	disk := filesystem(t, 2<<30, "btrfs")
+	for _, attribute := range []string{"+c", "+m"} {
+		dir := disk + "/" + attribute
+		must(t, os.Mkdir(dir, 0o700))
+		command(t, "chattr", attribute, dir)
+		file := open(t, embeddedIn(dir)).config.BackingFile
+		if flags := strings.Fields(command(t, "lsattr", file))[0]; strings.Trim(flags, "-") != "C" {
+			t.Errorf("under %s the pool's file has the attributes %s, want C alone", attribute, flags)
+		}
 	}
 }

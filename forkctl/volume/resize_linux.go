@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/durable"
 )
 
 // ext4Resize is EXT4_IOC_RESIZE_FS.
@@ -17,10 +19,11 @@ const ext4Resize = 0x40086610
 // Grow enlarges an image and its filesystem while it is mounted at a folder.
 // It may be repeated, and finishes what a crash cut short.
 func (p *Pool) Grow(ctx context.Context, id, at string, bytes int64, key []byte) error {
-	if bytes < MinImageSize || bytes > MaxImageSize {
-		return fmt.Errorf("%w: an image has from %s to %s", ErrBadSize, size(MinImageSize), size(MaxImageSize))
+	bytes, err := imageSize(bytes)
+	if err != nil {
+		return err
 	}
-	if err := p.growMounted(ctx, id, at, (bytes+blockSize-1)/blockSize*blockSize, key); err != nil {
+	if err := p.growMounted(ctx, id, at, bytes, key); err != nil {
 		return fmt.Errorf("grow image %s: %w", id, err)
 	}
 	return nil
@@ -47,10 +50,10 @@ func (p *Pool) growMounted(ctx context.Context, id, at string, bytes int64, key 
 		}
 	}
 	// The file's size must be on disk before the filesystem in it relies on it.
-	if err := withFile(p.ImagePath(id), unix.Fsync); err != nil {
+	if err := durable.Sync(p.ImagePath(id)); err != nil {
 		return err
 	}
-	if err := withFile(loop, func(fd int) error { return unix.IoctlSetInt(fd, unix.LOOP_SET_CAPACITY, 0) }); err != nil {
+	if err := resizeLoop(loop); err != nil {
 		return err
 	}
 	if key != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -94,4 +96,12 @@ func diskSpace(path string) (total, free int64, err error) {
 		return 0, 0, &os.PathError{Op: "statfs", Path: path, Err: err}
 	}
 	return int64(st.Blocks) * st.Frsize, int64(st.Bavail) * st.Frsize, nil
+}
+
+func readNumber(path string) (int64, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 }
