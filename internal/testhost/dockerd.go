@@ -25,6 +25,15 @@ done
 "$@" &
 wait $!`
 
+// DockerdCommand runs program, a dockerd, with docker.sock and data in dir. Killing it ends its containers.
+func DockerdCommand(program, dir string) *exec.Cmd {
+	cmd := exec.Command("sh", "-c", dockerdInit, "init", program,
+		"--host=unix://"+filepath.Join(dir, "docker.sock"), "--data-root="+filepath.Join(dir, "data"),
+		"--exec-opt=native.cgroupdriver=cgroupfs", "--cgroup-parent=/"+filepath.Base(dir))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
+	return cmd
+}
+
 var runningDockerds atomic.Int32
 
 // Dockerd starts a plain dockerd that holds BusyboxImage, and returns its socket.
@@ -45,11 +54,8 @@ func Dockerd(t testing.TB) (socketPath string) {
 	must(t, err)
 	defer log.Close()
 
-	cmd := exec.Command("sh", "-c", dockerdInit, "init", Tool(t, "dockerd"),
-		"--host=unix://"+socketPath, "--data-root="+filepath.Join(dir, "data"),
-		"--exec-opt=native.cgroupdriver=cgroupfs", "--cgroup-parent=/"+filepath.Base(dir))
+	cmd := DockerdCommand(Tool(t, "dockerd"), dir)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
 	if runningDockerds.Add(1) > 1 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET
 	}
