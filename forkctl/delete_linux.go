@@ -34,7 +34,9 @@ func (r *Repo) Purge(ctx context.Context, job *Job) error {
 // destroy removes whatever exists of the repo, its record last.
 func (r *Repo) destroy(ctx context.Context) error {
 	r.closeSocket()
-	r.m.pool.DropBallastIfFull()
+	if r.m.pool.Holds(r.guid) { // A refused create or fork must not spend the ballast.
+		r.m.pool.DropBallastIfFull()
+	}
 	for _, step := range []func() error{
 		r.kill,
 		func() error { return r.unmount(ctx) },

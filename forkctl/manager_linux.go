@@ -122,24 +122,6 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	return m, nil
 }
 
-func (m *Manager) keepHeadroom() {
-	ticks := time.NewTicker(time.Second)
-	defer ticks.Stop()
-	var failing bool
-	for {
-		select {
-		case <-m.closing.Done():
-			return
-		case <-ticks.C:
-		}
-		err := errors.Join(m.pool.EnsureHeadroom(m.closing), m.pool.KeepBallast())
-		if err != nil && !failing && m.closing.Err() == nil {
-			slog.Error("grow the pool", "error", err)
-		}
-		failing = err != nil
-	}
-}
-
 // Find returns the repo of that name.
 func (m *Manager) Find(name string) (*Repo, error) {
 	m.mu.Lock()

@@ -20,6 +20,9 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 		if err := r.whole(); err != nil {
 			return err
 		}
+		if err := r.dropFailedMount(ctx, job); err != nil {
+			return err
+		}
 		before := r.Record()
 		undo, err := r.undoOfUp(ctx)
 		if err != nil {

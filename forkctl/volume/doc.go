@@ -9,7 +9,7 @@
 // every call that releases something may be repeated. Loop devices and mappings go away by themselves
 // with their last user. Calls about different images may run at once; the caller orders those about one.
 //
-// The package needs Linux, root, and the programs mkfs.ext4, mkfs.btrfs and cryptsetup.
+// The package needs Linux, root, and the programs mkfs.ext4, e2fsck, mkfs.btrfs and cryptsetup.
 package volume
 
 import "errors"
@@ -27,6 +27,8 @@ var (
 	ErrWrongKey = errors.New("wrong key")
 	// ErrBusy means that a mount or a device outlasted the wait for it.
 	ErrBusy = errors.New("still in use")
+	// ErrNeedsCheck means that a mounted image has had errors. Its next mount checks it.
+	ErrNeedsCheck = errors.New("its filesystem has had errors, and cannot grow until it has been checked")
 	// ErrBadSize means that a size is outside the limits.
 	ErrBadSize = errors.New("size out of range")
 )

@@ -26,6 +26,7 @@ func (p *Pool) EnsureHeadroom(ctx context.Context) error {
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
+	p.wasFull = p.wasFull || usage.Free < minFree
 	obstacle := "its filesystem has no more room"
 	if p.embedded() {
 		if obstacle, err = p.grow(usage); err != nil {

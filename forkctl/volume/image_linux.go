@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/internal/durable"
 	"bulkhead/internal/lazy"
 )
@@ -41,6 +39,12 @@ func (p *Pool) folder(id string) string { return filepath.Join(p.imagesDir(), id
 
 // ImagePath returns the file of an image.
 func (p *Pool) ImagePath(id string) string { return filepath.Join(p.folder(id), imageName) }
+
+// Holds reports whether the pool may have anything of an image, whole or half made.
+func (p *Pool) Holds(id string) bool {
+	_, err := os.Lstat(p.folder(id))
+	return !errors.Is(err, fs.ErrNotExist)
+}
 
 // List returns the ids of all images in order, with those that a crash left half made.
 func (p *Pool) List() ([]string, error) {
@@ -116,8 +120,8 @@ func (p *Pool) Clone(ctx context.Context, from, to, mountedAt string) error {
 	}
 	return p.add(ctx, "clone", to, func() error {
 		if mountedAt != "" {
-			if err := withFile(mountedAt, unix.Syncfs); err != nil {
-				return fmt.Errorf("flush %s: %w", mountedAt, err)
+			if err := p.flush(mountedAt); err != nil {
+				return err
 			}
 		}
 		return p.folders.clone(p.folder(from), p.folder(to))
@@ -146,10 +150,7 @@ func (p *Pool) add(ctx context.Context, action, id string, build func() error) e
 	if err = build(); err == nil {
 		return nil
 	}
-	if usage, _ := p.Usage(); errors.Is(err, unix.ENOSPC) || usage.Total > 0 && usage.Free < minFree {
-		err = fmt.Errorf("%w: %w", ErrPoolFull, err)
-	}
-	return errors.Join(fmt.Errorf("%s image %s: %w", action, id, err), p.Remove(context.WithoutCancel(ctx), id))
+	return errors.Join(fmt.Errorf("%s image %s: %w", action, id, p.blameSpace(err)), p.Remove(context.WithoutCancel(ctx), id))
 }
 
 // Remove deletes an image, whole or half made, if it is there. It wraps ErrBusy if it stays mounted.
@@ -157,7 +158,7 @@ func (p *Pool) Remove(ctx context.Context, id string) error {
 	if err := checkID(id); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(p.folder(id)); errors.Is(err, fs.ErrNotExist) {
+	if !p.Holds(id) {
 		return nil
 	}
 	err := p.release(ctx, id)

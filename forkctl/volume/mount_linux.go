@@ -19,7 +19,7 @@ func (p *Pool) Mount(ctx context.Context, id, at string, key []byte) error {
 		return err
 	}
 	if err := p.mountImage(ctx, id, at, key); err != nil {
-		return fmt.Errorf("mount image %s: %w", id, err)
+		return fmt.Errorf("mount image %s: %w", id, p.blameSpace(err))
 	}
 	return nil
 }
@@ -44,7 +44,12 @@ func (p *Pool) mountImage(ctx context.Context, id, at string, key []byte) (retEr
 			retErr = errors.Join(retErr, os.Remove(at))
 		}
 	}()
-	mountExt4 := func(device string) error { return mount(device, at, "ext4", 0, "discard,noinit_itable") }
+	mountExt4 := func(device string) error {
+		if err := checkIfMarked(ctx, device); err != nil {
+			return err
+		}
+		return mount(device, at, "ext4", 0, "discard,noinit_itable")
+	}
 	return withLoop(ctx, p.ImagePath(id), func(loop string) error {
 		if key == nil {
 			return mountExt4(loop)

@@ -1,9 +1,11 @@
 package volume
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -99,4 +101,29 @@ func TestACopyOfAMountInAnotherNamespaceDoesNotKeepTheImage(t *testing.T) {
 	defer func() { _, _ = holder.Process.Kill(), holder.Wait() }()
 	must(t, p.Unmount(ctx, "a", at))
 	must(t, p.Close())
+}
+
+func TestImageThatHadErrorsIsCheckedAtItsNextMount(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", MinImageSize, nil))
+	at := mounted(t, p, "a", nil)
+	write(t, at, "note", "kept")
+	must(t, withFile(at, unix.Syncfs))
+	if p.HasFailed("a", at) {
+		t.Fatal("a sound image counts as failed")
+	}
+	device, err := mountSource(at)
+	must(t, err)
+	write(t, "/sys/fs/ext4/"+filepath.Base(device), "trigger_fs_error", "a test")
+	if !p.HasFailed("a", at) {
+		t.Fatal("a read-only image counts as sound")
+	}
+	wantError(t, p.Grow(ctx, "a", at, 2*MinImageSize, nil), ErrNeedsCheck)
+
+	must(t, p.Unmount(ctx, "a", at))
+	must(t, p.Mount(ctx, "a", at, nil))
+	wantFile(t, at, "note", "kept")
+	if err := p.Grow(ctx, "a", at, 2*MinImageSize, nil); p.HasFailed("a", at) || errors.Is(err, ErrNeedsCheck) {
+		t.Fatalf("the image is still marked (%v)", err)
+	}
 }

@@ -7,6 +7,9 @@ import (
 	"math"
 )
 
+// grain is the step of the expendables' limit, since each change dirties the filesystem.
+const grain = 16 << 20
+
 // reserve is the free space that only grands may take.
 func (p *Pool) reserve(usage Usage) int64 {
 	return max(minFree, min(p.headroom(usage)/2, usage.Total/4))
@@ -28,11 +31,19 @@ func (p *Pool) limitExpendables() error {
 	if p.config.MaxExpendable > 0 {
 		limit = min(limit, p.config.MaxExpendable)
 	}
-	const grain = 16 << 20 // Each change dirties the filesystem.
 	if limit = max(1, limit/grain*grain); limit == current {
 		return nil
 	}
 	return p.quotaCall(btrfsGroupLimit, uint64(p.expendables()), limitExclusive, 0, uint64(limit))
+}
+
+func (p *Pool) expendablesAreFull() bool {
+	if !p.HasQuotas() {
+		return false
+	}
+	held, err := p.readGroup(p.expendables(), "exclusive")
+	limit, limitErr := p.readGroup(p.expendables(), "max_exclusive")
+	return err == nil && limitErr == nil && limit > 0 && limit-held < grain
 }
 
 // SetAside keeps that many bytes free beyond the reserve, in place of what it

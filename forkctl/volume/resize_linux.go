@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ func (p *Pool) growMounted(ctx context.Context, id, at string, bytes int64, key 
 	loop, err := loopBeneath(at, device, key != nil)
 	if err != nil {
 		return err
+	}
+	if marked, err := hadErrors(device); marked || err != nil {
+		return cmp.Or(err, ErrNeedsCheck)
 	}
 	// Asking for the present size costs nothing, and fails where growing would.
 	if err := resizeExt4(at, device); errors.Is(err, unix.EPERM) {

@@ -71,8 +71,11 @@ func explain(err error, repo string) *api.Error {
 		return as(api.CodeFailed).Try("Stop it first", "bulkhead", "repo", "down", "--name", repo)
 	case errors.Is(err, volume.ErrPoolFull), errors.Is(err, forkctl.ErrTooManyRepos):
 		return as(api.CodePoolFull).Try("Delete forks that you no longer need, or give the pool more space", "bulkhead", "repo", "list")
+	case errors.Is(err, volume.ErrNeedsCheck):
+		return as(api.CodeFailed).Try("Stop and unmount it; it is checked when it next starts", "bulkhead", "repo", "down", "--name", repo, "--unmount")
 	case errors.Is(err, unix.ENOSPC):
-		return as(api.CodeFailed).Try("A repo holds no more than its --size, which `bulkhead repo resize` raises; the pool and the host's disk need room too")
+		return as(api.CodeFailed).Try("Free space on the host's disk, if that is full", "df", "-h").
+			Try("A repo holds no more than its --size, which `bulkhead repo resize` raises")
 	case errors.Is(err, volume.ErrNoDMCrypt):
 		return api.Errorf(api.CodeUnsupported, "the repo cannot be encrypted: %v", err).
 			Try("Load the kernel's module", "modprobe", "dm-crypt").
