@@ -14,10 +14,15 @@ import (
 // hook, and the repo's forks go on. Once it has begun it is not undone: a
 // failed one can be repeated, and the next Open does.
 func (r *Repo) Delete(ctx context.Context, job *Job) error {
-	if r.Record().Kind.IsGrand() {
-		return r.discard(ctx, job)
+	record, remove := r.Record(), r.Purge
+	if record.Kind.IsGrand() {
+		remove = r.discard
 	}
-	return r.Purge(ctx, job)
+	err := remove(ctx, job)
+	if unfinished := record.Intent == catalog.Creating || record.Intent == catalog.Forking; unfinished && r.gone.Load() {
+		return nil // Its making was interrupted, and undid itself.
+	}
+	return err
 }
 
 // Purge destroys the repo with its checkpoints, keys and secrets.
