@@ -3,9 +3,7 @@ package proxy_test
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,22 +66,6 @@ parameters each operation has. The page is made from the schema by ` + "`go test
 		}
 	}
 	golden(t, "../docs/policy-input.md", page)
-}
-
-func TestTutorial(t *testing.T) {
-	e, dir := &endpoint{t: t}, t.TempDir()
-	page := readFile(t, "../docs/policy-tutorial.md")
-	must(t, os.Mkdir(filepath.Join(dir, "policy"), 0o700))
-	for _, file := range regexp.MustCompile("(?s)Save this as `(.*?)`.*?```rego\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		must(t, os.WriteFile(filepath.Join(dir, file[1]), []byte(file[2]), 0o600))
-	}
-	steps := regexp.MustCompile("(?m)^\\$ bulkhead (.*)\n([^$`]*)").FindAllStringSubmatch(page, -1)
-	for _, step := range steps {
-		e.prints("cd "+dir+"; "+bulkhead(t)+" "+step[1]+" || true", strings.TrimSpace(step[2]))
-	}
-	if len(steps) < 4 {
-		t.Errorf("only %d steps were found", len(steps))
-	}
 }
 
 func TestExamplePolicies(t *testing.T) {

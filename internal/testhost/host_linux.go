@@ -100,7 +100,7 @@ func Run(cmd *exec.Cmd) (retErr error) {
 }
 
 func cleanEnviron() []string {
-	kept := []string{"PATH=", "HOME=", "TERM=", "TMPDIR=", "LANG=", "CI=", "GO", "CGO_", "BULKHEAD_TEST_"}
+	kept := []string{"PATH=", "HOME=", "TERM=", "TMPDIR=", "LANG=", "CI=", "GO", "CGO_", "BULKHEAD_TEST_", "RAPID_"}
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return !slices.ContainsFunc(kept, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})

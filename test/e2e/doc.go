@@ -15,6 +15,7 @@
 //
 //	$ENCRYPTION            the flag for `repo create`; it encrypts where the kernel can
 //	$BUSYBOX_TAR           busybox:latest, for `docker load`
+//	$CHECKOUT              the source tree, for reading
 //	[encrypt]              the kernel has dm-crypt
 //	[resize]               root may grow a mounted filesystem
 //	[buildx]               `docker buildx` works
@@ -31,6 +32,9 @@
 //	dockerd VAR            start a plain dockerd, and set VAR to its socket; before any repo is up
 //	internet               start the stand-in internet with its DNS and web servers; before the daemon
 //	modern-compose         give sandboxes the checkout's compose, not the machine's, if it has one
+//	manual PAGE:ANCHOR [OLD=>NEW]...  run the commands that a section of the manual shows, and compare their output
+//	races                  run random clients at once, and check what they saw against a model
+//	cycles REPO N          fork REPO and delete the fork, N times
 //	[!] mcp TOOL JSON      call a tool of `bulkhead mcp serve`, and print its envelope
 //	[!] noleaks            no mount, device, cgroup, link, firewall rule or process has been added
 //

@@ -33,9 +33,15 @@ type host struct {
 
 func (h *host) setUp(env *testscript.Env) (err error) {
 	h.script = env.T().(testing.TB)
+	source, err := filepath.Abs(checkout)
+	if err != nil {
+		return err
+	}
 	home := filepath.Join(h.dir, "home")
 	for name, value := range map[string]string{
 		"PATH":            filepath.Join(h.kit, "bin") + ":" + env.Getenv("PATH") + ":/usr/sbin:/sbin",
+		"CHECKOUT":        source,
+		"GORACE":          "atexit_sleep_ms=0 log_path=" + filepath.Join(h.dir, "race"),
 		"HOME":            home,
 		"BULKHEAD_ROOT":   filepath.Join(h.dir, "state"),
 		"BULKHEAD_RUNDIR": runDir,
@@ -66,6 +72,9 @@ func (h *host) command(argv ...string) *exec.Cmd {
 	return cmd
 }
 
+// The daemon keeps nothing of its starter's environment, so its reports are in its log.
+const raceReports = `find "$1" -xdev -type f '(' -name daemon.log -o -name 'race.*' ')' -exec grep -ah -A 80 'DATA RACE' {} +`
+
 func (h *host) tearDown() {
 	if h.t.Failed() {
 		const tails = `find "$BULKHEAD_ROOT" "$BULKHEAD_RUNDIR" -xdev -type f -name '*.log' ! -name 'audit*' -exec tail -v -n 15 {} +`
@@ -74,6 +83,9 @@ func (h *host) tearDown() {
 	}
 	if out, err := h.command("bulkhead", "shutdown").CombinedOutput(); err != nil {
 		h.t.Errorf("bulkhead shutdown: %v\n%s", err, out)
+	}
+	if reports, _ := h.command("bash", "-c", raceReports, "bash", h.dir).Output(); len(reports) > 0 {
+		h.t.Errorf("%s", reports)
 	}
 	if !h.t.Failed() && !h.hasDockerd {
 		must(h.t, poll(patience()/12, h.leaks))
