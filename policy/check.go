@@ -43,7 +43,7 @@ func checkOperations(modules map[string]*ast.Module) error {
 	var unknown []error
 	for _, name := range slices.Sorted(maps.Keys(modules)) {
 		ast.WalkExprs(modules[name], func(expr *ast.Expr) bool {
-			for _, term := range comparedWithOperation(expr) {
+			for _, term := range comparedWith(operationTerm, expr) {
 				if name, ok := term.Value.(ast.String); ok && !slices.Contains(schema.Properties["operation"].Enum, string(name)) {
 					unknown = append(unknown, fmt.Errorf("%s: no operation is named %s; docs/proxy-routes.md lists them", expr.Location, name))
 				}
@@ -52,25 +52,4 @@ func checkOperations(modules map[string]*ast.Module) error {
 		})
 	}
 	return errors.Join(unknown...)
-}
-
-var operationTerm = ast.MustParseTerm("input.operation")
-
-func comparedWithOperation(expr *ast.Expr) []*ast.Term {
-	operands := expr.Operands()
-	if len(operands) != 2 || !slices.ContainsFunc(operands, operationTerm.Equal) {
-		return nil
-	}
-	switch expr.Operator().String() {
-	case ast.Equal.Name, ast.NotEqual.Name, ast.Equality.Name:
-		return operands
-	case ast.Member.Name:
-		var members []*ast.Term
-		add := func(member *ast.Term) { members = append(members, member) }
-		if collection, ok := operands[1].Value.(interface{ Foreach(func(*ast.Term)) }); ok {
-			collection.Foreach(add)
-		}
-		return members
-	}
-	return nil
 }

@@ -60,23 +60,13 @@ func Failure(err error) Violation {
 }
 
 func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
-	var d Decision
 	if p == nil {
-		return d, errors.New("none is loaded")
-	}
-	value, err := Value(input)
-	if err != nil {
-		return d, err
+		return Decision{}, errors.New("none is loaded")
 	}
 	deadline := time.Now().Add(Timeout)
-	answers, err := p.eval(ctx, p.verdict, value, deadline)
+	d, err := p.verdictOn(ctx, input, deadline)
 	if err != nil {
 		return d, err
-	}
-	for _, a := range answers {
-		if err := d.add(a); err != nil {
-			return d, err
-		}
 	}
 	if p.authz != nil {
 		if err := p.askAuthz(ctx, input, deadline, &d); err != nil {
@@ -86,10 +76,29 @@ func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
 	if d.Allowed && len(d.Violations) == 0 {
 		return d, nil
 	}
-	if answers, err = p.eval(ctx, p.excuses, value, deadline); err != nil {
+	value, err := p.view(input)
+	if err != nil {
+		return d, err
+	}
+	answers, err := p.eval(ctx, p.excuses, value, deadline)
+	if err != nil {
 		return d, err
 	}
 	err = d.settle(answers)
+	return d, err
+}
+
+func (p *Policy) evalVerdict(ctx context.Context, input any, selected *selection, deadline time.Time) (d Decision, _ error) {
+	value, err := valueOf(input, selected)
+	if err != nil {
+		return d, err
+	}
+	answers, err := p.eval(ctx, p.verdict, value, deadline)
+	for _, a := range answers {
+		if err := d.add(a); err != nil {
+			return d, err
+		}
+	}
 	return d, err
 }
 

@@ -18,7 +18,7 @@ func (p *Policy) Patch(ctx context.Context, input any) ([]byte, error) {
 	if !p.HasPatch() {
 		return nil, nil
 	}
-	value, err := Value(input)
+	value, err := p.view(input)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,9 @@
 //	redact     a set of names of things to hide from the caller
 //	patch      a set of objects to merge into the request before it is judged
 //
+// A decision converts only the part of its input that the rules for its operation can read. Rules
+// are pure, so a verdict without a denial is remembered under the digest of all that it was given.
+//
 // An error, a time-out or a value of the wrong type refuses. Cancellation is cooperative
 // and there is no memory limit, so policy files must come from someone trusted.
 package policy
@@ -16,8 +19,10 @@ package policy
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/storage"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
@@ -46,17 +51,19 @@ type Source struct {
 	Observe func(Decision, time.Duration)
 }
 
-// Policy is compiled and immutable, and safe for concurrent use. A nil Policy refuses everything.
+// Policy never changes its rules or data, and is safe for concurrent use. A nil Policy refuses everything.
 type Policy struct {
 	hash     string
 	compiler *ast.Compiler
 	store    storage.Store
 	txn      storage.Transaction
-	reads    inputUse
 	observe  func(Decision, time.Duration)
 	log      func(context.Context, ast.Value, Decision)
 
 	verdict, excuses, patches query
+
+	selections sync.Map // from an operation to the *selection that its rules read
+	verdicts   *lru.Cache[digest, Decision]
 
 	authz       *Policy // of package docker.authz
 	authzAllows bool
@@ -69,6 +76,10 @@ func Load(ctx context.Context, src Source) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load policy: %w", err)
 	}
+	return compile(ctx, src, files)
+}
+
+func compile(ctx context.Context, src Source, files *sourceFiles) (_ *Policy, err error) {
 	compiler := ast.NewCompiler().WithCapabilities(Capabilities()).WithSchemas(files.schemas)
 	if compiler.Compile(files.modules); compiler.Failed() {
 		return nil, fmt.Errorf("compile policy: %w", compiler.Errors)
@@ -78,8 +89,8 @@ func Load(ctx context.Context, src Source) (*Policy, error) {
 		observe:  src.Observe,
 		log:      src.Log,
 		store:    inmem.NewFromObjectWithOpts(files.data, inmem.OptReturnASTValuesOnRead(true)),
-		reads:    findInputUse(compiler),
 	}
+	p.verdicts, _ = lru.New[digest, Decision](rememberedVerdicts) // Only a size below 1 fails.
 	if p.hash, err = files.hash(); err != nil {
 		return nil, fmt.Errorf("hash policy: %w", err)
 	}
@@ -110,34 +121,4 @@ func (p *Policy) Hash() string {
 		return ""
 	}
 	return p.hash
-}
-
-// Reads reports whether any rule may look at input.FIELD, so that a caller can skip costly ones.
-func (p *Policy) Reads(field string) bool {
-	return p != nil && (p.reads.everything || p.reads.fields[field])
-}
-
-type inputUse struct {
-	everything bool
-	fields     map[string]bool
-}
-
-func findInputUse(compiler *ast.Compiler) inputUse {
-	use := inputUse{fields: map[string]bool{}}
-	for _, module := range compiler.Modules {
-		ast.WalkRefs(module, func(ref ast.Ref) bool {
-			if !ref.HasPrefix(ast.InputRootRef) {
-				return false
-			}
-			if len(ref) > 1 {
-				if field, ok := ref[1].Value.(ast.String); ok {
-					use.fields[string(field)] = true
-					return false
-				}
-			}
-			use.everything = true
-			return false
-		})
-	}
-	return use
 }

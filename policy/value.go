@@ -1,13 +1,10 @@
 package policy
 
 import (
-	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
@@ -17,42 +14,15 @@ import (
 // Unlike JSON encoding it ignores omitempty and omitzero, and makes nil slices and maps empty
 // ones: a rule that reads a missing field is undefined, and an undefined deny rule lets the call
 // through. Only a nil pointer or interface is null. The tag `policy:"-"` keeps a field out.
-func Value(data any) (ast.Value, error) {
-	term, err := toTerm(reflect.ValueOf(data))
+func Value(data any) (ast.Value, error) { return valueOf(data, everything) }
+
+// valueOf leaves out the members of structs and maps that are not selected.
+func valueOf(data any, selected *selection) (ast.Value, error) {
+	term, err := toTerm(reflect.ValueOf(data), selected)
 	if err != nil {
 		return nil, fmt.Errorf("convert the input: %w", err)
 	}
 	return term.Value, nil
-}
-
-// Field is a struct field as a policy sees it.
-type Field struct {
-	reflect.StructField
-	// Key is the name under which the field appears.
-	Key  string
-	term *ast.Term
-}
-
-var fieldCache sync.Map // reflect.Type to []Field
-
-// Fields lists what Value emits for a struct type.
-func Fields(t reflect.Type) []Field {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.([]Field)
-	}
-	var fields []Field
-	for _, field := range reflect.VisibleFields(t) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !field.IsExported() || key == "-" || field.Tag.Get("policy") == "-" || field.Anonymous && key == "" {
-			continue
-		}
-		if key == "" {
-			key = field.Name
-		}
-		fields = append(fields, Field{field, key, ast.StringTerm(key)})
-	}
-	fieldCache.Store(t, fields)
-	return fields
 }
 
 var (
@@ -61,18 +31,17 @@ var (
 	null        = ast.NullTerm()
 )
 
-func toTerm(v reflect.Value) (*ast.Term, error) {
-	if !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil() {
+func isNull(v reflect.Value) bool {
+	return !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil()
+}
+
+func toTerm(v reflect.Value, selected *selection) (*ast.Term, error) {
+	if isNull(v) {
 		return null, nil
 	}
-	if v.Type().NumMethod() > 0 {
-		switch own := v.Interface().(type) {
-		case ast.Value:
-			return ast.NewTerm(own), nil
-		case json.Marshaler, encoding.TextMarshaler:
-			value, err := ast.InterfaceToValue(own)
-			return ast.NewTerm(value), err
-		}
+	if convertsItself(v.Type()) {
+		value, err := ast.InterfaceToValue(v.Interface())
+		return ast.NewTerm(value), err
 	}
 	switch kind := v.Kind(); {
 	case kind == reflect.Bool:
@@ -86,13 +55,13 @@ func toTerm(v reflect.Value) (*ast.Term, error) {
 	case v.CanFloat():
 		return ast.FloatNumberTerm(v.Float()), nil
 	case kind == reflect.Pointer, kind == reflect.Interface:
-		return toTerm(v.Elem())
+		return toTerm(v.Elem(), selected)
 	case kind == reflect.Slice, kind == reflect.Array:
 		return listTerm(v)
 	case kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
-		return mapTerm(v)
+		return mapTerm(v, selected)
 	case kind == reflect.Struct:
-		return structTerm(v)
+		return structTerm(v, selected)
 	}
 	return nil, fmt.Errorf("a policy cannot read a %s", v.Type())
 }
@@ -103,20 +72,25 @@ func listTerm(v reflect.Value) (_ *ast.Term, err error) {
 	}
 	items := make([]*ast.Term, v.Len())
 	for i := range items {
-		if items[i], err = toTerm(v.Index(i)); err != nil {
+		if items[i], err = toTerm(v.Index(i), everything); err != nil {
 			return nil, err
 		}
 	}
 	return ast.ArrayTerm(items...), nil
 }
 
-func mapTerm(v reflect.Value) (*ast.Term, error) {
+func mapTerm(v reflect.Value, selected *selection) (*ast.Term, error) {
 	if v.Len() == 0 {
 		return emptyObject, nil
 	}
 	items := make([][2]*ast.Term, 0, v.Len())
-	for key, element := range v.Seq2() {
-		value, err := toTerm(element)
+	for entry := v.MapRange(); entry.Next(); {
+		key := entry.Key()
+		part := selected.member(key.String())
+		if part == nil {
+			continue
+		}
+		value, err := toTerm(entry.Value(), part)
 		if err != nil {
 			return nil, err
 		}
@@ -125,19 +99,23 @@ func mapTerm(v reflect.Value) (*ast.Term, error) {
 	return ast.ObjectTerm(items...), nil
 }
 
-func structTerm(v reflect.Value) (*ast.Term, error) {
+func structTerm(v reflect.Value, selected *selection) (*ast.Term, error) {
 	fields := Fields(v.Type())
-	items := make([][2]*ast.Term, len(fields))
+	items := make([][2]*ast.Term, 0, 96) // Enough for any body, and so on the stack.
 	for i := range fields {
+		part := selected.member(fields[i].Key)
+		if part == nil {
+			continue
+		}
 		field, err := v.FieldByIndexErr(fields[i].Index)
 		if err != nil {
 			return nil, err
 		}
-		value, err := toTerm(field)
+		value, err := toTerm(field, part)
 		if err != nil {
 			return nil, err
 		}
-		items[i] = ast.Item(fields[i].term, value)
+		items = append(items, ast.Item(fields[i].term, value))
 	}
 	return ast.ObjectTerm(items...), nil
 }

@@ -24,7 +24,7 @@ func (x *exchange) followPolicy() (stop func()) {
 	request.Params = maps.Clone(request.Params)
 	x.policy.Follow(ctx, x.config.Policy, func(next *policy.Policy) bool {
 		var err error
-		if next.Reads("target") && input.Target.ID == "" { // The old policy had no use for it.
+		if next.ReadsFor(input.Operation, "target") && input.Target.ID == "" { // The old policy had no use for it.
 			lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
 			defer cancel()
 			daemon := lookup.Daemon{Upstream: relay.NewUpstream(lookupCtx, x.config.Dial), Version: request.Version}

@@ -20,5 +20,5 @@ func (x *exchange) decide(asked, patched *Input) policy.Decision {
 
 // needsTarget holds for an observer too: the policy that is tried on its inputs may read more than this one.
 func (x *exchange) needsTarget() bool {
-	return x.policy.Reads("target") || x.runsAfterStart() || x.config.Observe != nil
+	return x.policy.ReadsFor(x.operation(), "target") || x.runsAfterStart() || x.config.Observe != nil
 }

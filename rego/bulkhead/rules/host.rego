@@ -92,11 +92,10 @@ _priorities contains "OomKillDisable" if resources.given.OomKillDisable == true
 _priorities contains "CpuRealtimeRuntime" if resources.given.CpuRealtimeRuntime != 0
 
 _priorities contains sprintf("the ulimit %s", [limit.Name]) if {
-	some limits in [object.get(input.params, "ulimits", []), _ulimits]
-	some limit in limits
+	some limit in _ulimits
 	lower(limit.Name) in {"nice", "rtprio"}
 }
 
-default _ulimits := []
+_ulimits := input.params.ulimits if input.operation == "ImageBuild"
 
-_ulimits := resources.given.Ulimits
+else := resources.given.Ulimits
