@@ -5,137 +5,176 @@ package reply
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"net/http"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxSize bounds a reply that has to be held in memory to be edited.
-const maxSize = 256 << 20
-
-// Edit returns a value's replacement, or nil to remove it from its object or array.
-type Edit func(jsontext.Value) (jsontext.Value, error)
-
-// Apply edits the body of a successful reply.
-func Apply(response *http.Response, edit Edit) error {
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return nil
-	}
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxSize))
-	if err == nil {
-		data, err = edit(bytes.TrimSpace(data))
-	}
-	if err != nil {
-		return fmt.Errorf("read the daemon's reply: %w", err)
-	}
-	data = append(data, '\n')
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(data)), int64(len(data))
-	return nil
+// Edit changes a value, or removes it from its object or array. Those that Members, Each and If
+// nest in one another share a single pass over the JSON.
+type Edit interface {
+	// copy moves the next value to the output. What it wrote does not count unless it is kept.
+	copy(*editor) (kept bool, _ error)
 }
 
-// Members edits the named members of an object. The edit under "*" takes all the others.
-func Members(edits map[string]Edit) Edit {
-	return func(value jsontext.Value) (jsontext.Value, error) {
-		return rewrite(value, "{}", func(name string) Edit {
-			if edit, ok := edits[name]; ok {
-				return edit
-			}
-			return edits["*"]
-		})
-	}
+type editor struct {
+	text bytes.Buffer
+	in   jsontext.Decoder
+	out  []byte
 }
+
+var editors = sync.Pool{New: func() any { return new(editor) }}
+
+// Run returns a value's replacement, or nil if it is removed.
+func Run(edit Edit, value jsontext.Value) (jsontext.Value, error) { return run(edit, value, nil) }
+
+// run may write its result into room.
+func run(edit Edit, value jsontext.Value, room []byte) (jsontext.Value, error) {
+	if change, ok := edit.(Func); ok {
+		return change(value)
+	}
+	e := editors.Get().(*editor)
+	defer editors.Put(e)
+	e.text, e.out = *bytes.NewBuffer(value), room[:0]
+	e.in.Reset(&e.text, jsontext.AllowDuplicateNames(true)) // Each would be edited.
+	if kept, err := edit.copy(e); err != nil || !kept {
+		return nil, err
+	}
+	return e.out, nil
+}
+
+// Func is an Edit that returns a value's replacement, or nil to remove it.
+type Func func(jsontext.Value) (jsontext.Value, error)
+
+func (change Func) copy(e *editor) (bool, error) {
+	value, err := e.in.ReadValue()
+	if err == nil && change != nil {
+		value, err = change(value)
+	}
+	e.out = append(e.out, value...)
+	return value != nil, err
+}
+
+var (
+	unchanged Edit = Func(nil)
+	// Remove is the Edit that removes.
+	Remove Edit = Func(func(jsontext.Value) (jsontext.Value, error) { return nil, nil })
+)
+
+// Members edits the named members of an object. The edit under "*" takes all the others, and nil changes nothing.
+type Members map[string]Edit
 
 // Member edits one member of an object.
-func Member(name string, edit Edit) Edit { return Members(map[string]Edit{name: edit}) }
+func Member(name string, edit Edit) Edit { return Members{name: edit} }
+
+func (m Members) copy(e *editor) (bool, error) {
+	others := m["*"]
+	return true, e.copyWithin('{', '}', func() (bool, error) {
+		quoted, err := e.in.ReadValue()
+		if err != nil {
+			return false, err
+		}
+		e.out = append(append(e.out, quoted...), ':')
+		name := quoted[1 : len(quoted)-1]
+		if bytes.IndexByte(name, '\\') >= 0 {
+			name, _ = jsontext.AppendUnquote(nil, quoted) // The decoder has checked it.
+		}
+		edit, named := m[string(name)]
+		if !named {
+			edit = others
+		}
+		if edit == nil {
+			edit = unchanged
+		}
+		return edit.copy(e)
+	})
+}
 
 // Each edits every element of an array.
-func Each(edit Edit) Edit {
-	return func(value jsontext.Value) (jsontext.Value, error) {
-		return rewrite(value, "[]", func(string) Edit { return edit })
+func Each(edit Edit) Edit { return each{edit} }
+
+type each struct{ element Edit }
+
+func (a each) copy(e *editor) (bool, error) {
+	return true, e.copyWithin('[', ']', func() (bool, error) { return a.element.copy(e) })
+}
+
+// copyWithin fails on a value of another kind than expected, which might hold what was to be hidden.
+func (e *editor) copyWithin(opening, closing jsontext.Kind, copyItem func() (bool, error)) error {
+	switch first, err := e.in.ReadToken(); {
+	case err == nil && first.Kind() == 'n':
+		e.out = append(e.out, "null"...)
+		return nil
+	case err != nil || first.Kind() != opening:
+		return fmt.Errorf("expected %c%c in the JSON", opening, closing)
 	}
+	e.out = append(e.out, byte(opening))
+	for start := len(e.out); e.in.PeekKind() != closing; {
+		before := len(e.out)
+		if before > start {
+			e.out = append(e.out, ',')
+		}
+		if kept, err := copyItem(); err != nil {
+			return err
+		} else if !kept {
+			e.out = e.out[:before]
+		}
+	}
+	e.out = append(e.out, byte(closing))
+	_, err := e.in.ReadToken()
+	return err
+}
+
+// If applies an edit, and then removes the value unless holds says otherwise.
+func If(edit Edit, holds func() bool) Edit { return conditional{edit, holds} }
+
+type conditional struct {
+	edit  Edit
+	holds func() bool
+}
+
+func (c conditional) copy(e *editor) (bool, error) {
+	kept, err := c.edit.copy(e)
+	return c.holds() && kept, err
 }
 
 // Set replaces a value.
 func Set(replacement any) Edit {
-	return func(jsontext.Value) (jsontext.Value, error) { return json.Marshal(replacement) }
+	encode := sync.OnceValues(func() ([]byte, error) { return json.Marshal(replacement) })
+	return Func(func(jsontext.Value) (jsontext.Value, error) { return encode() })
 }
-
-// Remove is the Edit that removes.
-func Remove(jsontext.Value) (jsontext.Value, error) { return nil, nil }
 
 // Text edits a string.
 func Text(change func(string) string) Edit {
-	return func(value jsontext.Value) (jsontext.Value, error) {
+	return Func(func(value jsontext.Value) (jsontext.Value, error) {
 		var text string
 		if err := json.Unmarshal(value, &text); err != nil {
 			return nil, err
 		}
 		return json.Marshal(change(text))
-	}
+	})
 }
 
 // Keep removes a value unless test holds for it, read as a T.
 func Keep[T any](test func(T) bool) Edit {
-	return func(value jsontext.Value) (jsontext.Value, error) {
+	return Func(func(value jsontext.Value) (jsontext.Value, error) {
 		var item T
 		if err := json.Unmarshal(value, &item); err != nil || !test(item) {
 			return nil, err
 		}
 		return value, nil
-	}
+	})
 }
 
 // Chain applies edits in turn, until one removes the value.
 func Chain(edits ...Edit) Edit {
-	return func(value jsontext.Value) (_ jsontext.Value, err error) {
+	return Func(func(value jsontext.Value) (_ jsontext.Value, err error) {
 		for _, edit := range edits {
-			if value, err = edit(value); err != nil || value == nil {
+			if value, err = Run(edit, value); err != nil || value == nil {
 				return nil, err
 			}
 		}
 		return value, nil
-	}
-}
-
-// rewrite fails on a value of another kind than expected, which might hold what was to be hidden.
-func rewrite(value jsontext.Value, brackets string, editOf func(name string) Edit) (jsontext.Value, error) {
-	if value.Kind() == 'n' {
-		return value, nil
-	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
-	if open, err := decoder.ReadToken(); err != nil || byte(open.Kind()) != brackets[0] {
-		return nil, fmt.Errorf("expected %s in the JSON", brackets)
-	}
-	out := append(make([]byte, 0, len(value)+1), brackets[0])
-	for byte(decoder.PeekKind()) != brackets[1] {
-		var name string
-		if brackets == "{}" {
-			token, err := decoder.ReadToken()
-			if err != nil {
-				return nil, err
-			}
-			name = token.String()
-		}
-		item, err := decoder.ReadValue()
-		if edit := editOf(name); err == nil && edit != nil {
-			item, err = edit(item)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if item == nil {
-			continue
-		}
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		if brackets == "{}" {
-			out, _ = jsontext.AppendQuote(out, name) // The decoder has checked its encoding.
-			out = append(out, ':')
-		}
-		out = append(out, item...)
-	}
-	return append(out, brackets[1]), nil
+	})
 }

@@ -17,19 +17,19 @@ var (
 
 // Redactions hide environment values and the other places for credentials, by operation.
 var Redactions = map[string]Edit{
-	"ContainerInspect": Members(map[string]Edit{
+	"ContainerInspect": Members{
 		"Config":     hideEnv,
-		"HostConfig": Members(map[string]Edit{"LogConfig": Member("Config", hideValues), "Mounts": hideMounts}),
-	}),
+		"HostConfig": Members{"LogConfig": Member("Config", hideValues), "Mounts": hideMounts},
+	},
 	// The last step of a build, which may be an ENV, is in ContainerConfig's command.
-	"ImageInspect":  Members(map[string]Edit{"Config": hideEnv, "ContainerConfig": Chain(hideEnv, Member("Cmd", Set(nil)))}),
+	"ImageInspect":  Members{"Config": hideEnv, "ContainerConfig": Chain(hideEnv, Member("Cmd", Set(nil)))},
 	"ImageHistory":  Each(Member("CreatedBy", Set(hidden))),
 	"VolumeInspect": hideVolume,
 	"VolumeList":    Member("Volumes", Each(hideVolume)),
-	"SystemDataUsage": Members(map[string]Edit{
+	"SystemDataUsage": Members{
 		"Volumes":         Each(hideVolume),
 		"VolumeUsage":     Member("Items", Each(hideVolume)),
 		"BuildCache":      Each(Member("Description", Set(hidden))),
 		"BuildCacheUsage": Member("Items", Each(Member("Description", Set(hidden)))),
-	}),
+	},
 }

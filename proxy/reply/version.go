@@ -8,13 +8,13 @@ import (
 )
 
 // Version narrows the range in SystemVersion's reply to what the proxy models.
-var Version = Members(map[string]Edit{
+var Version = Members{
 	"ApiVersion": Text(capVersion),
 	"MinAPIVersion": Text(func(version string) string {
 		minor, _ := request.ParseVersion(version)
 		return request.VersionString(max(minor, route.Oldest))
 	}),
-})
+}
 
 // CapVersionHeader keeps a client from negotiating a version that the proxy does not model.
 func CapVersionHeader(header http.Header) {

@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"bytes"
+	"maps"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -13,52 +14,68 @@ import (
 )
 
 // hideLabels keeps compose from taking the proxy's labels for a change of configuration.
-var hideLabels = reply.Member("Labels", reply.Members(map[string]reply.Edit{
-	OwnerLabel: reply.Remove, ImageOwnerLabel: reply.Remove, DefaultNetworkLabel: reply.Remove,
-}))
+var (
+	hideLabels    = reply.Member("Labels", withoutOwners)
+	withoutOwners = reply.Members{OwnerLabel: reply.Remove, ImageOwnerLabel: reply.Remove, DefaultNetworkLabel: reply.Remove}
+)
 
 // Amend takes what is not the tenant's out of a reply.
 func (s *Scope) Amend(response *http.Response) error {
 	var edit reply.Edit
 	switch s.Request.Route.Operation {
 	case "SystemEvents":
-		reply.ApplyToStream(response, reply.Chain(s.ownEvent, s.renameDefaultNetwork))
+		reply.ApplyToStream(response, reply.Chain(reply.Func(s.ownEvent), s.renameDefaultNetwork()))
 		return nil
 	case "ContainerCreate", "ContainerRename":
 		return s.hideNameHolder(response)
 	case "ContainerList":
-		edit = s.renameDefaultNetwork
+		edit = s.renameDefaultNetwork()
 	case "ContainerInspect":
-		edit = reply.Chain(nameNetworkMode, reply.Member("Config", hideLabels), s.renameDefaultNetwork)
+		edit = reply.Chain(reply.Func(nameNetworkMode), reply.Member("Config", hideLabels), s.renameDefaultNetwork())
 	case "ImageList":
-		edit = s.visible(route.Image)
+		edit = reply.Each(reply.Chain(reply.Keep(func(d lookup.Details) bool { return s.sees(d.Object(route.Image)) }), hideLabels))
 	case "ImageInspect":
 		edit = reply.Member("Config", hideLabels)
 	case "VolumeList":
-		edit = reply.Member("Volumes", s.visible(route.Volume))
+		edit = reply.Member("Volumes", reply.Each(s.listedVolume()))
 	case "VolumeInspect", "VolumeCreate":
 		edit = hideLabels
 	case "NetworkList":
-		edit = reply.Chain(reply.Each(s.listedNetwork), s.renameDefaultNetwork)
+		edit = reply.Chain(reply.Each(reply.Func(s.listedNetwork)), s.renameDefaultNetwork())
 	case "NetworkInspect":
-		edit = reply.Chain(s.inspectedNetwork, s.renameDefaultNetwork)
+		edit = reply.Chain(reply.Func(s.inspectedNetwork), s.renameDefaultNetwork())
 	case "SystemInfo":
-		edit = s.ownCounts
+		edit = reply.Func(s.ownCounts)
 	case "SystemDataUsage":
-		edit = s.ownUsage
+		edit = reply.Func(s.ownUsage)
 	default:
 		return nil
 	}
 	return reply.Apply(response, edit)
 }
 
-// visible edits a list of objects.
-func (s *Scope) visible(kind route.Resource) reply.Edit {
-	return reply.Each(reply.Chain(reply.Keep(func(d lookup.Details) bool { return s.sees(d.Object(kind)) }), hideLabels))
+// listedVolume judges a volume by its owner's label as it takes that out, which spares a long list a second pass.
+func (s *Scope) listedVolume() reply.Edit {
+	own, owned := `"`+s.Tenant+`"`, false // A tenant's name has nothing to escape.
+	labels := maps.Clone(withoutOwners)
+	labels[OwnerLabel] = reply.Func(func(owner jsontext.Value) (jsontext.Value, error) {
+		owned = string(owner) == own
+		return nil, nil
+	})
+	return reply.If(reply.Member("Labels", labels), func() (keep bool) {
+		keep, owned = owned, false
+		return keep
+	})
 }
 
-func (s *Scope) renameDefaultNetwork(value jsontext.Value) (jsontext.Value, error) {
-	return bytes.ReplaceAll(value, []byte(`"`+defaultPrefix+s.Tenant+`"`), []byte(`"`+bridge+`"`)), nil
+func (s *Scope) renameDefaultNetwork() reply.Edit {
+	name := []byte(`"` + defaultPrefix + s.Tenant + `"`)
+	return reply.Func(func(value jsontext.Value) (jsontext.Value, error) {
+		if !bytes.Contains(value, name) {
+			return value, nil
+		}
+		return bytes.ReplaceAll(value, name, []byte(`"`+bridge+`"`)), nil
+	})
 }
 
 // nameNetworkMode undoes the pinning of a container's network.
@@ -71,14 +88,14 @@ func nameNetworkMode(value jsontext.Value) (jsontext.Value, error) {
 	if err := json.Unmarshal(value, &container); err != nil {
 		return nil, err
 	}
-	return reply.Member("HostConfig", reply.Member("NetworkMode", reply.Text(func(mode string) string {
+	return reply.Run(reply.Member("HostConfig", reply.Member("NetworkMode", reply.Text(func(mode string) string {
 		for name, endpoint := range container.NetworkSettings.Networks {
 			if mode != "" && endpoint.NetworkID == mode {
 				return name
 			}
 		}
 		return mode
-	})))(value)
+	}))), value)
 }
 
 // listedNetwork puts the tenant's default network in the place of Docker's, so that filters treat it alike.
@@ -92,22 +109,22 @@ func (s *Scope) listedNetwork(value jsontext.Value) (jsontext.Value, error) {
 			return nil, nil
 		}
 		s.Ledger.remember(s.Tenant, listed.Object(route.Network))
-		return hideLabels(value)
+		return reply.Run(hideLabels, value)
 	}
 	if err := s.Daemon.Get("/networks/"+defaultPrefix+s.Tenant, nil, &value); err != nil && !lookup.IsMissing(err) {
 		return nil, err
 	}
-	return reply.Chain(hideMembers, hideLabels)(value)
+	return reply.Run(reply.Chain(hideMembers, hideLabels), value)
 }
 
-var hideMembers = reply.Members(map[string]reply.Edit{"Containers": reply.Set(struct{}{}), "Status": reply.Remove})
+var hideMembers = reply.Members{"Containers": reply.Set(struct{}{}), "Status": reply.Remove}
 
 func (s *Scope) inspectedNetwork(value jsontext.Value) (jsontext.Value, error) {
 	var network lookup.Details
 	if err := json.Unmarshal(value, &network); err != nil || !s.owns(network.Object(route.Network)) {
-		return hideMembers(value)
+		return reply.Run(hideMembers, value)
 	}
-	return hideLabels(value)
+	return reply.Run(hideLabels, value)
 }
 
 // hideNameHolder replaces the daemon's message about a name that is taken, which gives the holder's id.

@@ -33,13 +33,13 @@ func (s *Scope) ownCounts(info jsontext.Value) (jsontext.Value, error) {
 			visible++
 		}
 	}
-	return reply.Members(map[string]reply.Edit{
+	return reply.Run(reply.Members{
 		"Containers":        reply.Set(len(containers)),
 		"ContainersRunning": reply.Set(states["running"]),
 		"ContainersPaused":  reply.Set(states["paused"]),
 		"ContainersStopped": reply.Set(len(containers) - states["running"] - states["paused"]),
 		"Images":            reply.Set(visible),
-	})(info)
+	}, info)
 }
 
 // usageItem is an image, container or volume in SystemDataUsage.
@@ -64,20 +64,20 @@ func (s *Scope) ownItems(kind route.Resource, sum *tally) reply.Edit {
 }
 
 func (s *Scope) ownGroup(kind route.Resource) reply.Edit {
-	return func(group jsontext.Value) (jsontext.Value, error) {
+	return reply.Func(func(group jsontext.Value) (jsontext.Value, error) {
 		var sum tally
-		return reply.Chain(reply.Member("Items", s.ownItems(kind, &sum)), func(group jsontext.Value) (jsontext.Value, error) {
-			return reply.Members(map[string]reply.Edit{
-				"Items": nil, "TotalCount": reply.Set(sum.count), "TotalSize": reply.Set(sum.size), "*": reply.Remove,
-			})(group)
-		})(group)
-	}
+		group, err := reply.Run(reply.Member("Items", s.ownItems(kind, &sum)), group)
+		if err != nil {
+			return nil, err
+		}
+		return reply.Run(reply.Members{"Items": nil, "TotalCount": reply.Set(sum.count), "TotalSize": reply.Set(sum.size), "*": reply.Remove}, group)
+	})
 }
 
 // ownUsage keeps only the members that it knows how to scope.
 func (s *Scope) ownUsage(usage jsontext.Value) (jsontext.Value, error) {
 	var images tally
-	usage, err := reply.Members(map[string]reply.Edit{
+	usage, err := reply.Run(reply.Members{
 		"Images":         s.ownItems(route.Image, &images),
 		"Containers":     s.ownItems(route.Container, &tally{}),
 		"Volumes":        s.ownItems(route.Volume, &tally{}),
@@ -87,9 +87,9 @@ func (s *Scope) ownUsage(usage jsontext.Value) (jsontext.Value, error) {
 		"BuildCache":     reply.Set([]struct{}{}),
 		"LayersSize":     nil,
 		"*":              reply.Remove,
-	})(usage)
+	}, usage)
 	if err != nil {
 		return nil, err
 	}
-	return reply.Chain(reply.Member("LayersSize", reply.Set(images.size)), s.renameDefaultNetwork)(usage)
+	return reply.Run(reply.Chain(reply.Member("LayersSize", reply.Set(images.size)), s.renameDefaultNetwork()), usage)
 }
