@@ -19,8 +19,6 @@ import (
 // largeBodies lets only a few be decoded and judged at once, in the whole process.
 var largeBodies = make(chan struct{}, 2)
 
-const largeBody = 64 << 10
-
 // exchange is one request on its way through.
 type exchange struct {
 	*connection
@@ -117,7 +115,7 @@ func (x *exchange) decode() (json []byte, err error) {
 			return nil, err
 		}
 	}
-	if len(json) > largeBody {
+	if len(json) > relay.LargeRequest {
 		largeBodies <- struct{}{}
 		x.doneJudging = sync.OnceFunc(func() { <-largeBodies })
 	}

@@ -47,7 +47,7 @@ var upgrades = map[route.Transfer]string{route.Raw: "tcp", route.WebSocket: "web
 
 func (x *exchange) message() (_ *relay.Message, err error) {
 	r := x.request
-	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer]}
+	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer], Live: r.Route.Transfer == route.Live}
 	if start, ok := r.Body.(*body.ExecStart); ok && start.Detach {
 		m.Upgrade = ""
 	}

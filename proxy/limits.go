@@ -2,9 +2,11 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -26,6 +28,39 @@ type allowance struct {
 	limits      *Limits
 	connections int
 	requests    *rate.Limiter
+	large       chan struct{}
+}
+
+// The large requests that may be in memory at once: those of one caller, and those of the whole process.
+const largePerCaller, largeInAll = 4, 32
+
+var largeRequests = make(chan struct{}, largeInAll)
+
+// room is a relay.Room. A caller waits for its own turn first, so that it cannot take everyone's.
+func (a *allowance) room(ctx context.Context, due time.Time) (leave func(), _ error) {
+	ctx, cancel := context.WithDeadline(ctx, due)
+	defer cancel()
+	wanted := []chan struct{}{largeRequests}
+	if a != nil {
+		wanted = []chan struct{}{a.large, largeRequests}
+	}
+	var held []chan struct{}
+	leave = func() {
+		for _, places := range held {
+			<-places
+		}
+	}
+	for _, places := range wanted {
+		select {
+		case places <- struct{}{}:
+			held = append(held, places)
+		case <-ctx.Done():
+			leave()
+			return nil, refusal.New(http.StatusTooManyRequests, "limit", "the limit of %d requests of over 64 KiB at once has been reached", cap(places)).
+				WithHint("try again when they have ended")
+		}
+	}
+	return leave, nil
 }
 
 func (l *Limits) connect(caller Caller) (*allowance, error) {
@@ -40,7 +75,7 @@ func (l *Limits) connect(caller Caller) (*allowance, error) {
 	}
 	a := l.callers[key]
 	if a == nil {
-		a = &allowance{limits: l, requests: rate.NewLimiter(rate.Limit(l.Rate), 5*l.Rate)}
+		a = &allowance{limits: l, requests: rate.NewLimiter(rate.Limit(l.Rate), 5*l.Rate), large: make(chan struct{}, largePerCaller)}
 		l.callers[key] = a
 	}
 	if l.Connections > 0 && a.connections >= l.Connections {

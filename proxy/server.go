@@ -89,12 +89,13 @@ func (s *Server) serveConn(conn net.Conn) {
 			s.config.Log.Error("serve a connection", "panic", panicked, "stack", string(debug.Stack()))
 		}
 	}()
-	c := &connection{Server: s, ctx: ctx, cut: cancel, client: relay.NewClient(conn), upstream: relay.NewUpstream(ctx, s.config.Dial)}
+	c := &connection{Server: s, ctx: ctx, cut: cancel, upstream: relay.NewUpstream(ctx, s.config.Dial)}
+	var allowance *allowance
+	c.client = relay.NewClient(conn, func(due time.Time) (func(), error) { return allowance.room(ctx, due) })
 	defer c.client.Close()
 	defer c.upstream.Close()
 
 	var unwelcome error
-	var allowance *allowance
 	if c.caller, unwelcome = s.config.Identify(conn); unwelcome != nil {
 		unwelcome = refusal.Forbidden("identity", "%v", unwelcome)
 	} else if allowance, unwelcome = s.config.Limits.connect(c.caller); unwelcome == nil {

@@ -7,10 +7,10 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const daemonHeaders = "Api-Version: 1.41\r\nContent-Type: application/json\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\n" +
@@ -53,9 +53,13 @@ func serveDaemon(socket string) error {
 	return err
 }
 
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, readSize) }}
+
 func (d mockDaemon) serve(conn net.Conn) {
 	defer conn.Close()
-	for reader := bufio.NewReader(conn); ; {
+	reader := readers.Get().(*bufio.Reader)
+	defer readers.Put(reader)
+	for reader.Reset(conn); ; {
 		in, err := http.ReadRequest(reader)
 		if err != nil || d.answer(conn, in) != nil || in.Close {
 			return
@@ -74,12 +78,10 @@ func (d mockDaemon) answer(conn net.Conn, in *http.Request) error {
 		}
 		reply = framed(http.StatusCreated, created(in.URL.Query().Get("name"), bytes.Contains(body, []byte(ownerLabel))))
 	case "export":
-		_, _ = io.WriteString(conn, chunkedHead) // A failure shows in the next write.
-		return writeChunked(conn, writeStream)
+		return writeStream(conn, []byte(chunkedHead), inChunks(block()), []byte(lastChunk))
 	case "attach":
-		_, _ = io.WriteString(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
 		in.Close = true
-		return writeStream(conn)
+		return writeStream(conn, []byte("HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n"), block(), nil)
 	case "archive":
 		reply = framed(http.StatusOK, fmt.Sprint(readArchive(in.Body)))
 	default:
@@ -104,25 +106,4 @@ func variantOf(query string) string {
 		return variant + "owned"
 	}
 	return variant
-}
-
-// writeChunked sends each piece with one system call.
-func writeChunked(conn net.Conn, write func(io.Writer) error) error {
-	buffered := bufio.NewWriterSize(conn, pieceSize+16)
-	chunks := httputil.NewChunkedWriter(buffered)
-	if err := write(flushing{chunks, buffered}); err != nil {
-		return err
-	}
-	_, _ = buffered.WriteString("0\r\n\r\n") // Flush reports a failure.
-	return buffered.Flush()
-}
-
-type flushing struct {
-	io.Writer
-	beneath *bufio.Writer
-}
-
-func (f flushing) Write(p []byte) (int, error) {
-	n, _ := f.Writer.Write(p) // Flush reports a failure.
-	return n, f.beneath.Flush()
 }

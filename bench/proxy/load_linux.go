@@ -19,6 +19,8 @@ import (
 // head follows a request's target.
 const head = " HTTP/1.1\r\nHost: api.moby.localhost\r\nUser-Agent: Docker-Client/29.5.0 (linux)\r\n"
 
+const readSize = 256 << 10
+
 type client struct {
 	net.Conn
 	reader *bufio.Reader
@@ -30,7 +32,7 @@ func dial(socket string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{Conn: conn, reader: bufio.NewReaderSize(conn, 64<<10)}, conn.SetDeadline(time.Now().Add(time.Minute))
+	return &client{Conn: conn, reader: bufio.NewReaderSize(conn, readSize)}, conn.SetDeadline(time.Now().Add(time.Minute))
 }
 
 func (c *client) send(request []byte) (*http.Response, error) {

@@ -2,54 +2,56 @@ package main
 
 import (
 	"archive/tar"
+	"bytes"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"bulkhead/bench/internal/measure"
 )
 
-// pieceSize is how much dockerd and its clients write at a time.
-const pieceSize = 32 << 10
+// A stream repeats one block. Framed, it comes in the chunks that dockerd and its clients write.
+const blockSize, chunkSize = 1 << 20, 32 << 10
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	block      = sync.OnceValue(func() []byte {
+		noise := make([]byte, blockSize)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It cannot fail.
+		return noise
+	})
+	streamSum = sync.OnceValue(func() uint32 {
+		sum := crc32.New(castagnoli)
+		_ = writeStream(sum, nil, block(), nil) // A hash takes everything.
+		return sum.Sum32()
+	})
+)
 
-func writeStream(w io.Writer) error {
-	noise := make([]byte, 2*pieceSize)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It cannot fail.
-	for n := range *streamMiB << 20 / pieceSize {
-		if _, err := w.Write(noise[n%pieceSize:][:pieceSize]); err != nil {
-			return err
-		}
+const lastChunk = "0\r\n\r\n"
+
+func inChunks(data []byte) (framed []byte) {
+	for chunk := range slices.Chunk(data, chunkSize) {
+		framed = fmt.Appendf(framed, "%x\r\n%s\r\n", len(chunk), chunk)
 	}
-	return nil
+	return framed
 }
 
-var streamSum = sync.OnceValue(func() uint32 {
-	sum := crc32.New(castagnoli)
-	_ = writeStream(sum) // A hash takes everything.
-	return sum.Sum32()
-})
+func writeStream(w io.Writer, start, block, end []byte) error {
+	pieces := net.Buffers(slices.Concat([][]byte{start}, slices.Repeat([][]byte{block}, *streamMiB), [][]byte{end}))
+	_, err := pieces.WriteTo(w)
+	return err
+}
 
 func checksum(r io.Reader) (uint32, error) {
 	sum := crc32.New(castagnoli)
 	_, err := io.CopyBuffer(sum, struct{ io.Reader }{r}, make([]byte, 256<<10))
 	return sum.Sum32(), err
-}
-
-func writeArchive(w io.Writer) error {
-	archive := tar.NewWriter(w)
-	if err := archive.WriteHeader(&tar.Header{Name: "data", Size: int64(*streamMiB) << 20}); err != nil {
-		return err
-	}
-	if err := writeStream(archive); err != nil {
-		return err
-	}
-	return archive.Close()
 }
 
 // readArchive returns the checksum of the first file.
@@ -93,8 +95,12 @@ func (c *client) readStream(request string, status int) error {
 }
 
 func upload(c *client, name string) error {
-	fmt.Fprint(c, "PUT /v1.41/containers/"+name+"/archive?path=/"+head+"Transfer-Encoding: chunked\r\n\r\n")
-	if err := writeChunked(c, writeArchive); err != nil {
+	var header bytes.Buffer
+	if err := tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "data", Size: int64(*streamMiB) * blockSize}); err != nil {
+		return err
+	}
+	start := fmt.Appendf(nil, "PUT /v1.41/containers/%s/archive?path=/%sTransfer-Encoding: chunked\r\n\r\n%s", name, head, inChunks(header.Bytes()))
+	if err := writeStream(c.Conn, start, inChunks(block()), append(inChunks(make([]byte, 1024)), lastChunk...)); err != nil {
 		return err
 	}
 	return c.expect(nil, http.StatusOK, fmt.Sprint(streamSum(), error(nil)))

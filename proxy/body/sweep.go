@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -31,7 +32,7 @@ func sweep(v reflect.Value, minor int) error {
 	case reflect.Struct:
 		return sweepStruct(v, v.Type(), minor)
 	case reflect.Slice, reflect.Map:
-		if element := v.Type().Elem().Kind(); element == reflect.String || element == reflect.Uint8 {
+		if !holdsStructs(v.Type()) {
 			return nil
 		}
 		for _, element := range v.Seq2() {
@@ -48,22 +49,19 @@ func sweepStruct(v reflect.Value, object reflect.Type, minor int) error {
 	if v.Type() == reflect.TypeFor[Rest]() {
 		return v.Addr().Interface().(*Rest).drain(object)
 	}
-	for i := range v.NumField() {
-		value := v.Field(i)
+	for _, field := range sweptFields(v.Type()) {
+		value, since, drop := v.Field(field.index), field.since, field.drop
 		if value.IsZero() {
 			continue
 		}
-		field := v.Type().Field(i)
-		added, drop := strings.CutSuffix(field.Tag.Get("since"), ",drop")
-		since, _ := strconv.Atoi(added) // No tag is version 0.
 		var err error
 		switch {
 		case minor < since && (drop || value.Kind() == reflect.Map && value.Len() == 0):
 			value.SetZero()
 		case minor < since:
-			err = refusal.Malformed("%s needs API 1.%d, and the request is for 1.%d, where Docker would ignore it", field.Name, since, minor).
+			err = refusal.Malformed("%s needs API 1.%d, and the request is for 1.%d, where Docker would ignore it", field.name, since, minor).
 				WithHint("leave it out, or upgrade Docker")
-		case field.Anonymous:
+		case field.embedded:
 			err = sweepStruct(value, object, minor)
 		default:
 			err = sweep(value, minor)
@@ -73,6 +71,37 @@ func sweepStruct(v reflect.Value, object reflect.Type, minor int) error {
 		}
 	}
 	return nil
+}
+
+type sweptField struct {
+	index, since   int
+	name           string
+	drop, embedded bool
+}
+
+var sweptByType sync.Map // reflect.Type to []sweptField
+
+// sweptFields are those of a struct that have a since tag, or may hold a Rest.
+func sweptFields(t reflect.Type) (fields []sweptField) {
+	if known, ok := sweptByType.Load(t); ok {
+		return known.([]sweptField)
+	}
+	for field := range t.Fields() {
+		added, drop := strings.CutSuffix(field.Tag.Get("since"), ",drop")
+		since, _ := strconv.Atoi(added) // No tag is version 0.
+		if since > 0 || holdsStructs(field.Type) {
+			fields = append(fields, sweptField{field.Index[0], since, field.Name, drop, field.Anonymous})
+		}
+	}
+	sweptByType.Store(t, fields)
+	return fields
+}
+
+func holdsStructs(t reflect.Type) bool {
+	if kind := t.Kind(); kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map {
+		return holdsStructs(t.Elem())
+	}
+	return t.Kind() == reflect.Struct && t.NumField() > 0
 }
 
 func (r *Rest) drain(object reflect.Type) error {

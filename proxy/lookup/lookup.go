@@ -2,16 +2,18 @@
 package lookup
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"bulkhead/proxy/body"
 	"bulkhead/proxy/relay"
@@ -73,6 +75,8 @@ func (d Daemon) Post(path string, in, out any) error {
 	return d.Call(&relay.Message{Method: http.MethodPost, Target: request.Target(d.Version, path, nil), JSON: data}, out)
 }
 
+var texts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // Call returns an *Error if the daemon answers with one.
 func (d Daemon) Call(m *relay.Message, out any) error {
 	response, err := d.Upstream.Send(m)
@@ -80,10 +84,13 @@ func (d Daemon) Call(m *relay.Message, out any) error {
 		return err
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	if err != nil {
+	text := texts.Get().(*bytes.Buffer)
+	defer texts.Put(text)
+	text.Reset()
+	if _, err := text.ReadFrom(response.Body); err != nil {
 		return &relay.GatewayError{Err: err}
 	}
+	data := text.Bytes()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		failure := &Error{Status: response.StatusCode, Message: response.Status}
 		_ = json.Unmarshal(data, failure) // Without a message, the status stands.
@@ -92,7 +99,7 @@ func (d Daemon) Call(m *relay.Message, out any) error {
 	if out == nil {
 		return nil
 	}
-	return json.Unmarshal(data, out)
+	return json.Unmarshal(data, out, jsontext.AllowDuplicateNames(true)) // The daemon writes none, and looking for them is slow.
 }
 
 // Object is a container, image, volume or network.

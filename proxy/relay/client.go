@@ -3,7 +3,6 @@ package relay
 import (
 	"bufio"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"strings"
@@ -24,57 +23,66 @@ const lingerTime = 10 * time.Second
 
 // Client is the connection from a Docker client.
 type Client struct {
-	conn    net.Conn
-	limited io.LimitedReader
-	reader  *bufio.Reader
+	conn   net.Conn
+	meter  meter
+	reader *bufio.Reader
 
 	request  *http.Request // the one being served
-	headDue  time.Time
 	served   bool
 	bodyRead bool
 	closing  bool
+
+	// These are kept so that a write allocates nothing.
+	pieces    net.Buffers
+	pieceRoom [4][]byte
 }
 
 // NewClient starts the time in which the first request's head must arrive.
-func NewClient(conn net.Conn) *Client {
-	c := &Client{conn: conn, limited: io.LimitedReader{R: conn}}
-	c.reader = bufio.NewReader(&c.limited)
-	c.awaitHead()
+func NewClient(conn net.Conn, room Room) *Client {
+	c := &Client{conn: conn, meter: meter{from: conn, room: room}}
+	c.reader = bufio.NewReader(&c.meter)
+	c.allow(HeadTimeout)
 	return c
 }
 
-func (c *Client) awaitHead() {
-	c.headDue = time.Now().Add(HeadTimeout)
-	_ = c.conn.SetReadDeadline(c.headDue) // A failure shows in the next read.
+// allow sets the time for the part of a request that is to be held in memory.
+func (c *Client) allow(timeout time.Duration) {
+	c.meter.due, c.meter.off = time.Now().Add(timeout), false
+	_ = c.conn.SetReadDeadline(c.meter.due) // A failure shows in the next read.
+}
+
+func (c *Client) liftLimits() {
+	c.meter.off, c.meter.inHead = true, false
+	_ = c.conn.SetReadDeadline(time.Time{})
 }
 
 // Next reads the head of the next request. It returns io.EOF when the connection is finished.
 // Any other error is a refusal, to be sent as the last reply.
 func (c *Client) Next() (*http.Request, error) {
-	if c.closing {
+	if c.meter.giveBack(); c.closing {
 		return nil, io.EOF
 	}
-	c.request, c.closing, c.limited.N = nil, true, MaxHeadSize
+	c.request, c.closing = nil, true
 	if _, err := c.reader.Peek(1); err != nil {
 		return nil, io.EOF
 	}
 	if c.served { // Between requests a client may idle for as long as it likes.
-		c.awaitHead()
+		c.allow(HeadTimeout)
 	}
-	c.served = true
+	c.served, c.meter.inHead, c.meter.taken = true, true, c.reader.Buffered()
 	request, err := http.ReadRequest(c.reader)
 	switch {
-	case err != nil && c.limited.N == 0:
-		return nil, refusal.New(http.StatusRequestHeaderFieldsTooLarge, "limit", "the request's path, query and headers are over the limit of 1 MiB")
-	case err != nil && time.Now().After(c.headDue): // The parser calls a line cut short malformed.
+	case c.meter.refused != nil:
+		return nil, c.meter.refused
+	case err != nil && time.Now().After(c.meter.due): // The parser calls a line cut short malformed.
 		return nil, refusal.New(http.StatusRequestTimeout, "limit", "the request's head took over the limit of %s", HeadTimeout)
 	case err != nil: // Its text could quote a login header.
 		return nil, refusal.Malformed("the request is not valid HTTP/1.1")
 	case request.ProtoMajor != 1:
 		return nil, refusal.New(http.StatusHTTPVersionNotSupported, "http2", "the proxy speaks HTTP/1.1 only")
 	}
-	_ = c.conn.SetReadDeadline(time.Time{})
-	c.request, c.limited.N = request, math.MaxInt64
+	c.liftLimits()
+	c.request = request
 	c.bodyRead, c.closing = request.ContentLength == 0, request.Close || request.ProtoMinor == 0
 	return request, nil
 }
@@ -82,6 +90,7 @@ func (c *Client) Next() (*http.Request, error) {
 // Upload returns the request's body as a stream. The connection ends with the reply.
 func (c *Client) Upload() io.Reader {
 	c.invite()
+	c.meter.from = bufio.NewReaderSize(c.conn, bulkSize)
 	return c.request.Body
 }
 
@@ -94,11 +103,13 @@ func (c *Client) ReadBody(limit int64) ([]byte, error) {
 	var err error
 	if c.request.ContentLength <= limit {
 		c.invite()
-		_ = c.conn.SetReadDeadline(time.Now().Add(BodyTimeout))
+		c.allow(BodyTimeout)
 		data, err = io.ReadAll(io.LimitReader(c.request.Body, limit+1))
-		_ = c.conn.SetReadDeadline(time.Time{})
+		c.liftLimits()
 	}
 	switch {
+	case c.meter.refused != nil:
+		return nil, c.meter.refused
 	case max(c.request.ContentLength, int64(len(data))) > limit:
 		return nil, refusal.New(http.StatusRequestEntityTooLarge, "limit", "the request's body is over the limit of %d MiB", limit>>20)
 	case err != nil:
@@ -119,7 +130,7 @@ func (c *Client) EndAfterReply() { c.closing = true }
 
 // Close ends the connection. Closing with unread data would reset it, and the client could lose the last reply.
 func (c *Client) Close() {
-	if closeWrite(c.conn) {
+	if c.meter.giveBack(); closeWrite(c.conn) {
 		_ = c.conn.SetReadDeadline(time.Now().Add(lingerTime))
 		_, _ = io.Copy(io.Discard, c.conn)
 	}

@@ -3,22 +3,13 @@ package relay
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"strconv"
 	"sync"
 	"time"
 )
-
-// A thousand quiet streams each hold a small buffer. Bulk transfers want a large one.
-var smallBuffers, largeBuffers = bufferPool(16 << 10), bufferPool(128 << 10)
-
-func bufferPool(size int) *sync.Pool {
-	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
-}
 
 // ReplyJSON sends a reply that the proxy makes itself. The Go client reads an error only under this exact content type.
 func (c *Client) ReplyJSON(status int, body []byte) {
@@ -54,6 +45,7 @@ func (c *Client) Stream(response *http.Response, from *Upstream, bulk bool) {
 	buffers := smallBuffers
 	if bulk {
 		buffers = largeBuffers
+		widen(c.conn)
 	}
 	c.send(response, buffers, true)
 	if !c.closing {
@@ -68,7 +60,9 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 	c.closing = c.closing || !c.bodyRead
 	if c.request != nil && c.request.Method == http.MethodHead ||
 		response.StatusCode == http.StatusNoContent || response.StatusCode == http.StatusNotModified {
-		c.write(c.head(response, ""))
+		head := c.head(response)
+		defer head.free()
+		c.write(head.Bytes())
 		return
 	}
 	buffer := buffers.Get().(*[]byte)
@@ -81,28 +75,38 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 			length = int64(n)
 		}
 	}
-	framing, chunked := "", length < 0 && c.request.ProtoMinor > 0
-	if chunked {
-		framing = "Transfer-Encoding: chunked\r\n"
-	} else if length >= 0 {
-		framing = "Content-Length: " + strconv.FormatInt(length, 10) + "\r\n"
+	var head *head
+	chunked := length < 0 && c.request.ProtoMinor > 0
+	switch {
+	case chunked:
+		head = c.head(response, "Transfer-Encoding: chunked\r\n")
+	case length >= 0:
+		head = c.head(response, "Content-Length: ", strconv.FormatInt(length, 10), "\r\n")
+	default:
+		head = c.head(response)
 	}
-	for pieces := [][]byte{c.head(response, framing)}; ; pieces = pieces[:0] {
-		if data := (*buffer)[:n]; n > 0 && chunked {
-			pieces = append(pieces, fmt.Appendf(nil, "%x\r\n", n), data, []byte("\r\n"))
-		} else if n > 0 {
-			pieces = append(pieces, data)
+	defer head.free()
+	for {
+		var end []byte
+		if n > 0 && chunked {
+			head.Write(strconv.AppendInt(head.AvailableBuffer(), int64(n), 16))
+			head.add("\r\n")
+			end = lineEnd
 		}
+		var last []byte
 		if errors.Is(err, io.EOF) && chunked {
-			pieces = append(pieces, []byte("0\r\n\r\n"))
+			last = lastChunk
 		}
-		if !c.write(pieces...) || err != nil {
+		if !c.write(head.Bytes(), (*buffer)[:n], end, last) || err != nil {
 			c.closing = c.closing || !errors.Is(err, io.EOF)
 			return
 		}
+		head.Reset()
 		n, err = response.Body.Read(*buffer)
 	}
 }
+
+var lineEnd, lastChunk = []byte("\r\n"), []byte("0\r\n\r\n")
 
 // fill differs from io.ReadFull in telling a body's end from a broken connection.
 func fill(r io.Reader, buffer []byte) (n int, err error) {
@@ -115,27 +119,25 @@ func fill(r io.Reader, buffer []byte) (n int, err error) {
 }
 
 func (c *Client) write(pieces ...[]byte) bool {
-	_, err := (*net.Buffers)(&pieces).WriteTo(c.conn)
+	c.pieces = c.pieceRoom[:0]
+	for _, piece := range pieces {
+		if len(piece) > 0 {
+			c.pieces = append(c.pieces, piece)
+		}
+	}
+	_, err := c.pieces.WriteTo(c.conn)
 	c.closing = c.closing || err != nil
 	return err == nil
 }
 
-var hopHeaders = map[string]bool{"Connection": true, "Keep-Alive": true, "Transfer-Encoding": true, "Upgrade": true, "Trailer": true}
-
-func (c *Client) head(response *http.Response, framing string) []byte {
-	if framing != "" {
-		response.Header.Del("Content-Length")
+func (c *Client) head(response *http.Response, framing ...string) *head {
+	if len(framing) > 0 {
+		delete(response.Header, "Content-Length")
 	}
-	if c.closing {
-		framing += "Connection: close\r\n"
+	head := replyHead(response.StatusCode, response.Header)
+	if head.add(framing...); c.closing {
+		head.add("Connection: close\r\n")
 	}
-	return formatHead(response.StatusCode, response.Header, framing)
-}
-
-func formatHead(status int, header http.Header, extra string) []byte {
-	head := bytes.NewBuffer(make([]byte, 0, 512))
-	fmt.Fprintf(head, "HTTP/1.1 %d %s\r\n", status, http.StatusText(status))
-	_ = header.WriteSubset(head, hopHeaders) // A buffer takes everything.
-	head.WriteString(extra + "\r\n")
-	return head.Bytes()
+	head.add("\r\n")
+	return head
 }

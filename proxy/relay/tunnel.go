@@ -15,11 +15,15 @@ const hangUpCheck = 2 * time.Second
 // A client that asked for no upgrade gets the 200 that the daemon would have given it.
 func (c *Client) Tunnel(response *http.Response, to *Upstream) {
 	c.closing = true
-	head := formatHead(http.StatusOK, response.Header, "")
-	if c.request.Header.Get("Upgrade") != "" {
-		head = formatHead(response.StatusCode, response.Header, "Connection: Upgrade\r\nUpgrade: "+response.Header.Get("Upgrade")+"\r\n")
+	var head *head
+	if c.request.Header.Get("Upgrade") == "" {
+		head = replyHead(http.StatusOK, response.Header)
+	} else {
+		head = replyHead(response.StatusCode, response.Header)
+		head.add("Connection: Upgrade\r\nUpgrade: ", response.Header.Get("Upgrade"), "\r\n")
 	}
-	if !c.write(head) {
+	defer head.free()
+	if !c.write(head.Bytes(), lineEnd) {
 		return
 	}
 	done := make(chan struct{})

@@ -5,13 +5,13 @@ package relay
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strconv"
 	"time"
 )
 
@@ -27,6 +27,7 @@ type Message struct {
 	Header         http.Header
 	Upgrade        string // the protocol to ask for
 	JSON           []byte
+	Live           bool // whether the reply may stay quiet for long
 	// Upload writes a tar while the reply is read. If it fails, the daemon sees a broken request.
 	Upload func(io.Writer) error
 }
@@ -44,7 +45,7 @@ type Upstream struct {
 	dial Dialer
 
 	conn     net.Conn
-	reader   *bufio.Reader
+	reader   *bufio.Reader // of the last reply that could begin a tunnel
 	unwatch  func() bool
 	reusable bool
 	lastUsed time.Time
@@ -65,7 +66,7 @@ func (u *Upstream) Close() {
 	if u.conn != nil {
 		u.unwatch()
 		u.conn.Close()
-		u.conn, u.Version = nil, 0
+		u.conn, u.reader, u.Version = nil, nil, 0
 	}
 }
 
@@ -74,7 +75,7 @@ func (u *Upstream) connect() error {
 	if err != nil {
 		return &GatewayError{err}
 	}
-	u.conn, u.reader = conn, bufio.NewReader(conn)
+	u.conn = conn
 	u.unwatch = context.AfterFunc(u.ctx, func() { conn.Close() })
 	return nil
 }
@@ -93,7 +94,7 @@ func (u *Upstream) Send(m *Message) (*http.Response, error) {
 				return nil, err
 			}
 		}
-		written, err := u.conn.Write(m.head())
+		written, err := m.writeTo(u.conn)
 		if err == nil {
 			var response *http.Response
 			if response, err = u.receive(m); err == nil {
@@ -115,22 +116,23 @@ func (u *Upstream) Send(m *Message) (*http.Response, error) {
 	}
 }
 
-func (m *Message) head() []byte {
-	head := bytes.NewBuffer(make([]byte, 0, 256+len(m.Target)+len(m.JSON)))
-	head.WriteString(m.Method + " " + m.Target + " HTTP/1.1\r\nHost: docker\r\n")
-	_ = m.Header.Write(head) // A buffer takes everything.
+func (m *Message) writeTo(conn net.Conn) (int, error) {
+	head := newHead()
+	defer head.free()
+	head.add(m.Method, " ", m.Target, " HTTP/1.1\r\nHost: docker\r\n")
+	head.addHeader(m.Header)
 	if m.Upgrade != "" {
-		head.WriteString("Connection: Upgrade\r\nUpgrade: " + m.Upgrade + "\r\n")
+		head.add("Connection: Upgrade\r\nUpgrade: ", m.Upgrade, "\r\n")
 	}
 	switch {
 	case m.Upload != nil:
 		head.WriteString("Content-Type: application/x-tar\r\nTransfer-Encoding: chunked\r\n")
 	case len(m.JSON) > 0:
-		fmt.Fprintf(head, "Content-Type: application/json\r\nContent-Length: %d\r\n", len(m.JSON))
+		head.add("Content-Type: application/json\r\nContent-Length: ", strconv.Itoa(len(m.JSON)), "\r\n")
 	}
 	head.WriteString("\r\n")
 	head.Write(m.JSON)
-	return head.Bytes()
+	return conn.Write(head.Bytes())
 }
 
 func (u *Upstream) receive(m *Message) (*http.Response, error) {
@@ -138,11 +140,23 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 		u.uploaded = make(chan error, 1)
 		go upload(u.conn, m.Upload, u.uploaded)
 	}
-	response, err := http.ReadResponse(u.reader, &http.Request{Method: m.Method})
+	var reader *bufio.Reader
+	if m.Live || m.Upload != nil || m.Upgrade != "" {
+		reader = bufio.NewReader(u.conn)
+		u.reader = reader
+	} else {
+		reader = largeReaders.Get().(*bufio.Reader)
+		reader.Reset(u.conn)
+	}
+	var asked *http.Request // Only a HEAD changes how the reply is read.
+	if m.Method == http.MethodHead {
+		asked = &http.Request{Method: m.Method}
+	}
+	response, err := http.ReadResponse(reader, asked)
 	if err != nil {
 		return nil, err
 	}
-	body := &replyBody{Reader: response.Body, upstream: u, keep: !response.Close && m.Upload == nil && m.Upgrade == ""}
+	body := &replyBody{Reader: response.Body, upstream: u, from: reader, keep: !response.Close && m.Upload == nil && m.Upgrade == ""}
 	if response.Body == http.NoBody {
 		body.finish()
 	}
@@ -152,7 +166,8 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 
 // upload leaves the connection open after a failed write, because the daemon's reply may say why it stopped reading.
 func upload(conn net.Conn, write func(io.Writer) error, result chan<- error) {
-	buffered := bufio.NewWriterSize(conn, 64<<10)
+	widen(conn)
+	buffered := bufio.NewWriterSize(conn, bulkSize)
 	chunks := httputil.NewChunkedWriter(buffered)
 	err := func() (err error) {
 		defer func() {
@@ -179,10 +194,14 @@ func upload(conn net.Conn, write func(io.Writer) error, result chan<- error) {
 type replyBody struct {
 	io.Reader
 	upstream *Upstream
+	from     *bufio.Reader
 	keep     bool
 }
 
 func (b *replyBody) Read(p []byte) (int, error) {
+	if b.Reader == nil {
+		return 0, io.EOF
+	}
 	n, err := b.Reader.Read(p)
 	if err == io.EOF {
 		b.finish()
@@ -190,5 +209,12 @@ func (b *replyBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *replyBody) finish()      { b.upstream.reusable, b.upstream.lastUsed = b.keep, time.Now() }
+func (b *replyBody) finish() {
+	u := b.upstream
+	b.Reader, u.reusable, u.lastUsed = nil, b.keep && b.from.Buffered() == 0, time.Now()
+	if b.from.Size() == bulkSize {
+		largeReaders.Put(b.from)
+	}
+}
+
 func (b *replyBody) Close() error { return nil }

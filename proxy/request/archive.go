@@ -16,11 +16,14 @@ import (
 // from the container's own files (CVE-2026-41567), so they must never get a compressed one.
 type Archive struct {
 	*tar.Writer
-	begun bool
+	begun  bool
+	buffer []byte
 }
 
 // NewArchive returns an empty archive. Until its Close, a daemon cannot take it for complete.
-func NewArchive(w io.Writer) *Archive { return &Archive{Writer: tar.NewWriter(&plainStart{Writer: w})} }
+func NewArchive(w io.Writer) *Archive {
+	return &Archive{Writer: tar.NewWriter(&plainStart{Writer: w}), buffer: make([]byte, 32<<10)}
+}
 
 // plainStart checks the bytes themselves, since a PAX header or a long name
 // makes a tar begin with something other than its first entry's name.
@@ -43,6 +46,8 @@ func decompress(upload io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReader(upload)
 	start, _ := buffered.Peek(magicSize) // A broken upload fails at its next read.
 	switch compression.Detect(start) {
+	case compression.None:
+		return io.NopCloser(buffered), nil
 	case compression.Xz:
 		return nil, errors.New("xz is not supported")
 	case compression.Zstd:
@@ -70,7 +75,7 @@ func (a *Archive) Add(header *tar.Header, content io.Reader) error {
 	if err := a.WriteHeader(header); err != nil {
 		return err
 	}
-	_, err := io.Copy(a, content)
+	_, err := io.CopyBuffer(a, content, a.buffer)
 	return err
 }
 

@@ -106,24 +106,6 @@ func parseParam(param route.Param, values []string) (any, error) {
 	return decoded.Elem().Interface(), err
 }
 
-// parseFilters reads both encodings: {"label":["a"]} and {"label":{"a":true}}.
-func parseFilters(data []byte) (route.Filters, error) {
-	filters := route.Filters{}
-	var lists map[string][]string
-	if body.Decode(data, &lists, route.Newest) == nil {
-		for name, list := range lists {
-			filters[name] = slices.Compact(slices.Sorted(slices.Values(list)))
-		}
-		return filters, nil
-	}
-	var sets map[string]map[string]bool
-	err := body.Decode(data, &sets, route.Newest)
-	for name, set := range sets {
-		filters[name] = slices.Sorted(maps.Keys(set))
-	}
-	return filters, err
-}
-
 func (p Params) encode() (url.Values, error) {
 	query := make(url.Values, len(p))
 	for name, value := range p {
@@ -146,19 +128,4 @@ func (p Params) encode() (url.Values, error) {
 		}
 	}
 	return query, nil
-}
-
-func encodeJSON(value any) ([]byte, error) {
-	filters, ok := value.(route.Filters)
-	if !ok {
-		return body.Encode(value)
-	}
-	sets := make(map[string]map[string]bool, len(filters))
-	for name, list := range filters {
-		sets[name] = map[string]bool{}
-		for _, item := range list {
-			sets[name][item] = true
-		}
-	}
-	return body.Encode(sets)
 }

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"path"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,7 +27,15 @@ type Request struct {
 	Body    any         // a pointer to the route's body type, or nil
 }
 
-var versionPrefix = regexp.MustCompile(`^/v[0-9.]+/`)
+// versionPrefix returns the start of a path that is like /v1.41/, or "".
+func versionPrefix(path string) string {
+	if digits, ok := strings.CutPrefix(path, "/v"); ok {
+		if rest := strings.TrimLeft(digits, "0123456789."); rest != digits && strings.HasPrefix(rest, "/") {
+			return path[:len(path)-len(rest)+1]
+		}
+	}
+	return ""
+}
 
 // Parse decodes a request's head. With an error, the result still holds the route if it is known.
 func Parse(in *http.Request) (*Request, error) {
@@ -37,7 +44,7 @@ func Parse(in *http.Request) (*Request, error) {
 		return r, refusal.Malformed("the request's target must be a path")
 	}
 	rest := in.URL.Path
-	if prefix := versionPrefix.FindString(rest); prefix != "" {
+	if prefix := versionPrefix(rest); prefix != "" {
 		var err error
 		if r.Version, err = ParseVersion(prefix[2 : len(prefix)-1]); err != nil {
 			return r, err
@@ -155,5 +162,8 @@ func (r *Request) Subject() string {
 	if name == "" && r.Route.Resource == route.Build {
 		name = strings.Join(r.Params.List("t"), " ")
 	}
-	return fmt.Sprintf("%.512s", name)
+	if len(name) > 512 {
+		return fmt.Sprintf("%.512s", name)
+	}
+	return name
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -33,11 +34,16 @@ type runner struct {
 	switches map[string]any                   // the data of the preset tecnativa
 }
 
+// ballast is never touched, so it takes no memory. It counts as heap, and thus lets that much more garbage
+// gather between collections, each of which walks the compiled policies. A higher GOGC would multiply the peak.
+const ballast = 16 << 20
+
 // Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener is sound.
 func Run(ctx context.Context, o *Options) (err error) {
 	r := &runner{Options: o, ledger: tenant.NewLedger()}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
+	defer runtime.KeepAlive(make([]byte, ballast))
 	if r.upstream, err = parseAddress(o.Upstream); err != nil || r.upstream.network == "fd" {
 		return fmt.Errorf("--upstream %q is not of the form unix:///PATH or tcp://HOST:PORT", o.Upstream)
 	}
