@@ -1,0 +1,21 @@
+package measure
+
+import (
+	"log"
+	"testing"
+)
+
+// Fixtures lets a benchmark use the tests' images and servers, which keep their files in dir.
+// A failure panics, so that Main still clears up.
+func Fixtures(dir string) testing.TB { return fixtures{dir: dir} }
+
+type fixtures struct {
+	testing.TB
+	dir string
+}
+
+func (fixtures) Helper()                           {}
+func (fixtures) Cleanup(func())                    {} // The private host ends with the benchmark.
+func (fixtures) Fatal(args ...any)                 { log.Panic(args...) }
+func (fixtures) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
+func (f fixtures) TempDir() string                 { return f.dir }
