@@ -2,8 +2,8 @@ package api
 
 // RepoApply carries reviewed files from a fork to its parent.
 var RepoApply = Operation[ApplyParams, Applied]{Info{
-	Name: "repo.apply", Effect: Destroys, Summary: "Carry the files that a diff showed from a fork to its parent; for people only",
-	Details: "If a path has changed on both sides, nothing is carried. Hook files, compose files, Dockerfiles, .env files, symlinks, " +
+	Name: "repo.apply", Effect: Destroys, Summary: "Copy a fork's reviewed file changes to its parent",
+	Details: "Only a person can, never an agent. If a path has changed on both sides, nothing is carried. Hook files, compose files, Dockerfiles, .env files, symlinks, " +
 		"setuid files and what containers write to are carried only when named; .git never is. Volumes, images and containers " +
 		"stay where they are, and `repo up` is a separate step.",
 	Example: "bulkhead repo apply --name shop:try --digest DIGEST --rehearse\nbulkhead repo apply --name shop:try --digest DIGEST web/www compose.yaml",
@@ -12,8 +12,8 @@ var RepoApply = Operation[ApplyParams, Applied]{Info{
 // ApplyParams are the parameters of RepoApply.
 type ApplyParams struct {
 	Named
-	Digest   string   `json:"digest" required:"" help:"the digest that the diff printed"`
-	Path     []string `json:"path" help:"carry only this file or folder; these can also follow the repo as arguments"`
+	Digest   string   `json:"digest" required:"" help:"the digest that repo diff printed, so that only what was reviewed is carried"`
+	Path     []string `json:"path" help:"carry only this file or folder, as PATH does"`
 	Rehearse bool     `json:"rehearse" help:"leave the parent alone, and try the apply and then up on a fresh fork of it"`
 	Keep     bool     `json:"keep" help:"keep the rehearsal's fork for a day, even if all went well"`
 }

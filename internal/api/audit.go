@@ -8,8 +8,9 @@ var (
 		Example: "bulkhead audit log --repo shop:try --since 2h\nbulkhead audit log --caller agent --verdict denied --follow",
 	}}
 	AuditVerify = Operation[VerifyParams, Verified]{Info{
-		Name: "audit.verify", Effect: Reads, Summary: "Check that no record was edited, removed or cut off",
+		Name: "audit.verify", Effect: Reads, Summary: "Check that no audit record was edited, removed or cut off",
 		Details: "Root can rewrite the whole log. To find that too, keep the head that this prints on another machine, and give it to a later check.",
+		Example: "bulkhead audit verify",
 	}}
 )
 
@@ -17,8 +18,8 @@ var (
 type AuditParams struct {
 	Repo    string `json:"repo" short:"r" help:"only records about this repo, which need not exist any more"`
 	Caller  string `json:"caller" help:"only calls by this user, uid or tenant, or by any agent or any person (the words agent and person)"`
-	Verdict string `json:"verdict" help:"only records that are allowed, denied or failed"`
-	Since   string `json:"since" help:"only records from this time on: an age such as 2h, a date, or an RFC 3339 time"`
+	Verdict string `json:"verdict" help:"only records that are allowed, denied, would-deny or failed"`
+	Since   string `json:"since" help:"only records from this time on: an age such as 2h or 7d, a date, or an RFC 3339 time"`
 	Until   string `json:"until" help:"only records before this time"`
 	Follow  bool   `json:"follow" short:"f" help:"go on with new records until interrupted; with -o json, print one a line"`
 }

@@ -6,7 +6,7 @@ import "time"
 var (
 	RepoBackup = Operation[BackupParams, BackupResult]{Info{
 		Name: "repo.backup", Effect: Changes, Summary: "Copy a running grand, with its secrets and settings, to a restic repository",
-		Details: "Only root can give --to or --keep. The password comes from RESTIC_PASSWORD or RESTIC_PASSWORD_FILE, and the store's\n" +
+		Details: "Only root can give --to or --keep. The password comes from RESTIC_PASSWORD or RESTIC_PASSWORD_FILE, and the store's " +
 			"credentials from restic's usual variables. After one good backup they are remembered. Keep the password elsewhere too.",
 		Example: "RESTIC_PASSWORD_FILE=/root/password bulkhead repo backup --name shop --to sftp:vault:/srv/backups\n" +
 			"systemctl enable --now bulkhead-backup@shop.timer",
@@ -20,7 +20,7 @@ var (
 		Example: "bulkhead repo backup verify --name shop",
 	}}
 	RepoRestore = Operation[RestoreParams, RestoredBackup]{Info{
-		Name: "repo.restore", Effect: Changes, Summary: "Make a stopped grand of a backup, on this machine or a new one",
+		Name: "repo.restore", Effect: Changes, Summary: "Restore a backup as a new, stopped grand, on this machine or another",
 		Details: "Only root can. It needs only the store and its password, and never replaces a repo.",
 		Example: "RESTIC_PASSWORD_FILE=/root/password bulkhead repo restore --name shop --from sftp:vault:/srv/backups",
 	}}
@@ -30,7 +30,7 @@ var (
 type BackupParams struct {
 	Named
 	To   string `json:"to" help:"the restic repository, which is made if need be (default: the last one)"`
-	Keep string `json:"keep" help:"how many daily, weekly, monthly and yearly backups stay, or all (at first 7d,4w,6m)"`
+	Keep string `json:"keep" help:"how many daily, weekly, monthly and yearly backups stay, or all (default: as before, or 7d,4w,6m)"`
 }
 
 // AuditTarget implements Described.

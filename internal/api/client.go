@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -28,6 +29,8 @@ func (op Operation[Params, Result]) Call(ctx context.Context, conn io.ReadWriteC
 		conn.Close()
 		return result, err
 	}
+	stdout := &watched{Writer: cmp.Or(with.Stdout, io.Discard)}
+	with.Stdout = stdout
 	answer, err := exchange(ctx, conn, Request{Version, op.Name, encoded, with.Agent}, with)
 	switch {
 	case err != nil:
@@ -35,6 +38,8 @@ func (op Operation[Params, Result]) Call(ctx context.Context, conn io.ReadWriteC
 			Try("The next daemon finishes or undoes it; see where things stand", "bulkhead", "repo", "list")
 	case answer.Error != nil:
 		return result, answer.Error
+	case stdout.err != nil:
+		return result, Errorf(CodeFailed, "the command has ended, but some of its output is lost: %v", stdout.err).Try("Send the output to a place that has room for it")
 	default:
 		return result, json.Unmarshal(answer.Data, &result)
 	}
@@ -98,6 +103,17 @@ func sendEvents(ctx context.Context, sender *json.Encoder, events <-chan Event, 
 			return
 		}
 	}
+}
+
+// watched remembers a failure to write.
+type watched struct {
+	io.Writer
+	err error
+}
+
+func (w *watched) Write(p []byte) (n int, _ error) {
+	n, w.err = w.Writer.Write(p)
+	return n, w.err
 }
 
 // deliver reads from to its end, even when to takes no more.

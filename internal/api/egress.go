@@ -11,7 +11,7 @@ const destinations = "A destination is NAME, *.DOMAIN or an address, with :PORT 
 // The operations on egress.
 var (
 	EgressAllow = Operation[EgressChange, Egress]{Info{
-		Name: "egress.allow", Effect: Changes, Summary: "Let a fork reach more destinations", Details: destinations,
+		Name: "egress.allow", Effect: Changes, Summary: "Let a fork connect to more outside hosts", Details: destinations,
 		Example: "bulkhead egress allow shop:try api.example.com:443 '*.example.org' @registries",
 	}}
 	EgressDeny = Operation[EgressChange, Egress]{Info{
@@ -22,7 +22,7 @@ var (
 	EgressLimit = Operation[EgressLimitParams, Egress]{Info{
 		Name: "egress.limit", Effect: Changes, Summary: "Set what a repo's forks reach by default, and at most",
 		Details: "New forks start with the default, and an agent cannot go past it. Nobody goes past the ceiling, in running forks either. " +
-			"Give none for an empty list, and host to go back to config.toml.\n\n" + destinations,
+			"Either list can be the word none, to empty it, or host, to take that of config.toml again.\n\n" + destinations,
 		Example: "bulkhead egress limit shop --default @registries --ceiling @registries --ceiling '*.example.com'",
 	}}
 	EgressLog = Operation[Named, EgressReport]{Info{
@@ -40,7 +40,7 @@ const (
 // EgressChange is the parameters of EgressAllow and EgressDeny.
 type EgressChange struct {
 	Named
-	To []string `json:"to" help:"a destination; these can also follow the repo as arguments"`
+	To []string `json:"to" help:"a destination, instead of as an argument"`
 }
 
 // AuditTarget implements Described.

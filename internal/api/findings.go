@@ -16,12 +16,12 @@ var (
 		Example: "bulkhead repo secret scan --name shop",
 	}}
 	SecretAccept = Operation[AcceptParams, Findings]{Info{
-		Name: "repo.secret.accept", Effect: Changes, Summary: "Let forks have what a scan found",
+		Name: "repo.secret.accept", Effect: Changes, Summary: "Accept findings of a scan as harmless for forks to have",
 		Details: "A finding is open again once its value changes.",
 		Example: "bulkhead repo secret accept --name shop --id 3f2a9c1e",
 	}}
 	SecretMask = Operation[MaskParams, Masks]{Info{
-		Name: "repo.secret.mask", Effect: Changes, Summary: "Name the files that are empty in new forks, or list them",
+		Name: "repo.secret.mask", Effect: Changes, Summary: "Choose files that new forks get empty, or list those chosen",
 		Example: "bulkhead repo secret mask --name shop --path acme.json --path 'certs/*.key' --path volume:shop_caddy/keys",
 	}}
 )
@@ -74,7 +74,7 @@ type Finding struct {
 // AcceptParams are the parameters of SecretAccept.
 type AcceptParams struct {
 	Named
-	ID    []string `json:"id" help:"accept this finding"`
+	ID    []string `json:"id" help:"accept the finding with this id, from the scan"`
 	All   bool     `json:"all" help:"accept every open finding"`
 	Reset bool     `json:"reset" help:"first take back all that was accepted"`
 }
@@ -88,9 +88,9 @@ func (p AcceptParams) AuditTarget() string {
 type MaskParams struct {
 	Named
 	Path     []string `json:"path" help:"a file, folder or glob in the repo's folder, or volume:NAME/PATH"`
-	Remove   bool     `json:"remove" help:"take the paths off the list"`
+	Remove   bool     `json:"remove" help:"take the paths of --path off the list"`
 	KeepLogs bool     `json:"keep_logs" help:"let new forks have the containers' logs and health output"`
-	DropLogs bool     `json:"drop_logs" help:"take that back"`
+	DropLogs bool     `json:"drop_logs" help:"undo --keep-logs"`
 }
 
 // AuditTarget implements Described.

@@ -9,10 +9,10 @@ var (
 		Example: "bulkhead repo key export --name shop > shop.key",
 	}}
 	HostKeyStatus = Operation[None, HostKey]{Info{
-		Name: "host-key.status", Effect: Reads, Summary: "Show what holds the host key, and whether it is locked",
+		Name: "host-key.status", Effect: Reads, Summary: "Show how the host key is protected, and whether it is locked",
 	}}
 	HostKeySet = Operation[HostKeyParams, HostKey]{Info{
-		Name: "host-key.set", Effect: Changes, Summary: "Choose what holds the host key",
+		Name: "host-key.set", Effect: Changes, Summary: "Choose how the host key is protected",
 		Details: "Only root can. With a passphrase, encrypted repos wait for `bulkhead unlock` after each boot, and nothing can recover one that is forgotten.",
 		Example: "bulkhead host-key set --mode systemd-creds\nbulkhead host-key set --mode passphrase",
 	}}
@@ -33,7 +33,7 @@ type ImageKey struct {
 
 // HostKeyParams are the parameters of HostKeySet.
 type HostKeyParams struct {
-	Mode string `json:"mode" required:"" help:"file, systemd-creds or passphrase"`
+	Mode string `json:"mode" required:"" help:"file (a file of root's), systemd-creds (sealed to this machine) or passphrase"`
 }
 
 // HostKey is the state of the key that seals all others.

@@ -10,10 +10,12 @@ import (
 var (
 	RepoCreate = Operation[CreateParams, Repo]{Info{
 		Name: "repo.create", Effect: Changes, Summary: "Make a repo, empty or from a compose folder",
-		Example: "bulkhead repo create --name shop --from ./shop",
+		Details: "It is a grand (production) repo unless you add --scratch. The folder is copied, and the original is left alone. Nothing runs until `repo up`.",
+		Example: "bulkhead repo create --name shop --from ./shop\nbulkhead repo create --name play --scratch --ttl 12h",
 	}}
 	RepoUp = Operation[Named, Repo]{Info{
 		Name: "repo.up", Effect: Changes, Summary: "Start a repo and wait until its services are healthy",
+		Details: "It runs `docker compose up` in the repo, or the up() of its Bulkheadfile. Run it again to put changed files to work.",
 		Example: "bulkhead repo up --name shop",
 	}}
 	RepoDown = Operation[DownParams, Repo]{Info{
@@ -22,18 +24,19 @@ var (
 	}}
 	RepoFork = Operation[ForkParams, Fork]{Info{
 		Name: "repo.fork", Effect: Changes, Summary: "Make a running copy of a repo while it goes on serving",
-		Details: "The fork has the parent's files, images, volumes and running containers, and reaches only what it is allowed.",
+		Details: "The fork has the parent's files, images, volumes and running containers, but not the values of its secrets. It can connect only to the outside hosts that are allowed for it.",
 		Example: "bulkhead repo fork --parent shop --tag try",
 	}}
 	RepoList = Operation[ListParams, []Repo]{Info{
 		Name: "repo.list", Effect: Reads, Summary: "List the repos",
+		Example: "bulkhead repo list\nbulkhead repo list --trash",
 	}}
 	RepoStatus = Operation[Named, Repo]{Info{
 		Name: "repo.status", Effect: Reads, Summary: "Show a repo with its containers and ports",
 		Example: "bulkhead repo status --name shop:try",
 	}}
 	RepoEnv = Operation[Named, Env]{Info{
-		Name: "repo.env", Effect: Reads, Summary: "Print the DOCKER_HOST of a repo",
+		Name: "repo.env", Effect: Reads, Summary: "Print the shell exports that point docker and compose at a repo",
 		Example: `eval "$(bulkhead repo env --name shop:try)"`,
 	}}
 	RepoGrant = Operation[GrantParams, Repo]{Info{
@@ -60,7 +63,7 @@ const AwaitingFolder = "receive the folder"
 
 // CreateParams are the parameters of RepoCreate.
 type CreateParams struct {
-	Private     bool     `json:"private" help:"close a scratch repo to other members"`
+	Private     bool     `json:"private" help:"keep the other users of the group bulkhead out of the scratch repo"`
 	Name        string   `json:"name" arg:"" help:"the new repo's name"`
 	Size        string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
 	NoEncrypt   bool     `json:"no_encrypt" help:"leave the image unencrypted"`
@@ -89,11 +92,11 @@ type DownParams struct {
 
 // ForkParams are the parameters of RepoFork.
 type ForkParams struct {
-	Private     bool     `json:"private" help:"close the fork to other members"`
+	Private     bool     `json:"private" help:"keep the other users of the group bulkhead out of the fork"`
 	Parent      string   `json:"parent" arg:"" help:"the repo to fork"`
-	Tag         string   `json:"tag" required:"" help:"names the fork PARENT:TAG"`
+	Tag         string   `json:"tag" required:"" help:"the end of the fork's name, which is PARENT:TAG"`
 	NoStart     bool     `json:"no_start" help:"leave the fork stopped until it is first used"`
-	At          string   `json:"at" help:"fork this checkpoint, not the present"`
+	At          string   `json:"at" help:"fork the parent as it was at the checkpoint with this id"`
 	TTL         string   `json:"ttl" help:"when the fork goes to the trash, as in 12h, 30d or never (default 7d)"`
 	AllowEgress []string `json:"allow_egress" help:"let the fork reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries"`
 }

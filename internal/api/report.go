@@ -11,7 +11,7 @@ var RepoReport = Operation[ReportParams, Report]{Info{
 // ReportParams are the parameters of RepoReport.
 type ReportParams struct {
 	Named
-	NoInspect bool `json:"no_inspect" help:"do not run the inspect() hook"`
+	NoInspect bool `json:"no_inspect" help:"do not run the Bulkheadfile's inspect(), whose output is compared"`
 }
 
 // Report is all that a reviewer is shown of a fork.

@@ -13,7 +13,7 @@ type DiffParams struct {
 	Stat      bool `json:"stat" help:"count each file's changed lines, and do not show them"`
 	NameOnly  bool `json:"name_only" help:"list only the paths that changed"`
 	Patch     bool `json:"patch" help:"give only a patch that git apply takes, byte for byte"`
-	NoInspect bool `json:"no_inspect" help:"do not run the inspect() hook"`
+	NoInspect bool `json:"no_inspect" help:"do not run the Bulkheadfile's inspect(), whose output is compared"`
 }
 
 // Diff is how a repo differs from its starting point. In all but Patch, odd

@@ -7,7 +7,8 @@ var (
 	SecretSet = Operation[SecretSetParams, SecretChange]{Info{
 		Name: "repo.secret.set", Effect: Changes, Summary: "Store a secret outside the repo's image",
 		Details: "In compose, ${BULKHEAD_SECRET_KEY} stands for an env secret in `environment`, and for a file secret as the `file` of an entry in `secrets`. " +
-			"Forks get an empty value, unless the key has a fork value.",
+			"Forks get an empty value, unless the key has a fork value.\n\n" +
+			"So that nothing is overwritten by mistake, a new value needs --current or --rotate-secret.",
 		Example: "bulkhead repo secret set --name shop --key DB_PASSWORD --current ''\n" +
 			"bulkhead repo secret set --name shop --key TLS_KEY --mode file --value - --rotate-secret <key.pem\n" +
 			"bulkhead repo secret set --name shop --key DB_PASSWORD --fork-random",
@@ -22,6 +23,7 @@ var (
 	}}
 	SecretUnset = Operation[SecretClaim, SecretChange]{Info{
 		Name: "repo.secret.unset", Effect: Destroys, Summary: "Remove a secret",
+		Details: "It needs --current or --rotate-secret.",
 		Example: "bulkhead repo secret unset --name shop --key DB_PASSWORD --current -",
 	}}
 )
@@ -49,7 +51,7 @@ func (p SecretClaim) AuditTarget() string {
 // SecretSetParams are the parameters of SecretSet. The call's input is a SecretInput.
 type SecretSetParams struct {
 	SecretClaim
-	Mode string `json:"mode" help:"env or file (default: as before, or env)"`
+	Mode string `json:"mode" help:"how containers get it: env or file (default: as before, or env)"`
 	// HasForkValue says that the input has a ForkValue.
 	HasForkValue bool     `json:"has_fork_value"`
 	ForkRandom   bool     `json:"fork_random" help:"give each new fork a random value of its own"`

@@ -5,19 +5,23 @@ import "time"
 // The operations that keep and use a way back.
 var (
 	RepoCheckpoint = Operation[CheckpointParams, Checkpoint]{Info{
-		Name: "repo.checkpoint", Effect: Changes, Summary: "Take a checkpoint that stays until it is forgotten",
+		Name: "repo.checkpoint", Effect: Changes, Summary: "Take a checkpoint, a snapshot that the repo can be reset to",
+		Details: "The repo goes on running. The checkpoint stays until `repo forget` removes it.",
 		Example: `bulkhead repo checkpoint --name shop --message "before the migration"`,
 	}}
 	RepoCheckpoints = Operation[Named, []Checkpoint]{Info{
 		Name: "repo.checkpoints", Effect: Reads, Summary: "List a repo's checkpoints, newest first",
+		Example: "bulkhead repo checkpoints --name shop",
 	}}
 	RepoReset = Operation[ResetParams, Reset]{Info{
 		Name: "repo.reset", Effect: Destroys, Summary: "Take a repo back to a checkpoint",
-		Details: "What it replaces is kept as a new checkpoint. The repo's name, socket and ports stay.",
+		Details: "What it replaces is kept as a new checkpoint. The repo's name, socket and ports stay. last-good is the checkpoint from before the latest Docker calls that destroyed data.",
 		Example: "bulkhead repo reset --name shop:try\nbulkhead repo reset --name shop --to last-good",
 	}}
 	RepoForget = Operation[ForgetParams, Checkpoint]{Info{
-		Name: "repo.forget", Effect: Destroys, Summary: "Remove a checkpoint; of a grand, only root can",
+		Name: "repo.forget", Effect: Destroys, Summary: "Remove a checkpoint",
+		Details: "Only root can remove one of a grand.",
+		Example: "bulkhead repo forget --name shop:try --checkpoint ID",
 	}}
 	RepoUndelete = Operation[UndeleteParams, Restored]{Info{
 		Name: "repo.undelete", Effect: Changes, Summary: "Bring a repo back from the trash, stopped",
@@ -32,7 +36,7 @@ var (
 		Example: "bulkhead repo renew --name shop:try --ttl 30d",
 	}}
 	RepoResize = Operation[ResizeParams, Repo]{Info{
-		Name: "repo.resize", Effect: Changes, Summary: "Let a repo hold more, while it runs",
+		Name: "repo.resize", Effect: Changes, Summary: "Raise the size of a repo, running or not",
 		Example: "bulkhead repo resize --name shop --size 50G",
 	}}
 )
@@ -56,13 +60,13 @@ func (p InTrash) DeletedName() string { return p.Name }
 // CheckpointParams are the parameters of RepoCheckpoint.
 type CheckpointParams struct {
 	Named
-	Message string `json:"message" help:"say what it is for"`
+	Message string `json:"message" help:"a note on what it is for"`
 }
 
 // ResetParams are the parameters of RepoReset.
 type ResetParams struct {
 	Named
-	To string `json:"to" help:"a checkpoint's id, or last-good (default: a fork's starting point)"`
+	To string `json:"to" help:"a checkpoint's id, or last-good; without it, a fork goes back to how it began"`
 }
 
 // AuditTarget implements Described.
@@ -92,13 +96,13 @@ type PurgeParams struct {
 // RenewParams are the parameters of RepoRenew.
 type RenewParams struct {
 	Named
-	TTL string `json:"ttl" help:"from now, as in 12h, 30d or never (default 7d)"`
+	TTL string `json:"ttl" help:"how long from now until it goes to the trash, as in 12h, 30d or never (default 7d)"`
 }
 
 // ResizeParams are the parameters of RepoResize.
 type ResizeParams struct {
 	Named
-	Size string `json:"size" required:"" help:"how much the repo can hold from now on"`
+	Size string `json:"size" required:"" help:"how much the repo can hold from now on, as in 50G"`
 }
 
 // Checkpoint is a moment that a repo can go back to.

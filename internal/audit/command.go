@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"io"
 	"os/user"
 	"slices"
 	"strconv"
@@ -11,8 +12,8 @@ import (
 	"bulkhead/internal/api"
 )
 
-// Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike.
-func Show(ctx context.Context, path string, p api.AuditParams, each func(Record) error) error {
+// Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike. It writes a record a line.
+func Show(ctx context.Context, path string, p api.AuditParams, w io.Writer) error {
 	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller)}
 	if !slices.Contains([]Verdict{"", Allowed, Denied, WouldDeny, Failed}, filter.Verdict) {
 		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied, would-deny or failed")
@@ -24,9 +25,9 @@ func Show(ctx context.Context, path string, p api.AuditParams, each func(Record)
 		return err
 	}
 	if p.Follow {
-		return NewReader(path, filter).Follow(ctx, each)
+		return NewReader(path, filter).Follow(ctx, w)
 	}
-	return NewReader(path, filter).Read(ctx, each)
+	return NewReader(path, filter).Copy(ctx, w)
 }
 
 // Check does the work of `audit verify`.
@@ -63,7 +64,7 @@ func parseTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if age, err := time.ParseDuration(text); err == nil {
+	if age, ok := api.ParseSpan(text); ok {
 		return time.Now().Add(-age), nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
@@ -72,5 +73,5 @@ func parseTime(text string) (time.Time, error) {
 		}
 	}
 	return time.Time{}, api.Errorf(api.CodeUsage, "%q is not a time", text).
-		Try("Give an age such as 90m or 48h, or a date such as 2026-05-01 or 2026-05-01T12:00:00Z")
+		Try("Give an age such as 90m or 2d, or a date such as 2026-05-01 or 2026-05-01T12:00:00Z")
 }

@@ -91,7 +91,7 @@ func (l *Log) resume() (err error) {
 		return err
 	}
 	for line := range bytes.SplitSeq(tail, []byte("\n")) {
-		if record, ok := parse(line); ok && record.Sequence > anchored.Sequence {
+		if record, ok := ParseRecord(line); ok && record.Sequence > anchored.Sequence {
 			l.head = headOf(record.Sequence, line)
 		}
 	}

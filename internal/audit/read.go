@@ -3,13 +3,16 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // Filter picks records. Its zero value picks all.
@@ -47,22 +50,23 @@ func (l *Log) Reader(filter Filter) *Reader { return NewReader(l.path, filter) }
 
 // Read calls each with the records that it has not seen yet, oldest first.
 func (r *Reader) Read(ctx context.Context, each func(Record) error) error {
-	repo := []byte(r.filter.Repo)
-	return r.readLines(ctx, func(line []byte) error {
-		if !bytes.Contains(line, repo) { // Far cheaper than parsing.
-			return nil
-		}
-		if record, ok := parse(line); ok && r.filter.picks(record) {
-			return each(record)
-		}
-		return nil
-	})
+	return r.read(ctx, func(record Record, _ []byte) error { return each(record) })
 }
 
-// Follow is Read, until ctx ends.
-func (r *Reader) Follow(ctx context.Context, each func(Record) error) error {
+// Copy is Read that writes the records' lines to w.
+func (r *Reader) Copy(ctx context.Context, w io.Writer) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	err := r.read(ctx, func(_ Record, line []byte) error {
+		_, _ = buffered.Write(line) // An error stays.
+		return buffered.WriteByte('\n')
+	})
+	return cmp.Or(err, buffered.Flush())
+}
+
+// Follow is Copy, until ctx ends.
+func (r *Reader) Follow(ctx context.Context, w io.Writer) error {
 	for {
-		if err := r.Read(ctx, each); err != nil && ctx.Err() == nil {
+		if err := r.Copy(ctx, w); err != nil && ctx.Err() == nil {
 			return err
 		}
 		select {
@@ -71,6 +75,27 @@ func (r *Reader) Follow(ctx context.Context, each func(Record) error) error {
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
+}
+
+func (r *Reader) read(ctx context.Context, each func(Record, []byte) error) error {
+	repo, verdict := clue(r.filter.Repo), clue(string(r.filter.Verdict))
+	return r.readLines(ctx, func(line []byte) error {
+		if !bytes.Contains(line, repo) || !bytes.Contains(line, verdict) { // Far cheaper than parsing.
+			return nil
+		}
+		if record, ok := ParseRecord(line); ok && r.filter.picks(record) {
+			return each(record, line)
+		}
+		return nil
+	})
+}
+
+// clue returns the start of a text, as far as JSON is sure to spell it the same way.
+func clue(text string) []byte {
+	if end := strings.IndexFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }); end >= 0 {
+		text = text[:end]
+	}
+	return []byte(text)
 }
 
 func (r *Reader) readLines(ctx context.Context, each func([]byte) error) error {
@@ -107,7 +132,9 @@ func (r *Reader) readLines(ctx context.Context, each func([]byte) error) error {
 
 func (r *Reader) readSegment(ctx context.Context, path string, each func([]byte) error) error {
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // It has just expired.
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer file.Close()
@@ -122,7 +149,8 @@ func (r *Reader) readFile(ctx context.Context, file *os.File, each func([]byte) 
 	if !os.SameFile(info, r.file) {
 		r.file, r.offset = info, 0
 	}
-	buffered := bufio.NewReaderSize(io.NewSectionReader(file, r.offset, info.Size()-r.offset), maxRecord)
+	unread := max(0, info.Size()-r.offset)
+	buffered := bufio.NewReaderSize(io.NewSectionReader(file, r.offset, unread), int(min(unread+1, maxRecord)))
 	for ctx.Err() == nil {
 		line, err := buffered.ReadSlice('\n')
 		if errors.Is(err, io.EOF) { // A line without its end is still being written.
@@ -138,7 +166,8 @@ func (r *Reader) readFile(ctx context.Context, file *os.File, each func([]byte) 
 	return context.Cause(ctx)
 }
 
-func parse(line []byte) (record Record, ok bool) {
+// ParseRecord reads a line of the log. A crash can leave one that is no record.
+func ParseRecord(line []byte) (record Record, ok bool) {
 	err := json.Unmarshal(line, &record)
 	return record, err == nil && record.Version == version && record.Sequence > 0
 }

@@ -55,7 +55,7 @@ type verifier struct {
 }
 
 func (v *verifier) check(line []byte) error {
-	record, ok := parse(line)
+	record, ok := ParseRecord(line)
 	if !ok {
 		v.Fragments++
 		return nil

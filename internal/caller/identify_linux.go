@@ -16,21 +16,17 @@ import (
 
 // Identify returns the identity of the process that made conn.
 func Identify(conn net.Conn, signs Signs) (Identity, error) {
-	socket, ok := conn.(*net.UnixConn)
-	if !ok {
-		return Identity{}, errors.New("identify the caller: not a unix socket")
-	}
-	var credentials *unix.Ucred
 	var gids []uint32
 	var chain []process
 	var unreadable error
-	err := thread.WithFD(socket, func(fd int) (err error) {
-		if credentials, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+	credentials, err := credentialsOf(conn)
+	if err == nil {
+		err = thread.WithFD(conn.(*net.UnixConn), func(fd int) (err error) {
 			gids, err = peerGroups(fd)
 			chain, unreadable = peerAncestry(fd, int(credentials.Pid))
-		}
-		return err
-	})
+			return err
+		})
+	}
 	if err != nil {
 		return Identity{}, fmt.Errorf("identify the caller: %w", err)
 	}

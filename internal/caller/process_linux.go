@@ -31,16 +31,20 @@ type status struct {
 // openProcess returns a handle that never comes to mean another process.
 func openProcess(pid int) (*os.Root, error) { return os.OpenRoot("/proc/" + strconv.Itoa(pid)) }
 
-func readStatus(dir *os.Root) (s status, err error) {
+func readStatus(dir *os.Root) (status, error) {
 	text, err := dir.ReadFile("stat")
 	if err != nil {
-		return s, err
+		return status{}, err
 	}
+	return parseStatus(text)
+}
+
+func parseStatus(text []byte) (s status, err error) {
 	// The command may hold any byte, brackets too.
 	from, to := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
 	fields := strings.Fields(string(text[to+1:]))
 	if from < 0 || to < from || len(fields) < 20 {
-		return s, fmt.Errorf("%s/stat is cut short", dir.Name())
+		return s, errors.New("a process's status is cut short")
 	}
 	if fields[0] == "Z" {
 		return s, errors.New("the process has ended, and its environment with it")

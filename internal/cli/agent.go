@@ -28,7 +28,7 @@ func agentCommand(s *session) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "agent (-r REPO | --from FOLDER) -- COMMAND...", Short: "Run an agent in a new fork, and report what it did",
 		Long: "Run an agent in a new fork, and report what it did.\n\n" +
-			"Given a fork or a scratch repo, it goes back in there. The program and the files that it needs are copied, and nothing is copied back.",
+			"Given a fork or a scratch repo, it runs in that one instead. The agent's program and login are copied into the repo's sandbox, and nothing is copied back.",
 		Example: "  bulkhead agent -r shop -- claude\n  bulkhead agent --from . -- codex\n" +
 			"  bulkhead agent -r shop --mount ~/.gitconfig --env MY_KEY --allow-egress api.example.com -- my-agent",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -46,9 +46,9 @@ func agentCommand(s *session) *cobra.Command {
 	flags.StringVar(&a.tag, "tag", "", "name the new fork REPO:TAG, even if REPO is a fork; with --from, name the scratch repo")
 	flags.StringVar(&a.ttl, "ttl", "", "when the new repo goes to the trash, as in 12h, 30d or never (default 7d)")
 	flags.StringVar(&a.profile, "profile", "", "bring the login and hosts of this agent: "+agent.ProfileNames()+" (default: by the command's name)")
-	flags.StringArrayVar(&a.mounts, "mount", nil, "give the sandbox its own copy of this file or `folder`, at the same path")
-	flags.StringArrayVar(&a.env, "env", nil, "pass on the environment variable of this `name`")
-	flags.StringArrayVar(&a.egress, "allow-egress", nil, "also let it reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries")
+	flags.StringArrayVar(&a.mounts, "mount", nil, "give the sandbox its own copy of this file or `folder`, at the same path; may be repeated")
+	flags.StringArrayVar(&a.env, "env", nil, "pass on the environment variable of this `name`; may be repeated")
+	flags.StringArrayVar(&a.egress, "allow-egress", nil, "also let it reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries; may be repeated")
 	flags.StringVar(&a.size, "size", "", "with --from, how much the repo can hold (default "+api.DefaultSize+")")
 	flags.BoolVar(&a.noEncrypt, "no-encrypt", false, "with --from, leave the image unencrypted")
 	flags.StringVar(&a.patch, "patch", "", "write a scratch repo's changes to this `file` (default NAME.patch)")

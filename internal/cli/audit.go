@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -23,53 +25,61 @@ func auditLog(s *session) *cobra.Command {
 	cmd := command[api.AuditParams, []audit.Record]{
 		Operation: api.Operation[api.AuditParams, []audit.Record](api.AuditLog),
 		perform: func(ctx context.Context, params api.AuditParams) ([]audit.Record, error) {
-			records := []audit.Record{}
-			err := s.readAudit(ctx, file, params, func(record audit.Record) (err error) {
-				switch {
-				case s.format == formatText:
-					_, err = fmt.Fprintln(s.stdout, recordText(record))
-				case params.Follow:
-					err = json.NewEncoder(s.stdout).Encode(record)
-				default:
-					records = append(records, record)
-				}
-				return err
-			})
+			err := s.printAudit(ctx, file, params)
 			if params.Follow && ctx.Err() != nil { // That is how following ends, and its lines need no envelope.
 				s.format, err = formatText, nil
 			}
-			return records, err
+			return []audit.Record{}, err
 		},
 	}.cobra(s)
 	cmd.Flags().StringVar(&file, "file", "", fileHelp)
 	return cmd
 }
 
-func (s *session) readAudit(ctx context.Context, file string, params api.AuditParams, each func(audit.Record) error) error {
-	if file != "" {
-		return audit.Show(ctx, file, params, each)
-	}
+// printAudit holds only a few records at a time, since there may be millions.
+func (s *session) printAudit(ctx context.Context, file string, params api.AuditParams) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() {
-		with := s.attachments()
-		with.Stdout = writer
-		_, err := call(ctx, s, api.AuditLog, params, with)
-		writer.CloseWithError(err)
-	}()
-	for decoder := json.NewDecoder(reader); ; {
-		var record audit.Record
-		if err := decoder.Decode(&record); errors.Is(err, io.EOF) {
-			return nil
+	go func() { writer.CloseWithError(s.fetchAudit(ctx, file, params, writer)) }()
+
+	lines, out := bufio.NewReaderSize(reader, chunkSize), bufio.NewWriterSize(s.stdout, chunkSize)
+	if s.format == formatJSON && !params.Follow {
+		out.Reset(os.Stdout) // As any envelope.
+	}
+	for {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return out.Flush()
 		} else if err != nil {
-			return err
+			return cmp.Or(out.Flush(), err)
 		}
-		if err := each(record); err != nil {
-			return err
+		switch {
+		case s.format == formatText:
+			record, _ := audit.ParseRecord(line) // Only records are sent.
+			fmt.Fprintln(out, recordText(record))
+		case params.Follow:
+			_, _ = out.Write(line) // Flush tells.
+		default:
+			s.printItem(out, bytes.TrimSpace(line))
+		}
+		if lines.Buffered() == 0 {
+			if err := out.Flush(); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+func (s *session) fetchAudit(ctx context.Context, file string, params api.AuditParams, w io.Writer) error {
+	if file != "" {
+		return audit.Show(ctx, file, params, w)
+	}
+	with := s.attachments()
+	with.Stdout = w
+	_, err := call(ctx, s, api.AuditLog, params, with)
+	return err
 }
 
 func recordText(r audit.Record) string {

@@ -68,6 +68,12 @@ func addFlags(cmd *cobra.Command, params reflect.Value) {
 		}
 		name, _, _ := strings.Cut(strings.ReplaceAll(field.Tag.Get("json"), "_", "-"), ",")
 		short := field.Tag.Get("short")
+		_, required := field.Tag.Lookup("required")
+		_, positional := field.Tag.Lookup("arg")
+		if positional {
+			cmd.Use, cmd.Args = cmd.Use+" "+strings.ToUpper(name), argumentOrFlag(name)
+			help += "; or give it as the first argument"
+		}
 		switch target := params.FieldByIndex(field.Index).Addr().Interface().(type) {
 		case pflag.Value:
 			flags.VarP(target, name, short, help)
@@ -78,18 +84,20 @@ func addFlags(cmd *cobra.Command, params reflect.Value) {
 		case *int:
 			flags.IntVarP(target, name, short, 0, help)
 		case *[]string:
-			flags.StringArrayVarP(target, name, short, nil, help)
+			flags.StringArrayVarP(target, name, short, nil, help+"; may be repeated")
 		default:
 			panic(fmt.Sprintf("no flag takes a %T", target))
 		}
-		if _, required := field.Tag.Lookup("required"); required {
-			cobra.CheckErr(cmd.MarkFlagRequired(name))
-		}
-		if _, positional := field.Tag.Lookup("arg"); positional {
-			cmd.Use += " [" + strings.ToUpper(name) + "]"
-			cmd.Args = argumentOrFlag(name)
+		if required {
+			require(cmd, name)
 		}
 	}
+}
+
+// require makes a flag a must, which cobra's help does not say by itself.
+func require(cmd *cobra.Command, flag string) {
+	cobra.CheckErr(cmd.MarkFlagRequired(flag))
+	cmd.Flags().Lookup(flag).Usage += " (required)"
 }
 
 func argumentOrFlag(name string) cobra.PositionalArgs {

@@ -26,10 +26,10 @@ type creation struct {
 func repoCreate(s *session) *cobra.Command {
 	c := &creation{session: s, pack: project.PackOptions{Progress: s.progress}}
 	cmd := command[api.CreateParams, api.Repo]{Operation: api.RepoCreate, perform: c.perform, show: showCreated}.cobra(s)
-	cmd.Flags().StringVar(&c.from, "from", "", "copy this `folder` to /repo")
+	cmd.Flags().StringVar(&c.from, "from", "", "the project's `folder`, which is copied into the repo as /repo")
 	cmd.Flags().StringVar(&c.pack.DockerSocket, "from-docker", "", "also copy the project's images and named volumes from the Docker at this `socket`")
-	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "first stop the containers there that are writing to them")
-	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "leave the credentials in .env there, and so in the image and in every fork")
+	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "with --from-docker, first stop the containers that are writing to those volumes")
+	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "do not move the credentials in .env to the secret store; they stay in the image and in every fork")
 	return cmd
 }
 

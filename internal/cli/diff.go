@@ -16,7 +16,6 @@ import (
 
 func repoDiff(s *session) *cobra.Command {
 	var asked api.DiffParams
-	var unwritten error
 	cmd := command[api.DiffParams, api.Diff]{
 		Operation: api.RepoDiff,
 		perform: func(ctx context.Context, params api.DiffParams) (api.Diff, error) {
@@ -29,7 +28,7 @@ func repoDiff(s *session) *cobra.Command {
 				if !term.IsTerminal(int(os.Stdout.Fd())) {
 					w = os.Stdout
 				}
-				_, unwritten = io.WriteString(w, diff.Patch)
+				_, s.unwritten = io.WriteString(w, diff.Patch)
 			case asked.NameOnly:
 				for _, file := range diff.Files {
 					fmt.Fprintln(w, file.Path)
@@ -40,7 +39,6 @@ func repoDiff(s *session) *cobra.Command {
 			}
 		},
 	}.cobra(s)
-	cmd.PostRunE = func(*cobra.Command, []string) error { return unwritten }
 	cmd.MarkFlagsMutuallyExclusive("stat", "name-only", "patch")
 	return cmd
 }

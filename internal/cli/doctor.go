@@ -16,7 +16,8 @@ import (
 func doctorCommand(s *session) *cobra.Command {
 	return &cobra.Command{
 		Use: "doctor", Short: "Check that a host has what Bulkhead needs", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return runDoctor(s) },
+		Example: "  sudo bulkhead doctor\n  bulkhead -m prod doctor",
+		RunE:    func(*cobra.Command, []string) error { return runDoctor(s) },
 	}
 }
 

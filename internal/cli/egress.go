@@ -16,7 +16,7 @@ import (
 )
 
 func egressCommands(s *session) *cobra.Command {
-	return group("egress", "Control what forks can reach",
+	return group("egress", "Control which outside hosts forks can connect to",
 		withDestinations(command[api.EgressChange, api.Egress]{Operation: api.EgressAllow, show: showEgress}.cobra(s)),
 		withDestinations(command[api.EgressChange, api.Egress]{Operation: api.EgressDeny, show: showEgress}.cobra(s)),
 		command[api.EgressLimitParams, api.Egress]{Operation: api.EgressLimit, show: showEgress}.cobra(s),

@@ -16,7 +16,7 @@ import (
 )
 
 func repoKey(s *session) *cobra.Command {
-	return group("key", "Get at the key of a repo's image",
+	return group("key", "Export the key of a repo's encrypted image",
 		command[api.Named, api.ImageKey]{Operation: api.RepoKeyExport, show: showImageKey}.cobra(s))
 }
 
@@ -42,7 +42,7 @@ func hostKeyCommands(s *session) []*cobra.Command {
 		return callWithPassphrase(ctx, s, api.Unlock, none, "Passphrase")
 	}
 	return []*cobra.Command{
-		group("host-key", "Look after the key that seals all others",
+		group("host-key", "Protect the key that encrypts this host's image keys and secrets",
 			command[api.None, api.HostKey]{Operation: api.HostKeyStatus, show: showHostKey}.cobra(s),
 			command[api.HostKeyParams, api.HostKey]{Operation: api.HostKeySet, show: showHostKey, perform: set}.cobra(s)),
 		command[api.None, api.HostKey]{Operation: api.Unlock, show: showHostKey, perform: unlock}.cobra(s),
@@ -70,33 +70,23 @@ func callWithPassphrase[Params any](ctx context.Context, s *session, op api.Oper
 
 // readPassphrase asks at the terminal, where every answer must be the same, or takes a line of input.
 func readPassphrase(ctx context.Context, prompts []string) (string, error) {
-	fd := int(os.Stdin.Fd())
-	if !term.IsTerminal(fd) {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		line, err := bufio.NewReader(io.LimitReader(os.Stdin, 2*api.MaxPassphrase)).ReadString('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
 		return strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n"), nil
 	}
-	before, err := term.MakeRaw(fd)
-	if err != nil {
-		return "", err
-	}
-	defer term.Restore(fd, before) //nolint:errcheck // The terminal may be gone.
-	terminal := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{os.Stdin, os.Stderr}, "")
 	var passphrase string
 	for i, prompt := range prompts {
-		answer, err := terminal.ReadPassword(prompt + ": ")
-		if err != nil || ctx.Err() != nil {
+		answer, err := askHidden(ctx, prompt)
+		if err != nil {
 			return "", api.Errorf(api.CodeCancelled, "cancelled")
 		}
-		if i > 0 && answer != passphrase {
+		if i > 0 && string(answer) != passphrase {
 			return "", api.Errorf(api.CodeUsage, "the two passphrases differ, and nothing was changed").Try("Run the command again")
 		}
-		passphrase = answer
+		passphrase = string(answer)
 	}
 	return passphrase, nil
 }

@@ -25,7 +25,8 @@ func machineCommands(s *session) *cobra.Command {
 func machineAdd(s *session) *cobra.Command {
 	var m machine.Machine
 	cmd := &cobra.Command{
-		Use: "add NAME DESTINATION", Short: "Name a host, as ssh reaches it", Args: cobra.ExactArgs(2),
+		Use: "add NAME DESTINATION", Short: "Give a host a name to use with -m", Args: cobra.ExactArgs(2),
+		Long:    "Give a host a name to use with -m.\n\nDESTINATION is as for ssh: HOST, USER@HOST or ssh://USER@HOST:PORT. Your ssh configuration applies.",
 		Example: "  bulkhead machine add prod root@shop.example.com\n  bulkhead -m prod repo list",
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			m.Name, m.Destination = args[0], args[1]
@@ -43,7 +44,7 @@ func machineAdd(s *session) *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&m.Identity, "identity", "i", "", "offer only this private key `file`")
+	cmd.Flags().StringVarP(&m.Identity, "identity", "i", "", "log in with this private key `file`, and with none from ssh-agent")
 	cmd.Flags().BoolVar(&m.Sudo, "sudo", false, "run Bulkhead there through sudo, which must not ask for a password")
 	return cmd
 }
@@ -106,7 +107,7 @@ func machineSetup(s *session) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&path, "package", "", "the .deb or .rpm `file`")
-	cobra.CheckErr(cmd.MarkFlagRequired("package"))
+	require(cmd, "package")
 	return cmd
 }
 
@@ -164,8 +165,8 @@ func machineGrant(s *session) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&keyFile, "key", "", "the agent's public key `file`")
-	cmd.Flags().StringArrayVar(&repos, "repo", nil, "a repo that it may fork")
-	cobra.CheckErr(cmd.MarkFlagRequired("key"))
-	cobra.CheckErr(cmd.MarkFlagRequired("repo"))
+	cmd.Flags().StringArrayVar(&repos, "repo", nil, "a `repo` that it may fork; may be repeated")
+	require(cmd, "key")
+	require(cmd, "repo")
 	return cmd
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func policyCommand(s *session) *cobra.Command {
-	return group("policy", "Check, test and try out Rego", local(policyCheck(s)), local(policyTest(s)), local(policyEval(s)), local(policyReplay(s)))
+	return group("policy", "Show the policies in force, and check, test and try out your own Rego", local(policyCheck(s)), local(policyTest(s)), local(policyEval(s)), local(policyReplay(s)))
 }
 
 func presetFlag(cmd *cobra.Command, preset *string) {

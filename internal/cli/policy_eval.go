@@ -95,8 +95,8 @@ func (o evalOptions) eval(ctx context.Context, s *session, args []string) (verdi
 func (o evalOptions) stage(candidate *policy.Policy) rehearsal.Stage {
 	stage := rehearsal.Stage{Policy: candidate, Caller: o.caller}
 	for _, grant := range o.grants {
-		path, readOnly := strings.CutSuffix(grant, ":ro")
-		stage.Grants = append(stage.Grants, proxy.Grant{Path: path, ReadOnly: readOnly})
+		parsed := api.ParseGrant(grant)
+		stage.Grants = append(stage.Grants, proxy.Grant{Path: parsed.Path, ReadOnly: parsed.ReadOnly})
 	}
 	switch preset := o.source.Preset; {
 	case preset == "fork" || preset == "grand":

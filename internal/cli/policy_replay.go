@@ -22,6 +22,7 @@ func policyReplay(s *session) *cobra.Command {
 	var failOnChange bool
 	cmd := &cobra.Command{
 		Use: "replay FILE", Short: "List the recorded verdicts that a policy would change", Args: cobra.ExactArgs(1),
+		Long:    "List the recorded verdicts that a policy would change.\n\nFILE is what `bulkhead proxy --record` wrote.",
 		Example: "  bulkhead proxy --listen unix:///run/ci.sock --record requests.jsonl\n  bulkhead policy replay requests.jsonl --policy ./candidate",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			candidate, err := policy.Load(cmd.Context(), source)

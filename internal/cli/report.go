@@ -40,7 +40,7 @@ func repoReport(s *session) *cobra.Command {
 			}
 		},
 	}.cobra(s)
-	cmd.Flags().StringVar(&page, "html", "", "write it to this file, as one page that loads nothing else")
+	cmd.Flags().StringVar(&page, "html", "", "write it to this `file`, as one page that loads nothing else")
 	return cmd
 }
 

@@ -14,6 +14,17 @@ import (
 	"bulkhead/internal/api"
 )
 
+const (
+	introduction = `Give agents Docker against a fork of production.
+
+A repo is one application: its compose files, data, images and containers. A grand is a repo
+that is production. A fork, named PARENT:TAG, is an instant copy whose changes never reach
+its parent. A scratch repo has no parent, and is treated as a fork.`
+	firstSteps = `  bulkhead repo create shop --from ./shop
+  bulkhead repo up shop
+  bulkhead agent -r shop -- claude`
+)
+
 // Main runs one command and returns the process's exit code.
 func Main(args []string) int {
 	// The first signal lets an operation undo itself; a second ends the wait for that.
@@ -42,7 +53,7 @@ func Root() *cobra.Command { return newRoot(newSession(func() {})) }
 
 func newRoot(s *session) *cobra.Command {
 	root := group("bulkhead", "Give agents Docker against a fork of production",
-		group("repo", "Make, run, fork and delete repos", repoCommands(s)...),
+		group("repo", "Make, run, fork, review and delete repos", repoCommands(s)...),
 		egressCommands(s),
 		machineCommands(s),
 		doctorCommand(s),
@@ -55,9 +66,9 @@ func newRoot(s *session) *cobra.Command {
 	)
 	root.AddCommand(hostKeyCommands(s)...)
 	root.AddCommand(hostCommands(s)...)
-	root.Version = api.Release
+	root.Long, root.Example, root.Version = introduction, firstSteps, api.Release
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.PersistentFlags().VarP(&s.format, "output", "o", "text or json")
+	root.PersistentFlags().VarP(&s.format, "output", "o", "print text for people, or json for programs")
 	root.PersistentFlags().StringVarP(&s.remote.name, "machine", "m", "", "run the command on this `machine`, over SSH")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := cmd.ValidateRequiredFlags(); err != nil {

@@ -1,7 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,9 @@ import (
 
 // quietFor is how long a command may take before it says what it is doing.
 const quietFor = time.Second
+
+// chunkSize is how much output is gathered for one write.
+const chunkSize = 64 << 10
 
 type format string
 
@@ -47,6 +51,10 @@ type session struct {
 	stdout, stderr io.Writer
 	data           any
 	exitCode       int
+	// items counts those of the data that printItem has printed.
+	items int
+	// unwritten is why the result could not be printed.
+	unwritten error
 
 	mu       sync.Mutex
 	warnings []string
@@ -98,7 +106,9 @@ func report[Result any](s *session, result Result, show func(io.Writer, Result))
 	s.progress("")
 	s.data = result
 	if s.format == formatText && show != nil {
-		show(suggesting{s.stdout, &s.remote}, result)
+		out := bufio.NewWriterSize(s.stdout, chunkSize)
+		show(suggesting{out, &s.remote}, result)
+		s.unwritten = cmp.Or(s.unwritten, out.Flush())
 	}
 }
 
@@ -106,16 +116,15 @@ func report[Result any](s *session, result Result, show func(io.Writer, Result))
 func (s *session) finish(err error) int {
 	s.progress("")
 	failures := []*api.Error{}
+	err = cmp.Or(err, s.unwritten)
 	if err != nil {
 		failures = append(failures, api.AsError(err))
 		s.remote.adapt(failures[0], runtime.GOOS)
 		s.exitCode = failures[0].Code.ExitCode()
 	}
 	if s.format == formatJSON && (err != nil || s.data != nil) {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(api.Envelope[any]{Success: s.exitCode == 0, Command: s.command, Data: s.data, Errors: failures, Warnings: s.warnings}); err != nil {
+		envelope := api.Envelope[any]{Success: s.exitCode == 0, Command: s.command, Data: s.data, Errors: failures, Warnings: s.warnings}
+		if err := s.printEnvelope(envelope); err != nil {
 			fmt.Fprintln(s.stderr, "error:", err)
 			return 1
 		}

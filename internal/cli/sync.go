@@ -22,7 +22,7 @@ type syncing struct {
 	Repo   string `json:"name" arg:"" help:"the repo"`
 	Push   string `json:"push,omitempty" help:"copy this local file, or this folder's contents, into the repo"`
 	Pull   string `json:"pull,omitempty" help:"copy from the repo into this local folder"`
-	Path   string `json:"path,omitempty" help:"the place in /repo (default: all of it)"`
+	Path   string `json:"path,omitempty" help:"the file or folder in the repo, from /repo (default: all of it)"`
 	Delete bool   `json:"delete" help:"remove from the destination what the source lacks"`
 }
 

@@ -16,7 +16,7 @@ import (
 func printable(w io.Writer) io.Writer {
 	return &lockedWriter{w: transform.NewWriter(w, runes.Map(func(r rune) rune {
 		switch {
-		case r == '\n' || r == '\t':
+		case r >= ' ' && r <= '~' || r == '\n' || r == '\t':
 			return r
 		case r == '\r':
 			return ' '

@@ -36,7 +36,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 		Caller: audit.CallerOf(r.job.Caller), Repo: parent.Name(), Operation: api.RepoApply.Name,
 		Target: p.Name + " " + p.Digest, Verdict: audit.Allowed, Production: true,
 	}
-	if err := errors.Join(d.audit.Append(event), d.audit.Sync()); err != nil {
+	if err := d.record(event); err != nil {
 		return api.Applied{}, err
 	}
 	applied, err := r.repo.Apply(ctx, r.job, parent, options)

@@ -2,15 +2,13 @@ package daemon
 
 import (
 	"context"
-	"encoding/json"
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 )
 
 func (d *daemon) auditLog(ctx context.Context, r *request, p api.AuditParams) (api.None, error) {
-	encoder := json.NewEncoder(r.Stdout)
-	err := audit.Show(ctx, d.audit.Path(), p, func(record audit.Record) error { return encoder.Encode(record) })
+	err := audit.Show(ctx, d.audit.Path(), p, r.Stdout)
 	if err == nil {
 		err = context.Cause(ctx) // A follower is told that the daemon has gone.
 	}

@@ -67,12 +67,17 @@ func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Eve
 		return event, refusal(decision)
 	}
 	if effect != api.Reads {
-		if err := errors.Join(d.audit.Append(event), d.audit.Sync()); err != nil {
+		if err := d.record(event); err != nil {
 			return event, api.Errorf(api.CodeFailed, "a change that cannot be recorded is refused: %v", err).
 				Try("Free space for the audit log", "df", "-h", api.Root())
 		}
 	}
 	return event, nil
+}
+
+// record puts a change on disk, which must come before it is made.
+func (d *daemon) record(event audit.Event) error {
+	return errors.Join(d.audit.Append(event), d.audit.Sync())
 }
 
 // note records an event about a call that has failed anyway.

@@ -110,6 +110,5 @@ func resize(ctx context.Context, r *request, p api.ResizeParams) (api.Repo, erro
 
 // recordOwn records a change that the daemon makes because its time has come.
 func (d *daemon) recordOwn(operation, repo string) error {
-	event := audit.Event{Caller: audit.Caller{Via: "schedule"}, Repo: repo, Operation: operation, Verdict: audit.Allowed}
-	return errors.Join(d.audit.Append(event), d.audit.Sync())
+	return d.record(audit.Event{Caller: audit.Caller{Via: audit.ViaSchedule}, Repo: repo, Operation: operation, Verdict: audit.Allowed})
 }

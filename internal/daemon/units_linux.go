@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"strings"
 	"time"
 
 	"github.com/docker/go-units"
@@ -15,14 +14,15 @@ const defaultTTL = 7 * 24 * time.Hour
 type size int64
 
 func (s *size) UnmarshalText(text []byte) error {
-	bytes, err := units.RAMInBytes(string(text))
+	bytes, err := parseSize(string(text))
 	*s = size(bytes)
 	return err
 }
 
 func parseSize(text string) (int64, error) {
+	const largest = 1 << 60 // The library does not notice an overflow.
 	bytes, err := units.RAMInBytes(text)
-	if err != nil {
+	if err != nil || bytes < 0 || bytes > largest {
 		return 0, api.Errorf(api.CodeUsage, "%q is not a size", text).Try("Give a number and a unit, as in --size 20G")
 	}
 	return bytes, nil
@@ -37,13 +37,9 @@ func parseTTL(text string) (time.Duration, error) {
 		return 0, nil
 	}
 	const longest = 10 * 365 * 24 * time.Hour
-	written, scale := text, time.Duration(1)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		written, scale = days+"h", 24
-	}
-	ttl, err := time.ParseDuration(written)
-	if err != nil || ttl <= 0 || ttl > longest/scale {
+	ttl, ok := api.ParseSpan(text)
+	if !ok || ttl == 0 || ttl > longest {
 		return 0, api.Errorf(api.CodeUsage, "%q is not a time to live", text).Try("Write it as in --ttl 90m, 12h, 30d or never")
 	}
-	return ttl * scale, nil
+	return ttl, nil
 }

@@ -33,7 +33,7 @@ type Machine struct {
 	Name string `json:"name"`
 	// Destination is as ssh takes it: a host, user@host or ssh://user@host:port.
 	Destination string `json:"destination"`
-	// Identity, if set, is the only key to offer.
+	// Identity, if set, is the first key to offer. Only those that the user's ssh_config names for the host follow it.
 	Identity string `json:"identity,omitempty"`
 	Sudo     bool   `json:"sudo,omitempty"`
 }

@@ -27,6 +27,8 @@ const (
 	exitNotFound = 127
 	// maxNoise is how much a login shell may print before the greeting.
 	maxNoise = 1 << 20
+	// maxControlPath is what macOS allows a socket's path, less the 17 bytes that ssh adds to it at first.
+	maxControlPath = 103 - 17
 )
 
 // Socket returns the path of a socket of the user's that belongs to this machine and purpose.
@@ -46,11 +48,14 @@ func (m Machine) ssh(args ...string) (*exec.Cmd, error) {
 	if m.Identity != "" {
 		options = append(options, "-i", m.Identity, "-o", "IdentitiesOnly=yes")
 	}
-	if runtime.GOOS != "windows" { // Its ssh cannot share a connection.
-		socket, err := m.Socket("ssh")
-		if err != nil {
-			return nil, err
-		}
+	socket, err := m.Socket("ssh")
+	switch {
+	case err != nil:
+		return nil, err
+	case runtime.GOOS == "windows" || len(socket) > maxControlPath:
+		// It cannot share a connection of ours, and one that the user's configuration shares may have logged in with another key.
+		options = append(options, "-S", "none")
+	default:
 		options = append(options, "-S", strings.ReplaceAll(socket, "%", "%%"), "-o", "ControlMaster=auto", "-o", "ControlPersist=10m")
 	}
 	cmd := exec.Command("ssh", append(options, args...)...)
@@ -60,6 +65,11 @@ func (m Machine) ssh(args ...string) (*exec.Cmd, error) {
 
 // Command returns the command that runs a constant line on the machine.
 func (m Machine) Command(line string) (*exec.Cmd, error) {
+	// ssh would only warn, and go on with the user's own keys, which may have more rights.
+	if _, err := os.Stat(m.Identity); m.Identity != "" && err != nil {
+		return nil, api.Errorf(api.CodeUnreachable, "the key for %s cannot be read: %v", m.Name, err).
+			Try("Put it back, or remove the machine and add it again", "bulkhead", "machine", "remove", m.Name)
+	}
 	if m.Sudo {
 		line = "sudo -n " + line
 	}
