@@ -2,24 +2,23 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/forkctl/volume"
+	"bulkhead/bench/internal/measure"
 )
 
 // fragment writes single blocks all over a large file in a mounted image, as a database does, until the
 // image has at least the wanted extents. It returns how many it has.
-func fragment(ctx context.Context, pool *volume.Pool, id, mountedAt string, wanted int) (extents int, retErr error) {
+func fragment(r repo, wanted int) (extents int, retErr error) {
 	const fileSize, blockSize, batch = 120 << 30, 4096, 25_000
-	f, err := os.Create(filepath.Join(mountedAt, "table"))
+	f, err := os.Create(filepath.Join(r.mount, "table"))
 	if err != nil {
 		return 0, err
 	}
@@ -30,10 +29,7 @@ func fragment(ctx context.Context, pool *volume.Pool, id, mountedAt string, want
 	}
 	block := bytes.Repeat([]byte{'x'}, blockSize)
 	for extents < wanted {
-		if err := pool.EnsureHeadroom(ctx); err != nil {
-			return 0, err
-		}
-		for range batch {
+		for range min(batch, wanted) {
 			if _, err := f.WriteAt(block, rand.Int64N(fileSize/blockSize)*blockSize); err != nil {
 				return 0, err
 			}
@@ -41,20 +37,16 @@ func fragment(ctx context.Context, pool *volume.Pool, id, mountedAt string, want
 		if err := f.Sync(); err != nil {
 			return 0, err
 		}
-		if extents, err = countExtents(pool.ImagePath(id)); err != nil {
+		if extents, err = countExtents(r.image()); err != nil {
 			return 0, err
 		}
-		fmt.Fprintf(os.Stderr, "fragmenting: %d extents\n", extents)
 	}
 	return extents, nil
 }
 
 // countExtents asks filefrag for every extent: its summary merges those that are neighbours on disk.
 func countExtents(path string) (int, error) {
-	out, err := exec.Command("filefrag", "-e", path).Output()
-	if err != nil {
-		return 0, fmt.Errorf("filefrag: %w", err)
-	}
+	out, err := measure.Output("filefrag", "-e", path)
 	const headerAndSummaryLines = 4
-	return bytes.Count(out, []byte("\n")) - headerAndSummaryLines, nil
+	return strings.Count(out, "\n") + 1 - headerAndSummaryLines, err
 }

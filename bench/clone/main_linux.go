@@ -1,133 +1,103 @@
-// Command clone times the storage step of a fork against cp --reflink=always, in alternating rounds.
+// Command clone measures what a fork costs in storage: its time, its parent's pause, and its disk.
 //
-//	sudo go run ./bench/clone
+//	make bench BENCH=clone
 package main
 
 import (
-	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"time"
 
-	"golang.org/x/sys/unix"
-
-	"bulkhead/forkctl/volume"
-	"bulkhead/internal/testhost"
+	"bulkhead/bench/internal/measure"
 )
 
-const (
-	bigSize   = 128 << 30
-	emptySize = 2 << 30
+var (
+	rounds  = flag.Int("rounds", 5, "how many times each contender runs; the quick ones run five times as often")
+	extents = flag.Int("extents", 200_000, "the least number of extents in the large image")
 )
 
-func main() {
-	rounds := flag.Int("rounds", 9, "how many times each contender runs")
-	extents := flag.Int("extents", 200_000, "the least number of extents in the large image")
-	flag.Parse()
-	if !testhost.Inside() {
-		self, err := os.Executable()
-		if err != nil {
-			log.Fatal(err)
-		}
-		testhost.Exec(append([]string{self}, os.Args[1:]...)...)
+func main() { measure.Main(run) }
+
+// The parent is examples/shop. btrfs clones a nodatacow file only into another, hence chattr.
+const setUp = `
+cp -r examples/shop "$HOME"
+PATH=$PATH:$PWD/.cache/tools/bin "$HOME/shop/prepare.sh"
+bulkhead repo create empty --size 2G --no-encrypt
+bulkhead repo create shop --size 128G --no-encrypt --from "$HOME/shop"
+bulkhead repo up shop
+mkdir "$BULKHEAD_ROOT/pool/copies"
+chattr +C "$BULKHEAD_ROOT/pool/copies"`
+
+func run(string) error {
+	if _, err := measure.Shell(setUp); err != nil {
+		return err
 	}
-	if err := run(context.Background(), max(1, *rounds), *extents); err != nil {
-		log.Fatal(err)
+	shop, err := find("shop")
+	if err != nil {
+		return err
+	}
+	count, err := fragment(shop, *extents)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nThe parent is examples/shop, running, in a 128 GiB image with %d extents.\n", count)
+	measure.Table("Baseline")
+	return errors.Join(compareTimes(shop), compareDisk(shop), comparePauses(shop))
+}
+
+type repo struct{ name, subvolume, mount string }
+
+func inState(path ...string) string {
+	return filepath.Join(append([]string{os.Getenv("BULKHEAD_ROOT")}, path...)...)
+}
+
+func find(name string) (repo, error) {
+	out, err := measure.Output("bulkhead", "repo", "status", name, "-o", "json")
+	if err != nil {
+		return repo{}, err
+	}
+	var status struct{ Data struct{ GUID string } }
+	err = json.Unmarshal([]byte(out), &status)
+	return repo{name, inState("pool", "images", status.Data.GUID), inState("mounts", status.Data.GUID)}, err
+}
+
+func (r repo) image() string { return filepath.Join(r.subvolume, "image") }
+
+func (r repo) fork(tag string, flags ...string) error {
+	return measure.Run(append([]string{"bulkhead", "repo", "fork", r.name, "--tag", tag}, flags...)...)
+}
+
+// settle commits the pool, so that a contender does not pay for the one before.
+func settle() error { return measure.Run("sync", "--file-system", inState("pool")) }
+
+func settled(contender measure.Contender) measure.Contender {
+	return func(round int) (float64, error) {
+		if err := settle(); err != nil {
+			return 0, err
+		}
+		return contender(round)
 	}
 }
 
-func run(ctx context.Context, rounds, extents int) (retErr error) {
-	dir, err := os.MkdirTemp("", "bench-clone")
+// Every copy stays to the end, so that no round pays for the removal of another's.
+func compareTimes(shop repo) error {
+	fork := func(r repo) measure.Contender {
+		return settled(measure.Timed(func(round int) error { return r.fork(fmt.Sprint("quick-", round), "--no-start") }))
+	}
+	bare := settled(measure.Timed(func(round int) error {
+		return errors.Join(
+			measure.Run("sync", "--file-system", shop.mount),
+			measure.Run("btrfs", "subvolume", "snapshot", shop.subvolume, inState("pool", "copies", fmt.Sprint("snapshot-", round))),
+		)
+	}))
+	times, err := measure.Medians(5**rounds, fork(shop), bare, fork(repo{name: "empty"}))
 	if err != nil {
 		return err
 	}
-	defer func() { retErr = errors.Join(retErr, os.RemoveAll(dir)) }()
-	pool, err := volume.OpenPool(ctx, volume.PoolConfig{Dir: dir + "/pool", BackingFile: dir + "/pool.img"})
-	if err != nil {
-		return err
-	}
-	defer func() { retErr = errors.Join(retErr, pool.Close()) }()
-	for id, size := range map[string]int64{"big": bigSize, "empty": emptySize} {
-		at := filepath.Join(dir, id)
-		if err := errors.Join(pool.EnsureHeadroom(ctx), pool.Create(ctx, id, size, nil), pool.Mount(ctx, id, at, nil)); err != nil {
-			return err
-		}
-		defer func() { retErr = errors.Join(retErr, pool.Unmount(ctx, id, at)) }()
-	}
-	if extents, err = fragment(ctx, pool, "big", dir+"/big", extents); err != nil {
-		return err
-	}
-
-	// Every copy stays to the end, so that no round pays for the removal of another's.
-	clone := func(id string) func(string) error {
-		return func(name string) error { return pool.Clone(ctx, id, name, filepath.Join(dir, id)) }
-	}
-	reflink := func(name string) error {
-		// btrfs clones a nodatacow file only into another such file.
-		target := filepath.Join(dir, "pool", "copies", name)
-		return command("cp", "--reflink=always", pool.ImagePath("big"), target)
-	}
-	if err := errors.Join(os.Mkdir(dir+"/pool/copies", 0o700), command("chattr", "+C", dir+"/pool/copies")); err != nil {
-		return err
-	}
-	settle := func() error { return errors.Join(pool.EnsureHeadroom(ctx), syncFS(dir+"/pool")) }
-	times, err := race(rounds, settle, clone("big"), clone("empty"), reflink)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("128 GiB image with %d extents, mounted; median (least to most) of %d rounds\n", extents, rounds)
-	big := report("clone", times[0])
-	empty := report("clone of an empty 2 GiB image", times[1])
-	copied := report("cp --reflink=always", times[2])
-	fmt.Printf("cp takes %.0f times as long as the clone (target: at least 50)\n", copied/big)
-	fmt.Printf("the clone takes %.2f times as long as the empty one (target: at most 2)\n", big/empty)
+	measure.Row("`fork --no-start`, against `sync -f` and `btrfs subvolume snapshot`", "ms", times[0], times[1], measure.Target{AtMost: 3})
+	measure.Row("the same, against that of an empty repo", "ms", times[0], times[2], measure.Target{AtMost: 2})
 	return nil
-}
-
-// race runs each contender once a round, starting with another each time, and returns their sorted times.
-func race(rounds int, settle func() error, contenders ...func(name string) error) ([][]time.Duration, error) {
-	times := make([][]time.Duration, len(contenders))
-	for round := range rounds {
-		for turn := range contenders {
-			i := (round + turn) % len(contenders)
-			if err := settle(); err != nil {
-				return nil, err
-			}
-			start := time.Now()
-			if err := contenders[i](fmt.Sprintf("copy-%d-%d", round, i)); err != nil {
-				return nil, err
-			}
-			times[i] = append(times[i], time.Since(start))
-			slices.Sort(times[i])
-		}
-	}
-	return times, nil
-}
-
-// report prints sorted times, and returns their median in milliseconds.
-func report(name string, times []time.Duration) float64 {
-	ms := func(i int) float64 { return times[i].Seconds() * 1000 }
-	fmt.Printf("  %-30s %8.1f ms (%.1f to %.1f)\n", name, ms(len(times)/2), ms(0), ms(len(times)-1))
-	return ms(len(times) / 2)
-}
-
-func command(name string, args ...string) error {
-	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", name, err, out)
-	}
-	return nil
-}
-
-func syncFS(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(unix.Syncfs(int(f.Fd())), f.Close())
 }

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/bench/internal/measure"
+)
+
+const diskLimit = 5 // MiB
+
+// used is the MiB that the pool holds, with its metadata.
+func used() (float64, error) {
+	var pool unix.Statfs_t
+	err := errors.Join(settle(), unix.Statfs(inState("pool"), &pool))
+	return float64(pool.Blocks-pool.Bfree) * float64(pool.Frsize) / (1 << 20), err
+}
+
+func growth(work func(round int) error) measure.Contender {
+	return func(round int) (float64, error) {
+		before, beforeErr := used()
+		err := work(round)
+		after, afterErr := used()
+		return after - before, errors.Join(beforeErr, err, afterErr)
+	}
+}
+
+func (r repo) stopFork(tag string) error {
+	return measure.Run("bulkhead", "repo", "down", r.name+":"+tag, "--unmount")
+}
+
+// compareDisk counts what the parent overwrites meanwhile too, since the fork keeps the old blocks.
+func compareDisk(shop repo) error {
+	unused := growth(func(round int) error { return shop.fork(fmt.Sprint("unused-", round), "--no-start") })
+	stopped := growth(func(round int) error {
+		tag := fmt.Sprint("stopped-", round)
+		return errors.Join(shop.fork(tag), shop.stopFork(tag))
+	})
+	sizes, err := measure.Medians(*rounds, unused, stopped)
+	if err != nil {
+		return err
+	}
+	measure.Row("disk of a fork that never ran, against the limit", "MiB", sizes[0], diskLimit, measure.Target{AtMost: 1})
+	measure.Row("disk of a fork that ran and was stopped, against the limit", "MiB", sizes[1], diskLimit, measure.Target{AtMost: 1})
+	return nil
+}
