@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/text"
 )
 
 // config is ROOT/config.toml, which need not exist.
@@ -47,9 +49,12 @@ func loadConfig(root string) (config, error) {
 	c.Policy.ForkPreset, c.Policy.GrandPreset, c.Policy.GrandContainerPreset = "fork", "grand", "read-only"
 
 	path := filepath.Join(root, "config.toml")
-	found, err := toml.DecodeFile(path, &c)
+	content, err := readConfig(path)
+	if err != nil {
+		return c, err
+	}
+	found, err := toml.Decode(string(text.Decode(content)), &c)
 	switch subnet := c.Network.Subnet; {
-	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return c, fmt.Errorf("%s: %w", path, err)
 	case len(found.Undecoded()) > 0:
@@ -66,6 +71,24 @@ func loadConfig(root string) (config, error) {
 		return c, fmt.Errorf("%s: pool.dir must be an absolute path", path)
 	}
 	return c, nil
+}
+
+// readConfig takes a missing file for an empty one, unless another seems meant to be it: its limits would be lost without a word.
+func readConfig(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return content, err
+	}
+	dir, want := filepath.Split(path)
+	entries, _ := os.ReadDir(dir) // The folder may not exist either.
+	for _, entry := range entries {
+		if name := entry.Name(); name == want {
+			return nil, fmt.Errorf("%s is a symlink to a file that does not exist", path)
+		} else if strings.TrimSuffix(strings.ToLower(name), ".txt") == want {
+			return nil, fmt.Errorf("%s%s would not be read; rename it to %s", dir, name, want)
+		}
+	}
+	return nil, nil
 }
 
 func (c config) pool(root string) volume.PoolConfig {

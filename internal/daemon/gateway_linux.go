@@ -15,6 +15,7 @@ import (
 	"bulkhead/internal/audit"
 	"bulkhead/internal/durable"
 	"bulkhead/internal/egress"
+	"bulkhead/internal/text"
 	"bulkhead/isolate/network"
 	"bulkhead/policy"
 )
@@ -78,7 +79,7 @@ func loadRoots(path string) (*x509.CertPool, error) {
 		return nil, err
 	}
 	roots, err := x509.SystemCertPool()
-	if err == nil && !roots.AppendCertsFromPEM(content) {
+	if err == nil && !roots.AppendCertsFromPEM(text.Decode(content)) {
 		err = fmt.Errorf("%s holds no certificate in PEM", path)
 	}
 	return roots, err

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+
+	"bulkhead/internal/text"
 )
 
 const maxTokenReply = 64 << 10
@@ -35,7 +37,7 @@ func (h *Host) loginFor(registry Rule) (string, error) {
 	var config struct {
 		Auths map[string]struct{ Auth string }
 	}
-	if err != nil || json.Unmarshal(content, &config) != nil { // The cause may quote the file.
+	if err != nil || json.Unmarshal(text.Decode(content), &config) != nil { // The cause may quote the file.
 		return "", errors.New("the operator's registry logins cannot be read")
 	}
 	for server, entry := range config.Auths {

@@ -6,6 +6,7 @@
 package machine
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/text"
 )
 
 const fileVersion = 1
@@ -60,10 +62,16 @@ func List() ([]Machine, error) {
 		return stored.Machines, nil
 	}
 	if err == nil {
+		content = text.Decode(content)
 		err = json.Unmarshal(content, &stored)
 	}
 	if err == nil && stored.Version != fileVersion {
 		err = fmt.Errorf("it has version %d, and this Bulkhead reads version %d", stored.Version, fileVersion)
+	}
+	if err == nil { // A mistyped "identity" would offer every key.
+		strict := json.NewDecoder(bytes.NewReader(content))
+		strict.DisallowUnknownFields()
+		err = strict.Decode(new(file))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
