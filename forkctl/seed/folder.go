@@ -34,10 +34,17 @@ func (w *Writer) Folder(ctx context.Context, dir string) error {
 			}
 			linked[id] = n.path
 		}
+		if n.file != nil {
+			xattrs, err := readXattrs(n.file)
+			if err != nil {
+				return err
+			}
+			e.Xattrs = w.kept(xattrs, n.path)
+		}
 		if done, err := w.substituted(n, e); done {
 			return err
 		}
-		if err := w.jsonFrame(frameEntry, e); err != nil || n.file == nil {
+		if err := w.jsonFrame(frameEntry, e); err != nil || e.Type != typeFile {
 			return err
 		}
 		return w.content(ctx, n)
@@ -81,7 +88,7 @@ type node struct {
 	parent *os.Root
 	path   string // From the top of the walk, with slashes.
 	info   fs.FileInfo
-	file   *os.File // Open, for a regular file only.
+	file   *os.File // Open, for a regular file or a folder.
 }
 
 func (n node) entry() (entry, error) {
@@ -112,6 +119,9 @@ func walk(ctx context.Context, dir string, visit func(node) error) error {
 	descend = func(parent *os.Root, rel string) error {
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if len(rel) > maxPath {
+			return fmt.Errorf("cannot copy %.200q…: its path is longer than %d bytes", filepath.Join(dir, rel), maxPath)
 		}
 		folder, names, err := visitOne(node{parent: parent, path: rel}, visit)
 		if folder != nil {
@@ -147,8 +157,7 @@ func visitOne(n node, visit func(node) error) (folder *os.Root, names []string, 
 	if opened, err := file.Stat(); err != nil || !os.SameFile(opened, n.info) {
 		return nil, nil, errors.Join(err, errors.New("it was replaced while it was being copied; stop the program that writes it"))
 	}
-	if !n.info.IsDir() {
-		n.file = file
+	if n.file = file; !n.info.IsDir() {
 		return nil, nil, visit(n)
 	}
 	if names, err = file.Readdirnames(0); err != nil {

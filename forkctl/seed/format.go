@@ -9,7 +9,7 @@
 //	tree   = { entry { extent } }
 //
 // A tree lists its root first and is depth-first. What a file's extents leave
-// out is a hole. Extended attributes, and so ACLs, are not carried.
+// out is a hole. No entry is a device node, which a cell could open.
 package seed
 
 import (
@@ -62,7 +62,8 @@ type entry struct {
 	UID, GID int64
 	Seconds  int64 // With Nanos, the time of the last change.
 	Nanos    int64
-	Size     int64 `json:",omitempty"`
+	Size     int64   `json:",omitempty"`
+	Xattrs   []xattr `json:",omitempty"` // Of a file or a folder.
 }
 
 // Volume is a plain local Docker volume. It has no driver options, since those

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -194,6 +196,7 @@ func badStreams(t testing.TB, outside string) map[string][]byte {
 		"hard link by symlink":  craft(t, named(typeSymlink, "l", outside), named(typeHardLink, "h", "l/canary")),
 		"second root":           craft(t, named(typeFolder, ".", "")),
 		"same name twice":       craft(t, file, file),
+		"trusted attribute":     craft(t, entry{Type: typeFile, Path: []byte("f"), Xattrs: []xattr{{[]byte("trusted.a"), nil}}}),
 		"device":                craft(t, named("device", "null", "")),
 		"long path":             craft(t, named(typeFile, strings.Repeat("a/", maxPath)+"f", "")),
 		"extent past the end":   craft(t, file, extent(2, "abc")),
@@ -270,5 +273,76 @@ func TestDockersRefusalOfImagesIsAnError(t *testing.T) {
 	must(t, load(image))
 	if load(image[:len(image)/2]) == nil || load(bytes.Repeat([]byte("junk"), 1<<20)) == nil {
 		t.Error("a broken image archive was accepted")
+	}
+}
+
+func changeTime(t *testing.T, name string) unix.Timespec {
+	var st unix.Stat_t
+	must(t, unix.Lstat(name, &st))
+	return st.Ctim
+}
+
+// acl gives one more user the right to read.
+func acl(user uint32) string {
+	const nobody = "\xff\xff\xff\xff"
+	return "\x02\x00\x00\x00" + "\x01\x00\x07\x00" + nobody + "\x02\x00\x04\x00" + string(binary.LittleEndian.AppendUint32(nil, user)) +
+		"\x04\x00\x00\x00" + nobody + "\x10\x00\x05\x00" + nobody + "\x20\x00\x00\x00" + nobody
+}
+
+func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
+	src, dst := t.TempDir(), t.TempDir()
+	shell(t, src, `mkdir shared; echo x | tee shared/older server far; chown 5:6 server`)
+	bindService := "\x01\x00\x00\x02\x00\x04" + strings.Repeat("\x00", 14)
+	kept := map[string]map[string]string{
+		"shared": {aclPrefix + "access": acl(33), aclPrefix + "default": acl(34)}, "shared/older": {},
+		"server": {capabilities: bindService, "user.\xff": "\x00tag"}, "far": {aclPrefix + "access": acl(100_000)},
+	}
+	for name, xattrs := range kept {
+		for key, value := range xattrs {
+			must(t, unix.Setxattr(filepath.Join(src, name), key, []byte(value), 0))
+		}
+	}
+	must(t, unix.Setxattr(src+"/shared", "trusted.overlay.opaque", []byte("y"), 0))
+	stream, warnings := pack(t, src)
+	more, err := unpack(t, stream, dst)
+	must(t, err)
+	for name, want := range kept {
+		file, err := os.Open(filepath.Join(dst, name))
+		must(t, err)
+		xattrs, err := readXattrs(file)
+		must(t, errors.Join(err, file.Close()))
+		got := map[string]string{}
+		for _, x := range xattrs {
+			got[string(x.Name)] = string(x.Value)
+		}
+		delete(got, "security.selinux")
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+	if diff := cmp.Diff(shell(t, src, listing), shell(t, dst, listing)) + cmp.Diff([]string{
+		`the extended attribute "trusted.overlay.opaque" was left out: "shared"`,
+		`a repo has ids up to 65535, so ACL entries for larger ones apply to nobody: "far"`,
+	}, append(warnings, more...)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAVolumesACLsAreKeptOrSaidToBeLost(t *testing.T) {
+	src := t.TempDir()
+	shell(t, src, `mkdir _data; touch _data/file`)
+	must(t, unix.Setxattr(src+"/_data/file", aclPrefix+"access", []byte(acl(33)), 0))
+	archive := shell(t, src, "tar -c _data")
+	atHand, err := os.OpenRoot(src + "/_data")
+	must(t, err)
+	defer atHand.Close()
+	for _, folder := range []*os.Root{atHand, nil} {
+		var stream bytes.Buffer
+		w := NewWriter(&stream)
+		must(t, errors.Join(w.Volume(Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
+		kept := strings.Contains(stream.String(), base64.StdEncoding.EncodeToString([]byte(acl(33))))
+		if warned := strings.Contains(fmt.Sprint(w.Warnings()), "no ACLs"); kept != (folder != nil) || warned == kept {
+			t.Errorf("with the folder %v: kept %v, warnings %q", folder, kept, w.Warnings())
+		}
 	}
 }

@@ -31,11 +31,12 @@ type tree struct {
 	frames *frameReader
 	root   *os.Root
 	open   []openFolder
+	note   func(cause string, e entry)
 }
 
 // tree reads one tree into root. Messages put label before its paths.
 func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error {
-	t := &tree{frames: u.frames, root: root}
+	t := &tree{frames: u.frames, root: root, note: func(cause string, e entry) { u.notes.add(cause, path.Join(label, string(e.Path))) }}
 	defer func() {
 		for _, folder := range t.open {
 			folder.file.Close()
@@ -49,13 +50,12 @@ func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error 
 		if len(e.Path) > maxPath || len(e.Target) > maxPath {
 			return fmt.Errorf("import %.100q…: its path is longer than %d bytes", e.Path, maxPath)
 		}
-		shown := path.Join(label, string(e.Path))
 		if uid, gid := ownerInRepo(e.UID), ownerInRepo(e.GID); uid != e.UID || gid != e.GID {
 			e.UID, e.GID = uid, gid
-			u.notes.add(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", maxOwner, otherOwner), shown)
+			t.note(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", maxOwner, otherOwner), e)
 		}
 		if err := t.add(ctx, e); err != nil {
-			return fmt.Errorf("import %q: %w", shown, err)
+			return fmt.Errorf("import %q: %w", path.Join(label, string(e.Path)), err)
 		}
 	}
 	if len(t.open) == 0 {
@@ -117,7 +117,7 @@ func (t *tree) create(ctx context.Context, parent int, name string, e entry) (er
 	case typeHardLink:
 		return t.root.Link(string(e.Target), string(e.Path))
 	case typeFile:
-		err = t.file(ctx, parent, name, e.Size)
+		return t.file(ctx, parent, name, e)
 	case typeSymlink:
 		err = unix.Symlinkat(string(e.Target), parent, name)
 	case typePipe:
@@ -131,13 +131,14 @@ func (t *tree) create(ctx context.Context, parent int, name string, e entry) (er
 	return setAttributes(parent, name, e)
 }
 
-func (t *tree) file(ctx context.Context, parent int, name string, size int64) (retErr error) {
+func (t *tree) file(ctx context.Context, parent int, name string, e entry) (retErr error) {
 	file, err := openAt(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return err
 	}
 	defer func() { retErr = withoutPath(errors.Join(retErr, file.Close())) }()
-	for written := int64(0); t.frames.kind == frameExtent; {
+	written, size := int64(0), e.Size
+	for t.frames.kind == frameExtent {
 		if len(t.frames.payload) <= offsetSize {
 			return fmt.Errorf("%w: an extent is empty", ErrMalformed)
 		}
@@ -153,14 +154,20 @@ func (t *tree) file(ctx context.Context, parent int, name string, size int64) (r
 			return err
 		}
 	}
-	return file.Truncate(size)
+	if written != size {
+		if err := file.Truncate(size); err != nil {
+			return err
+		}
+	}
+	return t.finish(int(file.Fd()), parent, name, e)
 }
 
 func (t *tree) leaveFolder() error {
 	folder := t.open[len(t.open)-1]
 	t.open = t.open[:len(t.open)-1]
 	defer folder.file.Close()
-	if err := setAttributes(int(folder.file.Fd()), ".", folder.entry); err != nil {
+	fd := int(folder.file.Fd())
+	if err := t.finish(fd, fd, ".", folder.entry); err != nil {
 		return fmt.Errorf("import %q: %w", folder.Path, err)
 	}
 	return nil
@@ -172,21 +179,4 @@ func openAt(parent int, name string, flags int) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), name), nil
-}
-
-// setAttributes sets the owner before the mode, because chown clears the set-id bits.
-func setAttributes(parent int, name string, e entry) error {
-	if err := unix.Fchownat(parent, name, int(e.UID), int(e.GID), unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return fmt.Errorf("set its owner: %w", err)
-	}
-	if e.Type != typeSymlink {
-		if err := unix.Fchmodat(parent, name, e.Mode&0o7777, 0); err != nil {
-			return fmt.Errorf("set its mode: %w", err)
-		}
-	}
-	changed := unix.Timespec{Sec: e.Seconds, Nsec: e.Nanos}
-	if err := unix.UtimesNanoAt(parent, name, []unix.Timespec{changed, changed}, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return fmt.Errorf("set its time: %w", err)
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"strings"
 )
@@ -48,7 +49,8 @@ func (w *Writer) Close() error {
 
 // Volume adds a volume, given what `docker cp` makes of its mount point: a tar
 // archive of one folder. Such an archive spells holes out, so runs of zeros become holes.
-func (w *Writer) Volume(v Volume, archive io.Reader) error {
+// folder is where Docker keeps the volume, or nil.
+func (w *Writer) Volume(v Volume, archive io.Reader, folder *os.Root) error {
 	if err := w.jsonFrame(frameVolume, v); err != nil {
 		return err
 	}
@@ -65,6 +67,10 @@ func (w *Writer) Volume(v Volume, archive io.Reader) error {
 		if e.Type == "" {
 			w.notes.add(leftOut, path.Join(v.Name, string(e.Path)))
 			continue
+		}
+		xattrs, known := xattrsInVolume(folder, header, string(e.Path))
+		if e.Xattrs = w.kept(xattrs, path.Join(v.Name, string(e.Path))); !known {
+			w.notes.add("Docker hands out no ACLs or extended attributes, so any were left out; to keep them, run this as root on its host", path.Join(v.Name, string(e.Path)))
 		}
 		if e.Type == typeHardLink {
 			e.Target = []byte(belowTop(header.Linkname))

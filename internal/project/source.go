@@ -11,6 +11,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/seed"
@@ -23,7 +24,7 @@ type source struct {
 	docker   *client.Client
 	images   []string
 	tags     []seed.Tag
-	volumes  []seed.Volume
+	volumes  []volume.Volume
 	watched  []string // Volumes whose data is copied, by themselves or with the folder.
 	writers  []writer
 	stopped  []writer
@@ -144,7 +145,7 @@ func (s *source) findVolumes(ctx context.Context) error {
 		case err != nil:
 			return fmt.Errorf("inspect volume %q: %w", name, err)
 		case v.Driver == "local" && v.Options["device"] == "":
-			s.volumes = append(s.volumes, seed.Volume{Name: name, Labels: v.Labels})
+			s.volumes = append(s.volumes, v)
 			s.watched = append(s.watched, name)
 		case s.project.holds(v.Options["device"]):
 			s.watched = append(s.watched, name)

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/seed"
@@ -26,7 +28,7 @@ func (s *source) copyVolumes(ctx context.Context, stream *seed.Writer) error {
 
 // copyVolume reads through a container that never starts. That needs no rights
 // but the socket's, and gives owners as containers see them, even on a rootless daemon.
-func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v seed.Volume) (retErr error) {
+func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v volume.Volume) (retErr error) {
 	image, err := s.anyImage(ctx)
 	if err != nil {
 		return err
@@ -52,7 +54,11 @@ func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v seed.Vol
 		return err
 	}
 	defer archive.Content.Close()
-	return stream.Volume(v, archive.Content)
+	folder, err := os.OpenRoot(v.Mountpoint) // Only root on Docker's host can. The stream warns of what is lost without it.
+	if err == nil {
+		defer folder.Close()
+	}
+	return stream.Volume(seed.Volume{Name: v.Name, Labels: v.Labels}, archive.Content, folder)
 }
 
 func (s *source) anyImage(ctx context.Context) (string, error) {
