@@ -88,8 +88,12 @@ func (r *Repo) runInspectHook(ctx context.Context, job *Job, output *bytes.Buffe
 	if err != nil {
 		return err
 	}
+	command, err := r.hookCommand(ctx, hooks.Inspect)
+	if err != nil {
+		return err
+	}
 	// Unlike other hooks', its streams stay apart: warnings carry times, and would always differ.
-	shell, err := r.openShell(job, l, isolate.SandboxSpec{Argv: hooks.Inspect.Command()})
+	shell, err := r.openShell(job, l, isolate.SandboxSpec{Argv: command})
 	if err != nil {
 		return err
 	}

@@ -14,11 +14,17 @@ import (
 	"time"
 
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/hooks"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/envfile"
 	"bulkhead/secretsfs/tree"
+)
+
+const (
+	composeConfigLimit = 2 * time.Minute
+	maxComposeConfig   = 16 << 20
 )
 
 // ErrCannotLift means that a lift changed nothing.
@@ -79,7 +85,7 @@ func (r *Repo) liftFile(ctx context.Context, job *Job, l *live, name string, key
 		return nil, nil, err
 	}
 	defer root.Close()
-	folder, name := tree.Tree{Root: root}, path.Clean(strings.TrimPrefix(name, plan.WorkingDir+"/"))
+	folder, name := tree.Tree{Root: root, At: plan.WorkingDir}, path.Clean(strings.TrimPrefix(name, plan.WorkingDir+"/"))
 	content, err := folder.ReadUpTo(name, envfile.MaxSize+1)
 	var file *envfile.File
 	var steps envfile.Plan
@@ -91,7 +97,9 @@ func (r *Repo) liftFile(ctx context.Context, job *Job, l *live, name string, key
 		if len(keys) == 0 {
 			wanted = file.Credentials()
 		}
-		steps, err = file.Plan(wanted, func(overrides map[string]string) []byte { return r.composeConfig(ctx, job, l, name, overrides) })
+		steps, err = file.Plan(wanted, func(overrides map[string]string) ([]byte, error) {
+			return r.composeConfig(ctx, job, l, name, overrides)
+		})
 	}
 	if err := errors.Join(err, context.Cause(ctx)); err != nil {
 		return nil, nil, fmt.Errorf("%w from %s: %w", ErrCannotLift, path.Join(plan.WorkingDir, name), err)
@@ -135,20 +143,29 @@ func (r *Repo) storeLifted(values map[string]string) error {
 }
 
 // composeConfig has compose, in a sandbox, render the project beside a file, or else the repo's own.
-func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, file string, overrides map[string]string) []byte {
-	const script = `exec 2>/dev/null </dev/null; cd -- "./$1" && docker compose config || { cd "$BULKHEAD_WORKING_DIR" && docker compose config; }`
-	spec := isolate.SandboxSpec{Argv: []string{"sh", "-c", script, "sh", path.Dir(file)}}
+// It may find none: policy then still refuses a misplaced reference.
+func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, file string, overrides map[string]string) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, composeConfigLimit,
+		fmt.Errorf("`docker compose config` took more than %v; a file that the project names may be a FIFO", composeConfigLimit))
+	defer cancel()
+	spec := isolate.SandboxSpec{Argv: hooks.ComposeConfig(path.Dir(file))}
 	for name, value := range overrides {
 		spec.Env = append(spec.Env, name+"="+value)
 	}
 	shell, err := r.openShell(job, l, spec)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer shell.Close()
 	defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
-	config, _ := io.ReadAll(io.LimitReader(shell.Stdout, 16<<20)) // Without one, policy still refuses a misplaced reference.
-	return config
+	config, err := io.ReadAll(io.LimitReader(shell.Stdout, maxComposeConfig))
+	if len(config) == maxComposeConfig {
+		return nil, fmt.Errorf("`docker compose config` printed more than %d MiB", maxComposeConfig>>20)
+	}
+	if refusal, _ := io.ReadAll(io.LimitReader(shell.Stderr, 2048)); len(refusal) > 0 {
+		return nil, errors.New(strings.TrimSpace(string(refusal)))
+	}
+	return config, errors.Join(err, context.Cause(ctx))
 }
 
 // recreate replaces the containers of a serving repo, if Docker has a record of the values. The cell

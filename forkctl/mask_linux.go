@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/isolate/plan"
@@ -23,13 +23,15 @@ const volumePrefix = "volume:"
 // ErrBadMask means that a mask cannot name files of a repo.
 var ErrBadMask = errors.New("cannot be masked")
 
-// CleanMask returns the one spelling of a mask.
+// CleanMask returns the one spelling of a mask. It may be a line of a list that was saved on Windows.
 func CleanMask(mask string) (string, error) {
+	mask = strings.TrimSuffix(strings.TrimPrefix(mask, "\uFEFF"), "\r")
 	name, inVolume := strings.CutPrefix(mask, volumePrefix)
 	if !inVolume {
 		name = strings.TrimPrefix(name, plan.WorkingDir+"/")
 	}
-	name = path.Clean(name)
+	// JSON would store other bytes for what is not UTF-8. A ? matches one such byte.
+	name = path.Clean(strings.ReplaceAll(string([]rune(name)), string(utf8.RuneError), "?"))
 	if _, err := path.Match(name, ""); err != nil || !filepath.IsLocal(name) || name == "." || strings.Contains(name, "**") {
 		return "", fmt.Errorf("%q %w", mask, ErrBadMask)
 	}
@@ -40,19 +42,23 @@ func CleanMask(mask string) (string, error) {
 }
 
 // eachMasked visits the files that a mask names in a mounted image.
-func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(folder tree.Tree, name string, info fs.FileInfo) error) error {
-	dir, glob := workingDir, mask
+func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(tree.Entry) error) error {
+	top, dir, at, glob := workingDir, ".", plan.WorkingDir, mask
 	if rest, inVolume := strings.CutPrefix(mask, volumePrefix); inVolume {
 		volume, name, _ := strings.Cut(rest, "/")
-		dir, glob = path.Join(dataDir, "volumes", volume, "_data"), path.Clean(name)
+		top, dir, at, glob = dataDir, path.Join("volumes", volume, "_data"), "", path.Clean(name)
 	}
-	root, err := image.OpenRoot(dir)
+	outer, err := image.OpenRoot(top)
+	if err != nil {
+		return err
+	}
+	defer outer.Close()
+	root, err := outer.OpenRoot(dir + "/.") // Without the dot, a FIFO would block.
 	if err != nil {
 		return tree.Present(err)
 	}
 	defer root.Close()
-	folder := tree.Tree{Root: root}
-	if err := folder.Match(ctx, glob, func(name string, info fs.FileInfo) error { return visit(folder, name, info) }); err != nil {
+	if err := (tree.Tree{Root: root, At: at}).Match(ctx, glob, visit); err != nil {
 		return fmt.Errorf("%q %w: %w", mask, ErrBadMask, err)
 	}
 	return nil
@@ -66,7 +72,7 @@ func (r *Repo) CountMasked(ctx context.Context, masks []string) (counts map[stri
 	}
 	return counts, r.readImage(ctx, func(image *os.Root) (err error) {
 		for _, mask := range masks {
-			err = errors.Join(err, eachMasked(ctx, image, mask, func(tree.Tree, string, fs.FileInfo) error { counts[mask]++; return nil }))
+			err = errors.Join(err, eachMasked(ctx, image, mask, func(tree.Entry) error { counts[mask]++; return nil }))
 		}
 		return err
 	})
@@ -116,7 +122,7 @@ func (r *Repo) scrubSecrets(ctx context.Context) error {
 	}
 	return r.readImage(ctx, func(image *os.Root) error {
 		for _, mask := range orders.Masks {
-			if err := eachMasked(ctx, image, mask, empty); err != nil {
+			if err := eachMasked(ctx, image, mask, tree.Entry.Empty); err != nil {
 				return err
 			}
 		}
@@ -133,12 +139,4 @@ func (r *Repo) maskAtOnce(ctx context.Context) error {
 		return err
 	}
 	return r.scrubSecrets(ctx)
-}
-
-func empty(folder tree.Tree, name string, _ fs.FileInfo) error {
-	file, err := folder.OpenRegular(name, os.O_WRONLY|os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }

@@ -38,18 +38,25 @@ var (
 // search calls found for each file beneath dirs that holds some of the values, until that returns fs.SkipAll.
 func search(ctx context.Context, image *os.Root, dirs []string, maxSize int64, values map[string][]byte, found func(name string, keys []string) error) error {
 	files := tree.Tree{Root: image}
-	visit := func(name string, info fs.FileInfo) error {
-		if !info.Mode().IsRegular() || info.Size() > maxSize {
+	linked := map[uint64][]string{} // A large file is read once, however many names it has.
+	visit := func(file tree.Entry) error {
+		if !file.IsFile() || min(file.Size, file.Blocks*512) > maxSize {
 			return nil
 		}
-		keys, err := files.Holds(ctx, name, values)
+		keys, known := linked[file.Ino]
+		var err error
+		if !known {
+			if keys, err = file.Holds(ctx, values); file.Nlink > 1 && file.Size > 64<<10 {
+				linked[file.Ino] = keys
+			}
+		}
 		if len(keys) > 0 {
-			return found(name, keys)
+			return found(file.Path, keys)
 		}
 		return err
 	}
 	for _, dir := range dirs {
-		if err := files.Walk(ctx, dir, nil, visit); errors.Is(err, fs.SkipAll) {
+		if err := files.Walk(ctx, dir, visit); errors.Is(err, fs.SkipAll) {
 			return nil
 		} else if err != nil {
 			return err

@@ -5,84 +5,55 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
+	"hash/maphash"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
+	"time"
 
 	"bulkhead/forkctl/dataroot"
-	"bulkhead/secretsfs"
+	"bulkhead/internal/text"
 	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/tree"
 )
 
 const (
 	// maxScanned is the largest file that is scanned.
-	maxScanned = 1 << 20
-	// minStoredLength keeps a short stored value from being found in ordinary words.
-	minStoredLength = 8
-	maxFindings     = 20_000
-	maxRemembered   = 500_000
-)
-
-// The statuses of a finding.
-const (
-	FindingOpen     = "open"
-	FindingMasked   = "masked"
-	FindingAccepted = "accepted"
+	maxScanned    = 1 << 20
+	maxFindings   = 20_000
+	maxRemembered = 4_000_000
 )
 
 // borrowedCode is full of test keys, and has none of the repo's own.
 var borrowedCode = []string{"node_modules", "vendor", "site-packages", "__pycache__"}
 
-// Finding is a likely credential that forks would get. It is in a File of the working folder, or in a Container's settings.
-type Finding struct {
-	// ID depends on the place alone, and so may be shown.
-	ID, Rule, Status string
-	File, Container  string
-	Line             int
-	Name             string
-	// fingerprint covers the value, so that accepting one does not accept the next. It is only ever stored sealed.
-	fingerprint string
-}
-
-func hashOf(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:])
-}
-
-func newFinding(file, container string, hit detect.Hit) Finding {
-	return Finding{
-		ID: hashOf(file, container, hit.Rule, hit.Name, fmt.Sprint(hit.Line))[:8], Rule: hit.Rule, Status: FindingOpen,
-		File: file, Container: container, Line: hit.Line, Name: hit.Name,
-		fingerprint: hashOf(file, hit.Name, hit.Value), // It outlasts a move to another line, and a new container.
-	}
-}
-
-// scanMemo spares a scan the files that are as the last one found them.
+// scanMemo spares a scan the files in which the last one found nothing, if they are as they were.
 type scanMemo struct {
 	stored [sha256.Size]byte
-	files  map[fileVersion][]detect.Hit
+	clean  map[uint64]struct{}
 }
 
-type fileVersion struct {
-	name    string
-	inode   uint64
-	changed syscall.Timespec
-}
+// versionSeed is secret, so that nobody can make one file's version pass for another's.
+var versionSeed = maphash.MakeSeed()
 
-func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+func versionOf(file tree.Entry) uint64 {
+	return maphash.Comparable(versionSeed, struct {
+		path    string
+		inode   uint64
+		changed int64
+	}{file.Path, file.Ino, file.Ctim.Nano()})
+}
 
 type scan struct {
-	stored     map[string][]byte
+	stored     *detect.Values
 	last, next *scanMemo
-	masked     map[uint64]bool
-	findings   []Finding
+	// settled is a time before which any later write gives a file another change time.
+	settled  int64
+	masked   map[uint64]bool
+	findings []Finding
 }
 
 // Scan looks through the working folder and the containers' settings.
@@ -94,16 +65,14 @@ func (r *Repo) Scan(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scan{stored: map[string][]byte{}, last: r.scanned.Load(), masked: map[uint64]bool{}}
-	for key, value := range state.Given() {
-		if value := bytes.TrimSpace(value); len(value) >= minStoredLength {
-			s.stored[key] = value
-		}
-	}
-	s.next = &scanMemo{sha256.Sum256(fmt.Appendf(nil, "%x", s.stored)), map[fileVersion][]detect.Hit{}}
+	const clockTick = 20 * time.Millisecond
+	stored := state.Given()
+	s := &scan{stored: detect.NewValues(stored), last: r.scanned.Load(), settled: time.Now().Add(-clockTick).UnixNano(), masked: map[uint64]bool{}}
+	s.next = &scanMemo{stored: sha256.Sum256(fmt.Appendf(nil, "%x", stored))}
 	if s.last == nil || s.last.stored != s.next.stored {
 		s.last = &scanMemo{}
 	}
+	s.next.clean = make(map[uint64]struct{}, len(s.last.clean))
 	if err := r.readImage(ctx, func(image *os.Root) error { return s.image(ctx, image, state.Masks) }); err != nil {
 		return nil, fmt.Errorf("scan %s for credentials: %w", r.name, err)
 	}
@@ -118,7 +87,7 @@ func (r *Repo) Scan(ctx context.Context) ([]Finding, error) {
 
 func (s *scan) image(ctx context.Context, image *os.Root, masks []string) error {
 	for _, mask := range masks {
-		if err := eachMasked(ctx, image, mask, func(_ tree.Tree, _ string, info fs.FileInfo) error { s.masked[inode(info)] = true; return nil }); err != nil {
+		if err := eachMasked(ctx, image, mask, func(file tree.Entry) error { s.masked[file.Ino] = true; return nil }); err != nil {
 			return err
 		}
 	}
@@ -127,11 +96,7 @@ func (s *scan) image(ctx context.Context, image *os.Root, masks []string) error 
 		return err
 	}
 	defer root.Close()
-	folder := tree.Tree{Root: root}
-	skip := func(dir string) bool {
-		return slices.Contains(borrowedCode, path.Base(dir)) || path.Base(path.Dir(dir)) == ".git"
-	}
-	if err := folder.Walk(ctx, ".", skip, func(name string, info fs.FileInfo) error { return s.file(folder, name, info) }); err != nil {
+	if err := (tree.Tree{Root: root}).Walk(ctx, ".", s.entry); err != nil {
 		return err
 	}
 	processes, err := processesIn(image)
@@ -152,39 +117,54 @@ func processesIn(image *os.Root) ([]dataroot.Process, error) {
 	return processes, err
 }
 
-func (s *scan) file(folder tree.Tree, name string, info fs.FileInfo) error {
-	if !info.Mode().IsRegular() || info.Size() > maxScanned {
+func (s *scan) entry(e tree.Entry) error {
+	if e.IsFolder() && (slices.Contains(borrowedCode, e.Name()) || path.Base(path.Dir(e.Path)) == ".git") {
+		return fs.SkipDir
+	}
+	if !e.IsFile() || e.Size > maxScanned || e.Size == 0 {
 		return nil
 	}
-	version := fileVersion{name, inode(info), info.Sys().(*syscall.Stat_t).Ctim}
-	hits, known := s.last.files[version]
-	if !known {
-		content, err := folder.ReadUpTo(name, maxScanned)
-		if err != nil {
-			return err
-		}
-		hits = s.withStored(detect.InFile(name, content), content)
-		// The history is compressed, so this is as far as it can be seen. An entry has its name's length before it.
-		if name == ".git/index" && len(s.stored) > 0 && bytes.Contains(content, []byte("\x00\x04.env\x00")) {
-			hits = append(hits, detect.Hit{Rule: "env-in-git", Line: 1})
-		}
-		for i, hit := range hits {
-			hits[i].Name, hits[i].Value = strings.Clone(hit.Name[:min(len(hit.Name), 200)]), hashOf(hit.Value)
+	version := versionOf(e)
+	if _, clean := s.last.clean[version]; !clean {
+		if hits, err := s.read(e); err != nil || len(hits) > 0 {
+			return cmp.Or(err, s.report(e, hits))
 		}
 	}
-	if len(s.next.files) < maxRemembered {
-		s.next.files[version] = hits
+	if e.Ctim.Nano() < s.settled && len(s.next.clean) < maxRemembered {
+		s.next.clean[version] = struct{}{}
 	}
-	if s.masked[inode(info)] {
-		hits = hits[:min(len(hits), 1)]
+	return nil
+}
+
+func (s *scan) read(file tree.Entry) ([]detect.Hit, error) {
+	content, err := file.ReadUpTo(maxScanned)
+	if err != nil {
+		return nil, err
 	}
+	var hits []detect.Hit
+	if text.IsUTF16(content) { // Bytes that merely start like that are searched as they are, too.
+		decoded := text.Decode(content)
+		hits = s.stored.Add(detect.InFile(file.Path, decoded), decoded)
+	}
+	hits = s.stored.Add(append(hits, detect.InFile(file.Path, content)...), content)
+	// The history is compressed, so this is as far as it can be seen. An entry has its name's length before it.
+	if file.Path == ".git/index" && s.stored.Any() && bytes.Contains(content, []byte("\x00\x04.env\x00")) {
+		hits = append(hits, detect.Hit{Rule: "env-in-git", Line: 1})
+	}
+	return hits, nil
+}
+
+func (s *scan) report(file tree.Entry, hits []detect.Hit) error {
 	if len(s.findings) > maxFindings {
-		return fmt.Errorf("there are more than %d findings; mask the files that have most, such as those near %s", maxFindings, name)
+		return fmt.Errorf("there are more than %d findings; mask the files that have most, such as those near %.300q", maxFindings, file.Path)
 	}
 	for _, hit := range hits {
-		finding := newFinding(name, "", hit)
-		if s.masked[inode(info)] {
+		hit.Name, hit.Value = strings.Clone(hit.Name[:min(len(hit.Name), 200)]), hashOf(hit.Value)
+		finding := newFinding(file.Path, "", hit)
+		if s.masked[file.Ino] {
 			finding.Status = FindingMasked
+			s.findings = append(s.findings, finding)
+			return nil
 		}
 		s.findings = append(s.findings, finding)
 	}
@@ -194,36 +174,9 @@ func (s *scan) file(folder tree.Tree, name string, info fs.FileInfo) error {
 func (s *scan) container(process dataroot.Process) {
 	for _, entry := range append(process.Env, "(command)="+strings.Join(process.Args, " ")) {
 		name, value, _ := strings.Cut(entry, "=")
-		for _, hit := range s.withStored(detect.InVariable(name, value), []byte(value)) {
+		for _, hit := range s.stored.Add(detect.InVariable(name, value), []byte(value)) {
 			hit.Name, hit.Line = name, 0
 			s.findings = append(s.findings, newFinding("", process.Name, hit))
 		}
 	}
-}
-
-// withStored adds the copies of the repo's own secrets that no rule has found.
-func (s *scan) withStored(hits []detect.Hit, content []byte) []detect.Hit {
-	for _, key := range slices.Sorted(maps.Keys(s.stored)) {
-		value := string(s.stored[key])
-		found := slices.ContainsFunc(hits, func(hit detect.Hit) bool { return strings.Contains(hit.Value, value) })
-		if at := bytes.Index(content, s.stored[key]); at >= 0 && !found {
-			hits = append(hits, detect.Hit{Rule: "stored-secret", Name: key, Line: detect.LineAt(content, at), Value: value})
-		}
-	}
-	return hits
-}
-
-// Accept lets forks have these findings of a Scan, for as long as their values stay the same.
-func (r *Repo) Accept(ctx context.Context, job *Job, findings []Finding, noOthers bool) error {
-	return r.ChangeSecretSettings(ctx, job, func(state *secretsfs.State) error {
-		if noOthers {
-			state.Accepted = nil
-		}
-		for _, finding := range findings {
-			state.Accepted = append(state.Accepted, finding.fingerprint)
-		}
-		slices.Sort(state.Accepted)
-		state.Accepted = slices.Compact(state.Accepted)
-		return nil
-	})
 }

@@ -70,8 +70,12 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 
 func (r *Repo) runHook(ctx context.Context, job *Job, l *live, hook hooks.Hook) error {
 	return job.step(string(hook)+" hook", func() error {
+		command, err := r.hookCommand(ctx, hook)
+		if err != nil {
+			return err
+		}
 		// One stream, so that the output keeps its order.
-		argv := append([]string{"sh", "-c", `exec "$@" </dev/null 2>&1`, "sh"}, hook.Command()...)
+		argv := append([]string{"sh", "-c", `exec "$@" </dev/null 2>&1`, "sh"}, command...)
 		shell, err := r.openShell(job, l, isolate.SandboxSpec{Argv: argv})
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package hooks
 import (
 	_ "embed"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 )
@@ -19,13 +20,32 @@ const (
 	Inspect Hook = "inspect"
 )
 
-//go:embed run.bash
-var runner string
+var (
+	//go:embed compose.bash
+	aboutCompose string
+	//go:embed run.bash
+	runner string
+)
 
-// Command returns the command line that runs the hook.
-func (h Hook) Command() []string {
-	names := fmt.Sprintf("HOOK_FILES=%q COMPOSE_FILES=%q; ", strings.Join(FileNames, " "), strings.Join(ComposeFileNames, " "))
-	return []string{"bash", "-c", names + runner, "bulkhead", string(h)}
+func bash(script string, args ...string) []string {
+	names := fmt.Sprintf("bulkhead_compose_files=(%s) bulkhead_read_by_compose=(%s); ", strings.Join(composeFileNames, " "), strings.Join(ReadByCompose, " "))
+	return append([]string{"bash", "-c", names + aboutCompose + script, "bulkhead"}, args...)
+}
+
+// Command returns the command line that runs the hook from the files that Find returned.
+func (h Hook) Command(files []string) []string {
+	if len(files) == 0 || path.Dir(files[0]) != "." { // A compose file at the top needs no hook file.
+		files = append([]string{"./"}, files...)
+	}
+	return bash(runner, append([]string{string(h)}, files...)...)
+}
+
+// ComposeConfig returns the command line that prints the compose project in dir, or else the repo's own.
+// It has nothing to say on its standard error unless compose must not be started.
+func ComposeConfig(dir string) []string {
+	return bash(`for dir in "./$1" "$BULKHEAD_WORKING_DIR"; do
+		cd "$dir" 2>/dev/null && bulkhead_check_compose_files && docker compose config 2>/dev/null </dev/null && break
+	done`, dir)
 }
 
 // Tools are scripts for the sandbox's PATH. Rediacc's hooks say `renet compose -- ARGS`.

@@ -1,59 +1,42 @@
 #!/bin/bash
-# Runs the hook named by $1 in the working folder and then in its subfolders,
-# or the other way round for `down`. HOOK_FILES and COMPOSE_FILES hold file names.
-hook=$1
-shopt -s nullglob
+# Runs the hook named by $1 from each of the hook files that follow, or the other
+# way round for `down`. A file's name may be empty. compose.bash comes before this.
+readonly bulkhead_hook=$1
+shift
 
-fail() {
-	echo "$*" >&2
-	exit 1
+# Prints a folder with a copy of the hook file as bash needs it, unless it was saved so.
+bulkhead_clean_copy() {
+	local text folder line_ends='s/\r$//' LC_ALL=C
+	[[ -f $1 && -r $1 ]] || bulkhead_fail "$PWD/$1 is not a readable file"
+	! bulkhead_is_utf16 "$1" || bulkhead_fail "$PWD/$1 is UTF-16, which bash cannot read; save it as UTF-8"
+	! IFS= read -r -d '' -n 1048576 text <"$1" || bulkhead_fail "$PWD/$1 has a NUL byte or over 1 MiB; save it as UTF-8 text"
+	[[ $text == $'\xef\xbb\xbf'* || $text == *$'\r'* ]] || return 0
+	[[ $text == *$'\n'* ]] || line_ends='s/\r/\n/g'
+	folder=$(mktemp -d) || exit
+	# shellcheck disable=SC2016 # The copy goes back to where the file is.
+	{ printf 'cd "$OLDPWD"; ' && sed $'1s/^\xef\xbb\xbf//; '"$line_ends" "$1"; } >"$folder/$1" && echo "$folder"
 }
 
-# Prints the current folder's hook file, in whichever letter case it was saved.
-find_hook_file() {
-	local name file LC_ALL=C # In other locales, more letters count as these.
-	shopt -s nocaseglob
-	for name in $HOOK_FILES; do
-		# shellcheck disable=SC2043 # The brackets make it a pattern.
-		for file in ["${name:0:1}"]"${name:1}"; do
-			[[ -f $file && -r $file ]] || fail "$PWD/$file is not a readable file"
-			echo "$PWD/$file"
-			return
-		done
-	done
-}
-
-has_compose_file() {
-	local name
-	for name in $COMPOSE_FILES; do
-		[[ -e $name ]] && return
-	done
-	return 1
-}
-
-run_in_folder() {
-	local hook_file
-	cd "$1" 2>/dev/null || return 0 # A service's private data folder.
-	hook_file=$(find_hook_file) || exit
-	if [[ $1 != . ]]; then
-		[[ $hook_file ]] || return 0
-		unset COMPOSE_PROJECT_NAME
-	fi
-	shopt -u nullglob
+bulkhead_run() {
+	local bulkhead_file=${1##*/} bulkhead_copy=
+	cd "${1%/*}" 2>/dev/null || bulkhead_fail "$PWD/${1#./} is in a folder that hooks may not enter; give the folder the owner of $PWD"
+	[[ ${1%/*} == . ]] || unset COMPOSE_PROJECT_NAME
 	set -e
-	if [[ ! $hook_file ]]; then
-		:
-	elif LC_ALL=C grep -qE $'^\xef\xbb\xbf|\r$' "$hook_file"; then
-		# shellcheck source=/dev/null
-		source <(LC_ALL=C sed $'1s/^\xef\xbb\xbf//; s/\r$//' "$hook_file")
-	else
-		# shellcheck source=/dev/null
-		source "$hook_file"
+	[[ ! $bulkhead_file ]] || bulkhead_copy=$(bulkhead_clean_copy "$bulkhead_file")
+	[[ $bulkhead_hook != up ]] || bulkhead_check_letter_case
+	# shellcheck source=/dev/null
+	if [[ $bulkhead_copy ]]; then
+		cd "$bulkhead_copy"
+		source "./$bulkhead_file" # By this path, BASH_SOURCE leads to the file's own folder.
+	elif [[ $bulkhead_file ]]; then
+		source "$PWD/$bulkhead_file"
 	fi
-	if declare -F "$hook" >/dev/null; then
-		"$hook"
-	elif has_compose_file; then
-		case $hook in
+	if declare -F "$bulkhead_hook" >/dev/null; then
+		bulkhead_check_compose_files
+		"$bulkhead_hook"
+	elif [[ $bulkhead_hook == up || $bulkhead_hook == down ]] && bulkhead_has_compose_file; then
+		bulkhead_check_compose_files
+		case $bulkhead_hook in
 		up) docker compose up -d ;;
 		# Not `down`, which would cut containers off from their unnamed volumes.
 		down) docker compose stop ;;
@@ -61,18 +44,13 @@ run_in_folder() {
 	fi
 }
 
-mapfile -d '' folders < <(
-	printf '.\0'
-	for folder in ./*/; do
-		[[ -L ${folder%/} ]] || printf '%s\0' "${folder%/}"
-	done | LC_ALL=C sort -fz
-)
+files=("$@")
 result=0
-for ((i = 0; i < ${#folders[@]}; i++)); do
-	[[ $hook == down ]] && folder=${folders[-1 - i]} || folder=${folders[i]}
-	(run_in_folder "$folder") # Not in a condition, where `set -e` has no effect.
+for ((i = 0; i < ${#files[@]}; i++)); do
+	[[ $bulkhead_hook == down ]] && file=${files[-1 - i]} || file=${files[i]}
+	(bulkhead_run "$file") # Not in a condition, where `set -e` has no effect.
 	code=$?
 	((code == 0)) || result=$code
-	((result == 0)) || [[ $hook == down ]] || break
+	((result == 0)) || [[ $bulkhead_hook == down ]] || break
 done
 exit "$result"

@@ -53,13 +53,12 @@ type Files struct {
 	// HasInspect says that either side has an inspect hook.
 	HasInspect bool
 	hookFiles  int
-	// linked are the files that stand in for hooks and the like through a symlink.
-	linked map[string]Hold
+	standIns   standIns
 }
 
 // Compare reads only files that were touched. It wraps ErrTooMuch.
 func Compare(ctx context.Context, sides Sides) (*Files, error) {
-	f := &Files{Sides: sides, linked: map[string]Hold{}}
+	f := &Files{Sides: sides, standIns: standIns{paths: map[string]Hold{}}}
 	if err := f.list(ctx); err != nil {
 		return nil, err
 	}
@@ -74,7 +73,7 @@ func (f *Files) list(ctx context.Context) error {
 		return err
 	}
 	return walk(ctx, f.Before, f.After, ".", func(c Change) error {
-		if err := errors.Join(f.noteLink(c), f.noteHook(c)); err != nil {
+		if err := errors.Join(f.standIns.note(f.Before, c), f.noteHook(c)); err != nil {
 			return err
 		}
 		inDoubt := c.Old.isFile() && c.Old.Changed >= unsettled && c.Old.Size <= maxFileSize
@@ -134,7 +133,9 @@ func (f *Files) examine(ctx context.Context) error {
 				c.Unread = true
 			}
 		}
-		c.Hold = f.hold(*c, old, now)
+		if c.Old.Sum != c.New.Sum || !c.Old.sameAttributes(c.New) {
+			c.Hold = f.hold(*c, old, now)
+		}
 	}
 	f.Changes = slices.DeleteFunc(f.Changes, func(c Change) bool {
 		if c.Unread {

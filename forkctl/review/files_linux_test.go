@@ -103,3 +103,22 @@ func TestHiddenCharactersShow(t *testing.T) {
 		f.equal(name, Unquote(shown))
 	}
 }
+
+func TestFilesOfAnyNameAreHeldForWhatTheyStandFor(t *testing.T) {
+	f := newFixture(t, `
+		put compose.yaml 'include: [{path: db/stack, env_file: db/included}]\r\nx: &files [vars, {path: ../out}, {path: /repo/long, required: false}]\r
+services: {a: {env_file: *files, image: plain}, b: {env_file: ["stage-${STAGE}.txt", "${FILE:-default}", "${ANY}", current/linked]}}'
+		put db/stack 'services: {db: {env_file: settings}}'; put .env 'COMPOSE_FILE=compose.yaml:extra\n'; put extra 'services: {c: {env_file: more}}'
+		put lib/hooks 'up() { docker compose --env-file "my flags" up; kubectl -f other.yml; }'; ln -s /repo/lib scripts; ln -s scripts/hooks hop; ln -s hop Bulkheadfile
+		mkdir v1; ln -s v1 current`, `
+		for name in vars long db/included db/settings stage-prod.txt default v1/linked more 'my flags' lib/hooks plain settings other.yml; do put "$name" A=1; done
+		printf 'services: {}' | iconv -t UTF-16 >wide`)
+	holds := map[Hold][]string{}
+	for _, c := range f.compare().Changes {
+		holds[c.Hold] = append(holds[c.Hold], c.Path)
+	}
+	f.equal(map[Hold][]string{
+		EnvFile:  {"db/included", "db/settings", "default", "long", "more", "my flags", "stage-prod.txt", "v1/linked", "vars"},
+		HookFile: {"lib/hooks"}, ComposeFile: {"wide"}, "": {"other.yml", "plain", "settings"},
+	}, holds)
+}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"bytes"
 	"cmp"
 	"path"
 	"regexp"
@@ -9,7 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/isolate/plan"
+	"bulkhead/forkctl/hooks"
+	"bulkhead/internal/text"
 )
 
 // Hold is why a change is not carried unless it is named, or not at all.
@@ -43,13 +45,13 @@ var (
 	dockerfileName = regexp.MustCompile(`(?i)(^|[._-])(docker|container)file($|[._-])|\.dockerignore$`)
 	envName        = regexp.MustCompile(`(?i)^\.env|\.env($|\.)`)
 	// Compose can be pointed at files of any name.
-	composeContent    = regexp.MustCompile(`(?m)^\x{feff}?["']?(services|include)["']?[ \t]*:`)
-	dockerfileContent = regexp.MustCompile(`\A\x{feff}?(\s*(#.*|(?i:arg)[ \t].*)\n)*\s*(FROM[ \t]+\S|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*\n)`)
+	composeContent    = regexp.MustCompile(`(?m)^["']?(services|include)["']?[ \t]*:`)
+	dockerfileContent = regexp.MustCompile(`\A(\s*(#.*|(?i:arg)[ \t].*)\n)*\s*(FROM[ \t]+\S|from[ \t]+\S+([ \t]+(?i:as)[ \t]+\S+)?\s*\n)`)
 )
 
 func holdByName(unsafePath string) Hold {
 	switch name := path.Base(unsafePath); {
-	case isHookName(name):
+	case hooks.IsFileName(name):
 		return HookFile
 	case composeName.MatchString(name):
 		return ComposeFile
@@ -63,10 +65,10 @@ func holdByName(unsafePath string) Hold {
 }
 
 func holdByContent(content []byte) Hold {
-	switch head := content[:min(len(content), 16<<10)]; {
+	switch head := text.Decode(content[:min(len(content), 16<<10)]); {
 	case isBinary(head):
 		return ""
-	case composeContent.Match(head):
+	case (bytes.Contains(head, []byte("services")) || bytes.Contains(head, []byte("include"))) && composeContent.Match(head):
 		return ComposeFile
 	case dockerfileContent.Match(head):
 		return Dockerfile
@@ -78,7 +80,7 @@ func holdByContent(content []byte) Hold {
 func (f *Files) hold(c Change, old, now []byte) Hold {
 	var runs Hold
 	if c.Old.hasContent() || c.New.hasContent() {
-		runs = cmp.Or(holdByName(c.Path), f.linked[c.Path], holdByContent(old), holdByContent(now))
+		runs = cmp.Or(holdByName(c.Path), f.standIns.holdOf(c.Path), holdByContent(old), holdByContent(now))
 	}
 	switch {
 	case c.New.isSpecial() || c.Old.isSpecial():
@@ -98,29 +100,6 @@ func (f *Files) hold(c Change, old, now []byte) Hold {
 	default:
 		return ""
 	}
-}
-
-// noteLink remembers the file that a hook file or the like is a symlink to.
-func (f *Files) noteLink(c Change) error {
-	if !c.Old.isSymlink() {
-		return nil
-	}
-	hold := holdByName(c.Path)
-	if hold == "" {
-		return nil
-	}
-	target, err := f.Before.linkTarget(c.Path, c.Old)
-	f.linked[target] = hold
-	return err
-}
-
-// linkTarget returns the path in the working folder that a symlink spells.
-func (t Tree) linkTarget(unsafePath string, link Node) (string, error) {
-	target, err := t.content(unsafePath, link)
-	if inside, absolute := strings.CutPrefix(string(target), plan.WorkingDir+"/"); absolute {
-		return path.Clean(inside), err
-	}
-	return path.Join(path.Dir(unsafePath), string(target)), err
 }
 
 // gitFolder returns the part of a path up to its first .git, in any letter case.

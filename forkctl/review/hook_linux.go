@@ -6,37 +6,26 @@ import (
 	"strings"
 
 	"bulkhead/forkctl/hooks"
-)
-
-const (
-	maxHookFile  = 1 << 20
-	maxHookFiles = 256
+	"bulkhead/secretsfs/tree"
 )
 
 // noteHook looks for an inspect hook where the hooks' runner would.
 func (f *Files) noteHook(c Change) error {
-	if f.HasInspect || strings.Count(c.Path, "/") > 1 || !isHookName(path.Base(c.Path)) {
+	if f.HasInspect || strings.Count(c.Path, "/") > 1 || !hooks.IsFileName(path.Base(c.Path)) {
 		return nil
 	}
-	if f.hookFiles++; f.hookFiles > maxHookFiles {
+	if f.hookFiles++; f.hookFiles > hooks.MaxFiles {
 		f.HasInspect = true // The runner will know.
 		return nil
 	}
-	for tree, node := range map[Tree]Node{f.Before: c.Old, f.After: c.New} {
-		name := c.Path
-		if node.isSymlink() {
-			var err error
-			if name, err = tree.linkTarget(c.Path, node); err != nil {
-				return err
-			}
-			node, _ = tree.node(name) // One that leads out of the folder is not followed.
-		}
-		if node.isFile() && node.Size <= maxHookFile {
-			content, err := tree.content(name, node)
-			if err != nil {
-				return err
-			}
+	for _, side := range []Tree{f.Before, f.After} {
+		err := side.following(func(files tree.Tree) error {
+			content, _ := files.ReadUpTo(c.Path, maxConsulted) // What is no file of the folder defines nothing.
 			f.HasInspect = f.HasInspect || hooks.DefinesInspect(content)
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -44,9 +33,7 @@ func (f *Files) noteHook(c Change) error {
 
 // HookChanged reports whether a hook file is among the changes.
 func (f *Files) HookChanged() bool {
-	return slices.ContainsFunc(f.Changes, func(c Change) bool { return isHookName(path.Base(c.Path)) || f.linked[c.Path] == HookFile })
-}
-
-func isHookName(name string) bool {
-	return slices.ContainsFunc(hooks.FileNames, func(hook string) bool { return strings.EqualFold(hook, name) })
+	return slices.ContainsFunc(f.Changes, func(c Change) bool {
+		return hooks.IsFileName(path.Base(c.Path)) || f.standIns.holdOf(c.Path) == HookFile
+	})
 }

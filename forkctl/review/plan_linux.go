@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
+	"io"
 	"path"
 	"slices"
 )
@@ -83,7 +85,7 @@ func (p *Plan) spareFolders(target Tree) (occupied []string, _ error) {
 	var kept []Change
 	for _, c := range slices.Backward(p.Changes) {
 		if c.Old.IsFolder() && !c.New.IsFolder() {
-			entries, err := target.count(c.Path)
+			entries, err := target.count(c.Path, leaving[c.Path]+1)
 			if err != nil {
 				return nil, err
 			}
@@ -102,12 +104,16 @@ func (p *Plan) spareFolders(target Tree) (occupied []string, _ error) {
 	return occupied, nil
 }
 
-func (t Tree) count(unsafePath string) (int, error) {
+// count returns how many entries a folder has, up to limit. What is no folder has none.
+func (t Tree) count(unsafePath string, limit int) (int, error) {
 	folder, err := t.folderIfAny(unsafePath)
-	if err != nil {
+	if folder.File == nil {
 		return 0, err
 	}
 	defer folder.Close()
-	names, err := folder.names()
+	names, err := folder.Readdirnames(limit)
+	if errors.Is(err, io.EOF) {
+		return 0, nil
+	}
 	return len(names), err
 }

@@ -155,7 +155,10 @@ func expect(folder Tree, name string, want Node) error {
 	if found.Inode != want.Inode || !found.sameAttributes(want) || want.hasContent() && (found.Modified != want.Modified || found.Size != want.Size) {
 		return errMoved
 	}
-	if entries, err := folder.count(name); err != nil || entries == 0 {
+	if !found.IsFolder() {
+		return nil
+	}
+	if entries, err := folder.count(name, 1); err != nil || entries == 0 {
 		return err
 	}
 	return errMoved

@@ -1,19 +1,22 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path"
-	"slices"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"bulkhead/secretsfs/tree"
 )
 
 const (
 	maxDepth = 200
 	// maxPath leaves room for one more name within the kernel's limit.
-	maxPath  = 3800
-	maxNames = 2_000_000
+	maxPath   = 3800
+	batchSize = 512
 )
 
 // ErrTooMuch means that a fork has more changes than can be listed.
@@ -21,85 +24,112 @@ var ErrTooMuch = errors.New("too much has changed to be listed")
 
 // walk visits each path beneath top in either tree, in order, a folder before what
 // it holds. It opens no file. A folder that it does not enter has Hold set.
+// The two trees are gone through at once, since each waits for a disk that it has just mounted.
 func walk(ctx context.Context, before, after Tree, top string, visit func(Change) error) error {
-	return walker{ctx, visit}.enter(before, after, top, "", 1)
-}
-
-type walker struct {
-	ctx   context.Context
-	visit func(Change) error
-}
-
-func (w walker) folder(before, after Tree, dir string, depth int) error {
-	old, oldErr := before.names()
-	names, err := after.names()
-	if err := errors.Join(oldErr, err); err != nil {
-		return fmt.Errorf("list %s: %w", Quote(dir+"/"), err)
+	var listers sync.WaitGroup
+	defer listers.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	start := func(t Tree) *listing {
+		l := &listing{batches: make(chan []listed, 8)}
+		listers.Go(func() {
+			defer close(l.batches)
+			if err := l.fill(ctx, t, top); errors.Is(err, tree.ErrTooLarge) {
+				cancel(fmt.Errorf("%w: %w", ErrTooMuch, err))
+			} else if err != nil {
+				cancel(err)
+			}
+		})
+		return l
 	}
-	names = append(names, old...)
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if err := w.entry(before, after, path.Join(dir, name), depth); err != nil {
+	olds, news := start(before), start(after)
+	for {
+		old, now := olds.peek(), news.peek()
+		if ctx.Err() != nil || old == nil && now == nil {
+			return context.Cause(ctx)
+		}
+		var c Change
+		order := inOrder(old, now)
+		if order <= 0 {
+			olds.take(&c, &c.Old)
+		}
+		if order >= 0 {
+			news.take(&c, &c.New)
+		}
+		if err := visit(c); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-func (w walker) entry(before, after Tree, unsafePath string, depth int) error {
-	name := path.Base(unsafePath)
-	old, oldErr := before.child(name)
-	now, err := after.child(name)
-	if err := errors.Join(oldErr, err, context.Cause(w.ctx)); err != nil {
-		return err
-	}
-	change := Change{Path: unsafePath, Old: old, New: now}
-	isFolder := old.IsFolder() || now.IsFolder()
-	if isFolder && (depth >= maxDepth || len(unsafePath) > maxPath) {
-		change.Hold = TooDeep
-	}
-	if err := w.visit(change); err != nil || !isFolder || change.Hold != "" {
-		return err
-	}
-	return w.enter(before, after, name, unsafePath, depth+1)
+type listed struct {
+	path  string
+	depth int
+	node  Node
 }
 
-// enter walks the folders of that name, and calls them dir.
-func (w walker) enter(before, after Tree, name, dir string, depth int) error {
-	before, err := before.folderIfAny(name)
-	if err != nil {
-		return err
-	}
-	defer before.Close()
-	if after, err = after.folderIfAny(name); err != nil {
-		return err
-	}
-	defer after.Close()
-	return w.folder(before, after, dir, depth)
+func (l listed) isTooDeep() bool {
+	return l.node.IsFolder() && (l.depth >= maxDepth || len(l.path) > maxPath)
 }
 
-// folderIfAny returns an empty tree where there is no folder.
-func (t Tree) folderIfAny(unsafePath string) (Tree, error) {
-	if t.File == nil {
-		return Tree{}, nil
+// inOrder compares the next of each side. The deeper one is in a folder that the other side has left.
+func inOrder(old, now *listed) int {
+	switch {
+	case now == nil:
+		return -1
+	case old == nil:
+		return 1
+	default:
+		return cmp.Or(now.depth-old.depth, strings.Compare(old.path, now.path))
 	}
-	folder, err := t.folder(unsafePath)
-	if isAbsent(err) {
-		return Tree{}, nil
-	}
-	return folder, err
 }
 
-func (t Tree) names() ([]string, error) {
-	if t.File == nil {
-		return nil, nil
+// listing is one tree's paths, as another goroutine finds them.
+type listing struct {
+	batches chan []listed
+	current []listed
+}
+
+func (l *listing) fill(ctx context.Context, t Tree, top string) error {
+	folder, err := t.folderIfAny(top)
+	if folder.File == nil {
+		return err
 	}
-	names, err := t.Readdirnames(maxNames + 1)
-	if len(names) > maxNames {
-		return nil, fmt.Errorf("%w: a folder has more than %d entries", ErrTooMuch, maxNames)
+	defer folder.Close()
+	batch := make([]listed, 0, batchSize)
+	send := func() {
+		select {
+		case l.batches <- batch:
+		case <-ctx.Done():
+		}
+		batch = make([]listed, 0, batchSize)
 	}
-	if errors.Is(err, io.EOF) {
-		return nil, nil
+	defer send()
+	return tree.Walk(ctx, folder.File, func(e tree.Entry) error {
+		found := listed{e.Path, 1 + strings.Count(e.Path, "/"), nodeOf(&e.Stat_t)}
+		if batch = append(batch, found); len(batch) == batchSize {
+			send()
+		}
+		if found.isTooDeep() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+// peek returns nil at the end.
+func (l *listing) peek() *listed {
+	if len(l.current) == 0 {
+		if l.current = <-l.batches; len(l.current) == 0 {
+			return nil
+		}
 	}
-	return names, err
+	return &l.current[0]
+}
+
+func (l *listing) take(c *Change, side *Node) {
+	if c.Path, *side = l.current[0].path, l.current[0].node; l.current[0].isTooDeep() {
+		c.Hold = TooDeep
+	}
+	l.current = l.current[1:]
 }

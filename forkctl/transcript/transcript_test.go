@@ -1,10 +1,13 @@
 package transcript
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestReadSaysWhatIsMissing(t *testing.T) {
@@ -42,4 +45,23 @@ func TestReadSaysWhatIsMissing(t *testing.T) {
 	must(os.WriteFile(file.Path, []byte(strings.Repeat("\n", maxSize)), 0o600))
 	must(file.Append(Command{Line: "four"}))
 	expect(file, "", false)
+}
+
+// Whatever a command holds, it is one record. Whatever damage comes before it, it stays, and none is invented.
+func FuzzTranscript(f *testing.F) {
+	f.Add("a\nb\x00", []byte("AAAA\n"))
+	f.Add(strings.Repeat("é", maxCommand), []byte{})
+	path := filepath.Join(f.TempDir(), "guid")
+	f.Fuzz(func(t *testing.T, line string, damage []byte) {
+		file := File{path, []byte("key")}
+		err := errors.Join(os.WriteFile(path, damage, 0o600), file.Append(Command{Line: line}), file.Append(Command{Line: "last"}))
+		commands, complete, readErr := file.Read()
+		if err := errors.Join(err, readErr); err != nil || len(commands) != 2 || commands[1].Line != "last" {
+			t.Fatalf("got %v, %v", commands, err)
+		}
+		start := strings.ToValidUTF8(line[:min(len(line), maxCommand)], "")
+		if utf8.ValidString(line) && !strings.HasPrefix(commands[0].Line, start) || complete != (len(bytes.Fields(damage)) == 0) {
+			t.Errorf("got %q, complete %v", commands[0].Line, complete)
+		}
+	})
 }

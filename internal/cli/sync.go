@@ -47,13 +47,21 @@ func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
 	}
 	inRepo := path.Join("/repo", filepath.ToSlash(p.Path))
 	// This also gives a refusal its own words and exit code, which rsync would hide.
-	probe := "command -v rsync >/dev/null || exit 3; test -d " + shellescape.Quote(inRepo)
+	probe := "set -- " + shellescape.Quote(inRepo) + "; command -v rsync >/dev/null || exit 3; "
+	if p.Pull != "" {
+		probe += refuseBulk
+	}
+	probe += `test -d "$1"`
 	found, err := call(ctx, s, api.TermConnect, api.TermParams{Repo: p.Repo, Command: probe}, api.Attachments{})
 	if err != nil {
 		return p, err
 	}
 	if found.Code == 3 {
 		return p, api.Errorf(api.CodeUnsupported, "the repo's host has no rsync").Try("Install it there", "apt-get", "install", "rsync")
+	}
+	if found.Code == 4 {
+		return p, api.Errorf(api.CodeFailed, "with its holes and hard links, %q would take more than four times the size of the repo", inRepo).
+			Try("Pull a part of it with --path")
 	}
 	args, err := s.rsyncArgs(p, inRepo, found.Code == 0)
 	if err != nil {
@@ -71,6 +79,9 @@ func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
 	}
 	return p, nil
 }
+
+// refuseBulk exits with 4 for what rsync would read for hours, and write out in full.
+const refuseBulk = `read -r total _ < <(du -slk --apparent-size "$1" 2>/dev/null); ((total <= 4 * $(df -k --output=size /repo | tail -n 1))) || exit 4; `
 
 // syncRepoVariable carries the repo's name, whose colon rsync would take for the end of a host's.
 const syncRepoVariable = "BULKHEAD_SYNC_REPO"

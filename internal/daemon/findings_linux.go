@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/review"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/secretsfs"
@@ -18,12 +19,13 @@ import (
 const maxMasks = 1000
 
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
-	lifted, err := r.repo.Lift(ctx, r.job, cmp.Or(p.From, envfile.Name), p.Key)
+	lifted, err := r.repo.Lift(ctx, r.job, cmp.Or(review.Unquote(p.From), envfile.Name), p.Key)
 	if errors.Is(err, forkctl.ErrCannotLift) || errors.Is(err, secretsfs.ErrBadSecret) {
 		return api.Lifted{}, api.Errorf(api.CodeFailed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
 	}
 	result := api.Lifted{Name: p.Name, Keys: append([]string{}, lifted.Keys...), Recreated: lifted.Recreated, Remains: []api.Remnant{}}
 	for _, remnant := range lifted.Remains {
+		remnant.Place = review.Quote(remnant.Place)
 		result.Remains = append(result.Remains, api.Remnant(remnant))
 	}
 	return result, err
@@ -34,7 +36,7 @@ func scanSecrets(ctx context.Context, r *request, p api.Named) (api.Findings, er
 	result := api.Findings{Name: p.Name, Findings: []api.Finding{}}
 	for _, f := range findings {
 		result.Findings = append(result.Findings, api.Finding{
-			ID: f.ID, Rule: f.Rule, Status: f.Status, File: f.File, Line: f.Line, Container: f.Container, Variable: f.Name,
+			ID: f.ID, Rule: f.Rule, Status: f.Status, File: review.Quote(f.File), Line: f.Line, Container: f.Container, Variable: review.Quote(f.Name),
 		})
 		if f.Status == forkctl.FindingOpen {
 			result.Open++
@@ -95,7 +97,7 @@ func changeMasks(ctx context.Context, r *request, p api.MaskParams) (err error) 
 	}
 	masks := make([]string, len(p.Path))
 	for i, path := range p.Path {
-		if masks[i], err = forkctl.CleanMask(path); err != nil {
+		if masks[i], err = forkctl.CleanMask(review.Unquote(path)); err != nil {
 			return err
 		}
 	}

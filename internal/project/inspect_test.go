@@ -3,11 +3,13 @@ package project_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 
 	"bulkhead/internal/project"
 )
@@ -50,17 +52,19 @@ func TestNameImagesAndVolumes(t *testing.T) {
 		files files
 		want  string
 	}{
-		"no compose file":    {files{"../compose.yaml": plain, "sub/compose.yaml": plain}, ` [] []`},
-		"host is ignored":    {files{"compose.yaml": plain}, `myshop [{db [pg:15]}] [myshop_data]`},
-		"BOM and CRLF":       {files{"docker-compose.yml": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), ".env": "\ufeffTAG=16\r\n"}, `myshop [{db [pg:16]}] [myshop_data]`},
-		"name in the file":   {files{"compose.yaml": "name: prod\n" + plain}, `prod [{db [pg:15]}] [prod_data]`},
-		"name in .env":       {files{"compose.yaml": "name: prod\n" + plain, ".env": "COMPOSE_PROJECT_NAME=env"}, `env [{db [pg:15]}] [env_data]`},
-		".env is a folder":   {files{"compose.yaml": plain, ".env/bin/python": ""}, `myshop [{db [pg:15]}] [myshop_data]`},
-		"override":           {files{"compose.yaml": plain, "compose.override.yaml": "volumes: {data: {name: kept}}"}, `myshop [{db [pg:15]}] [kept]`},
-		"COMPOSE_FILE":       {files{"a.yml": plain, "b.yml": web(""), ".env": "COMPOSE_FILE=a.yml:b.yml"}, `myshop [{db [pg:15]} {web [app]}] [myshop_data]`},
-		"built, and profile": {files{"compose.yaml": "services: {job: {build: ., profiles: [x]}}"}, `myshop [{job [myshop-job myshop_job]}] []`},
-		"our variables":      {files{"compose.yaml": web(`environment: {A: "${BULKHEAD_SECRET_A:?}", B: "${REDIACC_NETWORK_ID:?}"}`)}, `myshop [{web [app]}] []`},
-		"hook's variables":   {files{"Bulkheadfile": "", "compose.yaml": web(`hostname: "${H:?}"`), "db/compose.yaml": plain}, ` [{db [pg:15]}] [db_data]`},
+		"no compose file":     {files{"../compose.yaml": plain, "sub/compose.yaml": plain}, ` [] []`},
+		"host is ignored":     {files{"compose.yaml": plain}, `myshop [{db [pg:15]}] [myshop_data]`},
+		"BOM and CRLF":        {files{"docker-compose.yml": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"), ".env": "\ufeffTAG=16\r\n"}, `myshop [{db [pg:16]}] [myshop_data]`},
+		"UTF-16":              {files{"compose.yaml": utf16(plain), ".ENV/x": "", "docs/Compose.yaml": ""}, `myshop [{db [pg:15]}] [myshop_data]`},
+		"file in a subfolder": {files{"deploy/a.yml": plain, "b.yml": web(""), ".env": "COMPOSE_FILE=deploy/a.yml:b.yml", "deploy/.env": "TAG=17"}, `deploy [{db [pg:17]} {web [app]}] [deploy_data]`},
+		"name in the file":    {files{"compose.yaml": "name: prod\n" + plain}, `prod [{db [pg:15]}] [prod_data]`},
+		"name in .env":        {files{"compose.yaml": "name: prod\n" + plain, ".env": "COMPOSE_PROJECT_NAME=env"}, `env [{db [pg:15]}] [env_data]`},
+		".env is a folder":    {files{"compose.yaml": plain, ".env/bin/python": ""}, `myshop [{db [pg:15]}] [myshop_data]`},
+		"override":            {files{"compose.yaml": plain, "compose.override.yaml": "volumes: {data: {name: kept}}"}, `myshop [{db [pg:15]}] [kept]`},
+		"COMPOSE_FILE":        {files{"a.yml": plain, "b.yml": web(""), ".env": "COMPOSE_FILE=a.yml:b.yml"}, `myshop [{db [pg:15]} {web [app]}] [myshop_data]`},
+		"built, and profile":  {files{"compose.yaml": "services: {job: {build: ., profiles: [x]}}"}, `myshop [{job [myshop-job myshop_job]}] []`},
+		"our variables":       {files{"compose.yaml": web(`environment: {A: "${BULKHEAD_SECRET_A:?}", B: "${REDIACC_NETWORK_ID:?}"}`)}, `myshop [{web [app]}] []`},
+		"hook's variables":    {files{"Bulkheadfile": "", "compose.yaml": web(`hostname: "${H:?}"`), "db/compose.yaml": plain}, ` [{db [pg:15]}] [db_data]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := project.Inspect(t.Context(), folder(t, test.files))
@@ -74,15 +78,21 @@ func TestNameImagesAndVolumes(t *testing.T) {
 
 func TestBrokenProjectIsOneLine(t *testing.T) {
 	for cause, content := range map[string]files{
-		"line 2":               {"compose.yaml": "services:\n\tweb: {}"},
-		"imgae is not a field": {"compose.yaml": "services: {web: {imgae: app}}"},
-		"empty":                {"compose.yaml": ""},
-		"PASSWORD":             {"compose.yaml": web(`hostname: "${PASSWORD:?}"`)},
-		"undefined volume":     {"compose.yaml": web(`volumes: ["data:/d"]`)},
-		`"app.env"`:            {"compose.yaml": web(`env_file: app.env`)},
-		"gone.yaml":            {"compose.yaml": "include: [gone.yaml]"},
-		"unterminated":         {"compose.yaml": web(""), ".env": "A=\"open\n\x1b[2J"},
-		"no such file or d":    {".env": "COMPOSE_FILE=gone.yaml"},
+		"line 2":                            {"compose.yaml": "services:\n\tweb: {}"},
+		"imgae is not a field":              {"compose.yaml": "services: {web: {imgae: app}}"},
+		"empty":                             {"compose.yaml": ""},
+		"PASSWORD":                          {"compose.yaml": web(`hostname: "${PASSWORD:?}"`)},
+		"undefined volume":                  {"compose.yaml": web(`volumes: ["data:/d"]`)},
+		`"app.env"`:                         {"compose.yaml": web(`env_file: app.env`)},
+		"gone.yaml":                         {"compose.yaml": "include: [gone.yaml]"},
+		"rename it to docker-compose.yml":   {"Docker-Compose.YML": web("")},
+		"rename it to compose.override.yml": {"db/compose.yml": web(""), "db/Compose.Override.yml": "", "db/bulkheadfile": ""},
+		"rename it to .env":                 {"compose.yaml": web(""), ".ENV": ""},
+		"rename it to Bulkheadfile":         {"db/Bulkheadfile.txt": ""},
+		`.env": it is UTF-16`:               {"compose.yaml": web(""), ".env": utf16("A=1\r\n")},
+		`vars": it is UTF-16`:               {"compose.yaml": web("env_file: vars"), "vars": utf16("A=1\r\n"), "Bulkheadfile": ""},
+		"unterminated":                      {"compose.yaml": web(""), ".env": "A=\"open\n\x1b[2J"},
+		"no such file or d":                 {".env": "COMPOSE_FILE=gone.yaml"},
 	} {
 		dir := folder(t, content)
 		_, err := project.Inspect(t.Context(), dir)
@@ -145,5 +155,20 @@ func TestOutsidePaths(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+func utf16(text string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return encoded
+}
+
+func TestAnIncludeThatIsAPipeIsRefused(t *testing.T) {
+	for _, content := range []files{{"compose.yaml": "include: [pipe]"}, {".env": "COMPOSE_FILE=pipe"}} {
+		dir := folder(t, content)
+		must(t, exec.Command("mkfifo", filepath.Join(dir, "pipe")).Run())
+		if _, err := project.Inspect(t.Context(), dir); !strings.Contains(fmt.Sprint(err), "is a FIFO") {
+			t.Errorf("%v: %v", content, err)
+		}
 	}
 }

@@ -33,14 +33,13 @@ func (p *Project) Lift(ctx context.Context) (keys, warnings []string, err error)
 		return nil, nil, err
 	}
 	var model *types.Project
-	plan, err := file.Plan(file.Credentials(), func(overrides map[string]string) []byte {
+	plan, err := file.Plan(file.Credentials(), func(overrides map[string]string) ([]byte, error) {
 		probe := &stack{project: &Project{Dir: p.Dir, realDir: p.realDir}, folder: ".", overrides: overrides}
 		if model, _ = probe.load(ctx); model == nil { // Only a hook can load it.
-			return nil
+			return nil, nil
 		}
 		model.Services = model.AllServices()
-		config, _ := model.MarshalYAML() // What was loaded encodes.
-		return config
+		return model.MarshalYAML()
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot lift the credentials in %q: %w", name, err)
@@ -58,7 +57,7 @@ func readEnvFile(name string) (os.FileInfo, *envfile.File, error) {
 	var content []byte
 	var file *envfile.File
 	if err == nil {
-		content, err = os.ReadFile(name)
+		content, err = readStart(name, envfile.MaxSize+1)
 	}
 	if err == nil {
 		file, err = envfile.Parse(content)

@@ -19,6 +19,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"bulkhead/forkctl/hooks"
+	"bulkhead/secretsfs/envfile"
 )
 
 // compose-go warns through the global logger; compose itself repeats those warnings in the repo.
@@ -27,7 +28,7 @@ func init() { logrus.SetLevel(logrus.ErrorLevel) }
 // A stack is the compose files of one folder of a project.
 type stack struct {
 	project *Project
-	folder  string // "." or the name of a subfolder.
+	folder  string // From the top of the project.
 	hooked  bool   // A hook may set variables that are unknown here.
 	files   []string
 	// overrides take the place of variables in .env.
@@ -41,24 +42,24 @@ func (s *stack) dir() string { return filepath.Join(s.project.Dir, s.folder) }
 func (s *stack) load(ctx context.Context) (*types.Project, error) {
 	// A shell sets PWD, and compose runs in one.
 	env := types.Mapping{"PWD": path.Join(repoDir, s.folder), "HOME": "~"}.Merge(s.overrides)
-	if file := filepath.Join(s.dir(), ".env"); isFile(file) {
-		s.check(OutsidePath{Use: UseEnvFile, Written: ".env"})
-		values, err := dotenv.ReadFile(file, s.withHookVariables(env.Resolve))
-		if err != nil {
-			if _, _, discreet := readEnvFile(file); discreet != nil { // compose-go quotes the line, which may be a password.
-				return nil, discreet
-			}
-			return nil, fmt.Errorf("cannot load %q: %s", file, oneLine(err))
-		}
-		env.Merge(values)
+	if err := s.readEnv(env); err != nil {
+		return nil, err
 	}
-	s.findFiles(env)
-	if len(s.files) == 0 {
+	if s.findFiles(env); len(s.files) == 0 {
 		return nil, nil
+	}
+	if s.followFirstFile() {
+		if err := s.readEnv(env); err != nil {
+			return nil, err
+		}
 	}
 	details := types.ConfigDetails{WorkingDir: s.dir(), Environment: env}
 	for _, file := range s.files {
 		s.check(OutsidePath{Use: UseComposeFile, Written: file})
+		if pipes := (noPipes{s}); pipes.Accept(file) {
+			_, err := pipes.Load(ctx, file)
+			return nil, err
+		}
 		details.ConfigFiles = append(details.ConfigFiles, types.ConfigFile{Filename: s.hostPath(file)})
 	}
 	name := env[consts.ComposeProjectName]
@@ -67,12 +68,47 @@ func (s *stack) load(ctx context.Context) (*types.Project, error) {
 		o.Profiles = strings.Split(strings.ReplaceAll(env[consts.ComposeProfiles], " ", ""), ",")
 		o.ResolvePaths, o.SkipResolveEnvironment, o.SkipResolveLabels = false, true, true
 		o.Interpolate.Substitute = s.substitute
+		o.ResourceLoaders = append(o.ResourceLoaders, noPipes{s})
 		o.Listeners = append(o.Listeners, s.checkReferencedFiles)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot load %s: %s", s.shownFiles(), s.cause(err))
 	}
 	return model, nil
+}
+
+// readEnv adds to env what the folder's .env sets and env does not.
+func (s *stack) readEnv(env types.Mapping) error {
+	file := filepath.Join(s.dir(), envfile.Name)
+	if !isFile(file) {
+		return nil
+	}
+	s.check(OutsidePath{Use: UseEnvFile, Written: envfile.Name})
+	values, err := dotenv.ReadFile(file, s.withHookVariables(env.Resolve))
+	if err != nil {
+		if _, _, discreet := readEnvFile(file); discreet != nil { // compose-go quotes the line, which may be a password.
+			return discreet
+		}
+		return fmt.Errorf("cannot load %q: %s", file, oneLine(err))
+	}
+	env.Merge(values)
+	return nil
+}
+
+// followFirstFile moves the stack to the folder of its first file, from which compose takes
+// the project's name and its relative paths. It reports whether that is another folder.
+func (s *stack) followFirstFile() bool {
+	dir := path.Dir(filepath.ToSlash(s.files[0]))
+	if _, inside := s.locate(dir); dir == "." || path.IsAbs(dir) || !inside {
+		return false
+	}
+	for i, file := range s.files {
+		if relative, err := filepath.Rel(dir, file); err == nil {
+			s.files[i] = filepath.ToSlash(relative)
+		}
+	}
+	s.folder = path.Join(s.folder, dir)
+	return true
 }
 
 // findFiles differs from compose's own search in one way: a repo has no parent folders to try.

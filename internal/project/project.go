@@ -12,11 +12,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"bulkhead/forkctl/hooks"
+	"bulkhead/secretsfs/envfile"
 )
 
 // repoDir is where the folder appears in a repo.
@@ -68,7 +68,16 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 			folders = append(folders, child.Name())
 		}
 	}
-	hooked := slices.ContainsFunc(folders, func(folder string) bool { return hasHookFile(filepath.Join(p.Dir, folder)) })
+	hooked := false
+	for _, folder := range folders {
+		dir := filepath.Join(p.Dir, folder)
+		children := namesOfNote(dir)
+		hasHook := slices.ContainsFunc(children, func(child fs.DirEntry) bool { return hooks.IsFileName(child.Name()) })
+		if err := checkNames(dir, children, hasHook || folder == "."); err != nil {
+			return nil, err
+		}
+		hooked = hooked || hasHook
+	}
 	if !hooked {
 		folders = folders[:1]
 	}
@@ -76,16 +85,17 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 		s := &stack{project: p, folder: folder, hooked: hooked}
 		model, err := s.load(ctx)
 		if err == nil && model != nil {
-			err = s.describe(model)
+			if err = s.describe(model); folder == "." {
+				p.Name = model.Name
+			}
 		}
 		switch {
-		case err != nil && hooked:
+		case err != nil && hooked && !errors.Is(err, envfile.ErrUTF16):
 			p.unloaded = append(p.unloaded, folder)
 		case err != nil:
 			return nil, err
 		}
 	}
-	p.Name = p.names[p.Dir]
 	slices.Sort(p.Volumes)
 	p.Volumes = slices.Compact(p.Volumes)
 	return p, ctx.Err()
@@ -112,17 +122,14 @@ func (s *stack) describe(model *types.Project) error {
 		for _, file := range model.Services[name].EnvFiles {
 			if _, inside := s.locate(file.Path); inside && bool(file.Required) && !isFile(s.hostPath(file.Path)) {
 				return fmt.Errorf("cannot load %s: the env_file %q of service %q does not exist", s.shownFiles(), file.Path, name)
+			} else if inside {
+				if err := checkEncoding(s.hostPath(file.Path)); err != nil {
+					return err
+				}
 			}
 		}
 	}
 	return nil
-}
-
-func hasHookFile(dir string) bool {
-	children, _ := os.ReadDir(dir) // Check reports a folder that cannot be read.
-	return slices.ContainsFunc(children, func(child fs.DirEntry) bool {
-		return slices.ContainsFunc(hooks.FileNames, func(name string) bool { return strings.EqualFold(name, child.Name()) })
-	})
 }
 
 func firstFile(dir string, names []string) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
@@ -111,11 +112,11 @@ func (s *source) stoppedWarning() []string {
 	return []string{"containers were stopped at the source; to start them there again, run: " + s.command("start", s.stopped)}
 }
 
-// command works as printed. Docker allows no character in a container's name that a shell would act on.
+// command works as printed.
 func (s *source) command(verb string, writers []writer) string {
-	words := []string{"docker", "-H", "'" + strings.ReplaceAll(s.docker.DaemonHost(), "'", `'\''`) + "'", verb}
+	words := []string{"docker", "-H", s.docker.DaemonHost(), verb}
 	for _, w := range writers {
 		words = append(words, w.name)
 	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(words)
 }

@@ -4,18 +4,16 @@
 package envfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
-	"bulkhead/secretsfs"
-	"bulkhead/secretsfs/detect"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/text"
 )
 
 // Name is the file that compose reads by itself.
@@ -28,9 +26,14 @@ const (
 	// maxVariables and maxExpanded bound the work, since each line can double the one before.
 	maxVariables = 2000
 	maxExpanded  = 4 << 20
-	maxComments  = 100
-	bom          = "\uFEFF"
+	// maxWork bounds the bytes that compose-go goes over, which it does again for each ${ of a value.
+	maxWork     = 32 << 20
+	maxComments = 100
+	bom         = "\uFEFF"
 )
+
+// ErrUTF16 is a file as PowerShell writes it.
+var ErrUTF16 = errors.New("it is UTF-16, which compose cannot read; save it as UTF-8")
 
 // File is a parsed .env file.
 type File struct {
@@ -39,8 +42,8 @@ type File struct {
 	// Values are the variables as compose sees them.
 	Values map[string]string
 	// open are the variables whose value depends on one that the file does not set.
-	open                  map[string]bool
-	assignments, expanded int
+	open                        map[string]bool
+	assignments, expanded, work int
 }
 
 // A statement is whole lines. key is empty for a comment.
@@ -55,17 +58,28 @@ func Parse(content []byte) (*File, error) {
 	if len(content) > MaxSize {
 		return nil, errors.New("it is over the limit of 1 MiB")
 	}
-	f := &File{Values: map[string]string{}, open: map[string]bool{}}
-	text, marked := strings.CutPrefix(string(content), bom)
+	if text.IsUTF16(content) {
+		return nil, ErrUTF16
+	}
+	if i := bytes.IndexByte(content, '\r'); i >= 0 && i < len(content)-1 && !bytes.Contains(content, []byte("\n")) {
+		return nil, errors.New("its lines end in CR alone, which compose reads as one line; save it with LF or CRLF")
+	}
+	f := newFile()
+	unmarked, marked := strings.CutPrefix(string(content), bom)
 	if marked {
 		f.bom = bom
 	}
-	lines := slices.Collect(strings.Lines(text))
+	lines := slices.Collect(strings.Lines(unmarked))
 	for first, last := 0, 0; first < len(lines); last++ {
+		if last > first && last+1 < len(lines) && last-first < maxValueLines && !strings.ContainsAny(lines[last], `"'`) {
+			continue // No quoted value ends here.
+		}
 		err := f.add(strings.Join(lines[first:last+1], ""))
 		switch unterminated := err != nil && strings.Contains(err.Error(), "unterminated quoted value"); {
 		case f.assignments > maxVariables || f.expanded > maxExpanded:
 			return nil, fmt.Errorf("by line %d it has over %d variables, or they expand to over 4 MiB", first+1, maxVariables)
+		case errors.Is(err, errTooIntricate):
+			return nil, fmt.Errorf("by line %d it has %w", first+1, err)
 		case err == nil:
 			first = last + 1
 		case !unterminated:
@@ -77,7 +91,14 @@ func Parse(content []byte) (*File, error) {
 	return f, nil
 }
 
+func newFile() *File { return &File{Values: map[string]string{}, open: map[string]bool{}} }
+
+var errTooIntricate = errors.New("too many variables, quotes or comments within long values to be read in good time")
+
 func (f *File) add(text string) error {
+	if f.work += len(text) * (1 + strings.Count(text, "${")) * (1 + min(strings.Count(text, " #"), maxComments)); f.work > maxWork {
+		return errTooIntricate
+	}
 	isOpen := false
 	values, err := dotenv.UnmarshalWithLookup(text, func(name string) (string, bool) {
 		value, set := f.Values[name]
@@ -103,95 +124,4 @@ func (f *File) add(text string) error {
 	}
 	f.statements = append(f.statements, s)
 	return nil
-}
-
-// Credentials returns the variables that look like credentials, but not those
-// that merely repeat another, as a URL does with ${PASSWORD}.
-func (f *File) Credentials() (keys []string) {
-	for _, s := range f.statements {
-		if slices.Contains(keys, s.key) || !detect.IsCredential(s.key, f.Values[s.key]) {
-			continue
-		}
-		if !strings.Contains(s.text, "$") {
-			keys = append(keys, s.key)
-		} else if rest, err := Parse(f.rewrite(keys)); err != nil || !reference.In(rest.Values[s.key]) {
-			keys = append(keys, s.key)
-		}
-	}
-	return keys
-}
-
-// Lifted returns the keys that the file refers to.
-func (f *File) Lifted() (keys []string) {
-	for _, value := range f.Values {
-		keys = append(keys, reference.Keys(value)...)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-// Obstacle says why a variable cannot be lifted, or returns "".
-func (f *File) Obstacle(key string) string {
-	switch value, set := f.Values[key]; {
-	case !set || value == "":
-		return "the file gives it no value"
-	case !reference.ValidKey(key):
-		return "a secret's name has only letters, digits and underscores"
-	case f.open[key]:
-		return "its value names a variable that the file does not set (put it in single quotes if the $ is meant as it stands)"
-	case reference.In(value):
-		return "it refers to a secret already"
-	}
-	if problem := secretsfs.AsEnv.Problem([]byte(f.Values[key])); problem != "" {
-		return "its value " + problem
-	}
-	return ""
-}
-
-// Lift returns the file with references for the keys' values, and otherwise as it was.
-func (f *File) Lift(keys []string) (content []byte, after *File, err error) {
-	content = f.rewrite(keys)
-	if after, err = Parse(content); err != nil {
-		return nil, nil, err
-	}
-	resolved := maps.Clone(after.Values)
-	for name, value := range resolved {
-		resolved[name] = reference.Expand(value, func(key string) string {
-			if slices.Contains(keys, key) {
-				return f.Values[key]
-			}
-			return reference.To(key)
-		})
-	}
-	if !maps.Equal(resolved, f.Values) || slices.ContainsFunc(keys, func(key string) bool { return after.Values[key] != reference.To(key) }) {
-		return nil, nil, errors.New("references would change its meaning: set each variable once, on a line of its own")
-	}
-	return content, after, nil
-}
-
-func (f *File) rewrite(keys []string) []byte {
-	content := []byte(f.bom)
-	for _, s := range f.statements {
-		if slices.Contains(keys, s.key) {
-			s.text = assignment.FindString(s.text) + reference.To(s.key) + s.tail()
-		}
-		content = append(content, s.text...)
-	}
-	return content
-}
-
-// tail is what follows the value: a comment, and the line's end.
-func (s statement) tail() string {
-	anything := func(string) (string, bool) { return "?", true }
-	whole, _ := dotenv.UnmarshalWithLookup(s.text, anything) // It was read before.
-	for at, tries := len(assignment.FindString(s.text)), 0; ; at, tries = at+1, tries+1 {
-		next := strings.Index(s.text[at:], " #")
-		if next < 0 || tries == maxComments {
-			return s.text[len(strings.TrimRight(s.text, "\r\n")):]
-		}
-		at += next
-		if before, err := dotenv.UnmarshalWithLookup(s.text[:at], anything); err == nil && maps.Equal(before, whole) {
-			return s.text[at:]
-		}
-	}
 }

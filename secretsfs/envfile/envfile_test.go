@@ -8,7 +8,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/dotenv"
 )
 
-func noProject(map[string]string) []byte { return nil }
+func noProject(map[string]string) ([]byte, error) { return nil, nil }
 
 func TestLift(t *testing.T) {
 	const ref = "BULKHEAD_SECRET_DB_PASSWORD.ref"
@@ -39,6 +39,8 @@ func TestLift(t *testing.T) {
 func TestWhatCannotBeLiftedIsNotQuoted(t *testing.T) {
 	for content, want := range map[string]string{
 		"A=1\nDB_PASSWORD=\"canary\nB=2\n":              "line 2 has an unterminated",
+		"\xff\xfeA\x00=\x00":                            "UTF-16",
+		"A=1\rDB_PASSWORD=canary\r":                     "CR alone",
 		"canary!\n":                                     "line 1 is not of the form",
 		"DB_PASSWORD=pa$canary\n":                       "single quotes",
 		"DB.PASSWORD=canary\n":                          "only letters",
@@ -62,9 +64,9 @@ func TestWhatCannotBeLiftedIsNotQuoted(t *testing.T) {
 
 func TestAVariableThatComposeUsesElsewhereStays(t *testing.T) {
 	file, _ := Parse([]byte("A_TOKEN=first\nB_TOKEN=second\nC_TOKEN=third\n"))
-	plan, err := file.Plan(file.Credentials(), func(with map[string]string) []byte {
+	plan, err := file.Plan(file.Credentials(), func(with map[string]string) ([]byte, error) {
 		return []byte("x-shared: " + with["A_TOKEN"] + "\nservices: {web: {environment: {A: " + with["A_TOKEN"] + "}, command: [run, " + with["B_TOKEN"] + "]}}\n" +
-			"secrets: {c: {environment: C_TOKEN}}")
+			"secrets: {c: {environment: C_TOKEN}}"), nil
 	})
 	if err != nil || string(plan.Content) != "A_TOKEN=BULKHEAD_SECRET_A_TOKEN.ref\nB_TOKEN=second\nC_TOKEN=third\n" ||
 		!strings.Contains(plan.Kept["B_TOKEN"], "services.web.command") || !strings.Contains(plan.Kept["C_TOKEN"], "secrets.c.environment") {

@@ -33,7 +33,7 @@ func (p Plan) Reasons(file string) (sentences []string) {
 
 // Plan lifts those of the wanted variables that will go on working. render gives
 // the project's `compose config` with these variables overridden, or nil if it has none.
-func (f *File) Plan(wanted []string, render func(overrides map[string]string) []byte) (Plan, error) {
+func (f *File) Plan(wanted []string, render func(overrides map[string]string) ([]byte, error)) (Plan, error) {
 	plan := Plan{Values: map[string]string{}, Kept: map[string]string{}}
 	for _, key := range wanted {
 		if obstacle := f.Obstacle(key); obstacle != "" {
@@ -50,7 +50,11 @@ func (f *File) Plan(wanted []string, render func(overrides map[string]string) []
 		return plan, err
 	}
 	maps.DeleteFunc(after.Values, func(_, value string) bool { return !reference.In(value) })
-	for key, place := range misplaced(render(after.Values), after.Values) {
+	config, err := render(after.Values)
+	if err != nil {
+		return plan, err
+	}
+	for key, place := range misplaced(config, after.Values) {
 		if _, lifting := plan.Values[key]; lifting {
 			delete(plan.Values, key)
 			plan.Kept[key] = "compose uses it in " + place + ", and a secret works only in a service's environment"

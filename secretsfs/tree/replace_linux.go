@@ -7,25 +7,21 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"syscall"
 )
 
 // Replace gives a file that still holds old a new content, in one step. It keeps
 // the owner and mode, and the symlinks that lead to the file.
 func (t Tree) Replace(name string, old, content []byte) error {
-	for range 40 {
-		target, err := t.Readlink(name)
-		if err != nil {
-			break
-		}
-		name = filepath.Join(path.Dir(name), target)
+	name, err := t.Resolve(name)
+	if err != nil {
+		return err
 	}
 	info, err := t.Lstat(name)
 	if err != nil {
 		return err
 	}
-	owner, draft := info.Sys().(*syscall.Stat_t), name+".bulkhead-new"
+	owner, draft := info.Sys().(*syscall.Stat_t), path.Join(path.Dir(name), ".bulkhead-new")
 	if err := t.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -36,7 +32,7 @@ func (t Tree) Replace(name string, old, content []byte) error {
 	_, err = file.Write(content)
 	err = errors.Join(err, file.Chown(int(owner.Uid), int(owner.Gid)), file.Chmod(info.Mode().Perm()), file.Sync(), file.Close())
 	if now, _ := t.ReadUpTo(name, int64(len(old))+1); err == nil && !bytes.Equal(now, old) {
-		err = fmt.Errorf("%s was edited meanwhile, and is left as it is: run the command again", name)
+		err = fmt.Errorf("%q was edited meanwhile, and is left as it is: run the command again", name)
 	}
 	if err != nil {
 		return errors.Join(err, t.Remove(draft))

@@ -1,84 +1,27 @@
-// Package tree reads and empties the files of a folder that someone else
+// Package tree walks, reads and empties the files of a folder that someone else
 // writes. It never leaves the folder, and never waits on a pipe.
 package tree
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 )
 
-const maxDepth = 256
+// ErrLeadsOut is a path that a symlink takes out of the tree, or round in a circle.
+var ErrLeadsOut = errors.New("passes a symlink that leads to nothing in the folder")
 
 // Tree is an open folder.
 type Tree struct {
 	*os.Root
-}
-
-// Open implements fs.FS.
-func (t Tree) Open(name string) (fs.File, error) {
-	return t.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
-}
-
-// Stat implements fs.StatFS, without following a last symlink, so that fs.Glob finds those too.
-func (t Tree) Stat(name string) (fs.FileInfo, error) { return t.Lstat(name) }
-
-// OpenRegular opens a file, and refuses anything else.
-func (t Tree) OpenRegular(name string, flag int) (*os.File, error) {
-	file, err := t.OpenFile(name, flag|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		file.Close()
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	return file, nil
-}
-
-// ReadUpTo returns the start of a regular file.
-func (t Tree) ReadUpTo(name string, limit int64) ([]byte, error) {
-	file, err := t.OpenRegular(name, os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
-}
-
-// Walk visits all beneath dir that is not a folder, and enters the folders that skip lets pass. What vanishes meanwhile is left out.
-func (t Tree) Walk(ctx context.Context, dir string, skip func(name string) bool, visit func(name string, info fs.FileInfo) error) error {
-	if strings.Count(dir, "/") > maxDepth {
-		return fmt.Errorf("%.100s… is more than %d folders deep", dir, maxDepth)
-	}
-	entries, err := fs.ReadDir(struct{ fs.FS }{t}, dir)
-	if err := errors.Join(Present(err), context.Cause(ctx)); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		info, err := entry.Info()
-		switch {
-		case err != nil:
-		case !entry.IsDir():
-			err = visit(name, info)
-		case skip == nil || !skip(name):
-			err = t.Walk(ctx, name, skip, visit)
-		}
-		if Present(err) != nil {
-			return err
-		}
-	}
-	return nil
+	// At is the folder's path as its users see it, and so as absolute symlinks spell it. It may be unknown.
+	At string
 }
 
 // Present drops the error for a file that is not there.
@@ -89,66 +32,72 @@ func Present(err error) error {
 	return err
 }
 
-// Match visits the regular files that a glob names, or that lie in a folder that it names. It follows symlinks.
-func (t Tree) Match(ctx context.Context, glob string, visit func(name string, info fs.FileInfo) error) error {
-	names, err := fs.Glob(t, glob)
+// Resolve returns the path without symlinks that name leads to. It need not exist.
+func (t Tree) Resolve(name string) (string, error) {
+	if t.At == "" {
+		t.At = "/\x00" // No symlink can spell it.
+	}
+	resolved, err := securejoin.SecureJoinVFS("/", t.At+"/"+name, seenFromInside(t))
+	inside, found := seenFromInside(t).relative(resolved)
+	if errors.Is(err, unix.ELOOP) || err == nil && !found {
+		return "", fmt.Errorf("%q %w", name, ErrLeadsOut)
+	}
+	return inside, err
+}
+
+// seenFromInside is a file system that has nothing but the tree.
+type seenFromInside Tree
+
+func (s seenFromInside) relative(name string) (string, bool) {
+	rest, found := strings.CutPrefix(path.Clean(name)+"/", s.At+"/")
+	return path.Clean(rest), found
+}
+
+func (s seenFromInside) Lstat(name string) (fs.FileInfo, error) {
+	if inside, found := s.relative(name); found {
+		return s.Root.Lstat(inside)
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (s seenFromInside) Readlink(name string) (string, error) {
+	inside, _ := s.relative(name) // Lstat has found it.
+	return s.Root.Readlink(inside)
+}
+
+// openFolder lists without a look at each entry, which a folder of an os.Root takes.
+func (t Tree) openFolder(name string) (*os.File, error) {
+	inRoot, err := t.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer inRoot.Close()
+	return Entry{Path: name, folder: int(inRoot.Fd()), name: "."}.openFolder()
+}
+
+// Find calls use with what name leads to.
+func (t Tree) Find(name string, use func(Entry) error) error {
+	resolved, err := t.Resolve(name)
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(names, glob) { // A name may have [ in it. And Glob says nothing of a link that leads out.
-		names = append(names, glob)
+	folder, err := t.openFolder(path.Dir(resolved))
+	if err != nil {
+		return err
 	}
-	ifRegular := func(name string, _ fs.FileInfo) error {
-		if target, err := t.Root.Stat(name); err == nil && target.Mode().IsRegular() {
-			return visit(name, target)
-		}
-		return nil
+	defer folder.Close()
+	entry := Entry{Path: resolved, folder: int(folder.Fd()), name: path.Base(resolved)}
+	if err := entry.look(); err != nil {
+		return err
 	}
-	for _, name := range names {
-		info, err := t.Root.Stat(name)
-		if err == nil && info.IsDir() {
-			err = t.Walk(ctx, name, nil, ifRegular)
-		} else if err == nil {
-			err = ifRegular(name, info)
-		}
-		if Present(err) != nil {
-			return err
-		}
-	}
-	return nil
+	return use(entry)
 }
 
-// Holds returns those of the values, by key, that a file has anywhere in it.
-func (t Tree) Holds(ctx context.Context, name string, values map[string][]byte) (keys []string, _ error) {
-	file, err := t.OpenRegular(name, os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	overlap := 0
-	for _, value := range values {
-		overlap = max(overlap, len(value))
-	}
-	const stride = 4 << 20
-	window := make([]byte, min(info.Size(), int64(stride+overlap)))
-	for offset := int64(0); offset < info.Size() && ctx.Err() == nil; offset += stride {
-		if offset, err = file.Seek(offset, unix.SEEK_DATA); err != nil { // Only a hole is left.
-			break
-		}
-		n, err := file.ReadAt(window, offset)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		for key, value := range values {
-			if !slices.Contains(keys, key) && bytes.Contains(window[:n], value) {
-				keys = append(keys, key)
-			}
-		}
-	}
-	slices.Sort(keys)
-	return keys, context.Cause(ctx)
+// ReadUpTo returns the start of the regular file that name leads to.
+func (t Tree) ReadUpTo(name string, limit int64) (content []byte, err error) {
+	err = t.Find(name, func(e Entry) (err error) {
+		content, err = e.ReadUpTo(limit)
+		return err
+	})
+	return content, err
 }

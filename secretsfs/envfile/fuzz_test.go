@@ -1,0 +1,66 @@
+package envfile
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/compose-spec/compose-go/v2/dotenv"
+
+	"bulkhead/secretsfs/reference"
+)
+
+// Compose reads the same from a lifted file, once its references are swapped, as from the original.
+func FuzzLift(f *testing.F) {
+	for _, seed := range []string{
+		"\uFEFFexport A_TOKEN = s3#cret # note\r\nB=1\r\n", "A_TOKEN='a\nb' # c\nURL=pg://u:${A_TOKEN}@db\n", "A=s3\nB_KEY: \"${A}\\\"\n\"\nA\n# C_PW=1",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		file, err := Parse(content)
+		if err != nil {
+			return
+		}
+		if !bytes.Equal(file.rewrite(nil), content) {
+			t.Fatalf("with nothing lifted it became %q", file.rewrite(nil))
+		}
+		plan, err := file.Plan(file.Credentials(), noProject)
+		want, readErr := dotenv.Parse(bytes.NewReader(content))
+		if err != nil || len(plan.Values) == 0 || readErr != nil {
+			return
+		}
+		got, err := dotenv.Parse(bytes.NewReader(plan.Content))
+		for name, value := range got {
+			if _, lifted := plan.Values[name]; lifted && value != reference.To(name) {
+				t.Errorf("%s is still %q", name, value)
+			}
+			got[name] = reference.Expand(value, func(key string) string {
+				if slices.Contains(plan.Keys(), key) {
+					return plan.Values[key]
+				}
+				return reference.To(key)
+			})
+		}
+		if err != nil || !maps.Equal(got, want) {
+			t.Errorf("%q reads as %q (%v), want %q", plan.Content, got, err, want)
+		}
+	})
+}
+
+// Each of these would keep the daemon busy for minutes.
+func TestIntricateFilesAreRefused(t *testing.T) {
+	for _, content := range []string{
+		"A=" + strings.Repeat("${B:-x}", 100_000),
+		`A="` + strings.Repeat(strings.Repeat("x", 500)+"\\\"\n", 1999),
+	} {
+		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), "in good time") {
+			t.Errorf("%.20q…: %v", content, err)
+		}
+	}
+	if _, err := Parse([]byte(`CERTS="` + strings.Repeat(strings.Repeat("x", 64)+"\n", 1999) + `"`)); err != nil {
+		t.Error(err)
+	}
+}
