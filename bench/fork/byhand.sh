@@ -1,0 +1,34 @@
+#!/bin/bash
+# usage: byhand.sh IMAGE COPY
+# Forks an image without Bulkhead, and prints the first row. It is process 1 of new mount, pid and
+# network namespaces, whose end stops all that it started.
+cp --reflink=always "$1" "$2"
+
+# The copy's folder goes to /repo, as in the parent, or compose would make its containers anew.
+root=$HOME/root
+mount -t tmpfs tmpfs "$root"
+cd "$root"
+mkdir copy repo run proc tmp old
+for dir in bin dev etc lib lib64 sbin sys usr; do
+	if [[ -d /$dir ]]; then mount --mkdir --rbind "/$dir" "$dir"; fi
+done
+mount -t proc proc proc
+mount -o loop "$2" copy
+mount --bind copy/repo repo
+mount --mkdir --bind copy/docker var/lib/docker
+ln -s /run var/run
+pivot_root . old
+umount --lazy /old
+if [[ -d /etc/docker ]]; then mount -t tmpfs tmpfs /etc/docker; fi
+ip link set lo up
+
+dockerd --add-runtime "bulkhead=$(command -v runc)" --storage-driver overlay2 \
+	--exec-opt native.cgroupdriver=cgroupfs --cgroup-parent /by-hand &>/tmp/dockerd.log &
+until [[ -S /run/docker.sock ]]; do
+	kill -0 $! || { cat /tmp/dockerd.log >&2 && exit 1; }
+	sleep 0.01
+done
+curl -fsS -o /dev/null --unix-socket /run/docker.sock http://docker/_ping
+cd /repo
+HOME=/tmp /usr/local/lib/docker/cli-plugins/docker-compose --project-name shop up --wait --no-recreate >&2
+curl -fsS http://127.0.0.1:8080/cgi-bin/orders

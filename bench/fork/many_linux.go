@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"bulkhead/bench/internal/measure"
+)
+
+// lateFork times a fork beside no others, and then beside many that are stopped.
+func (g grand) lateFork() error {
+	first, err := measure.Medians(*rounds, g.timedFork("first"))
+	if err != nil {
+		return err
+	}
+	for i := 1; i < *forks; i++ {
+		if _, err := describe("fork", "--parent", g.name, "--tag", fmt.Sprint("kept", i), "--no-start"); err != nil {
+			return err
+		}
+	}
+	late, err := measure.Medians(*rounds, g.timedFork("late"))
+	if err != nil {
+		return err
+	}
+	measure.Table("The first fork")
+	measure.Row(fmt.Sprintf("fork number %d", *forks), "ms", late[0], first[0], measure.Target{AtMost: 1.2})
+	return nil
+}
+
+// crowd makes many forks at the same moment, has them all serve, and stops them.
+func (g grand) crowd() error {
+	running := make([]description, *atOnce)
+	began := time.Now()
+	err := together(func(i int) (err error) {
+		running[i], err = g.fork(fmt.Sprint("crowd", i))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	took := time.Since(began)
+	if err := together(func(i int) error { return running[i].serves() }); err != nil {
+		return err
+	}
+	busy, err := processesOfForks()
+	if err != nil {
+		return err
+	}
+	if err := together(func(i int) error { return measure.Run("bulkhead", "repo", "down", "--name", running[i].Name) }); err != nil {
+		return err
+	}
+	left, err := processesOfForks()
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%d forks made at once all served after %s s, with %d processes. Stopped, they have %d (target: 0).\n",
+		*atOnce, measure.Round(took.Seconds()), busy, left)
+	return nil
+}
+
+func together(work func(i int) error) error {
+	errs := make([]error, *atOnce)
+	var all sync.WaitGroup
+	for i := range errs {
+		all.Go(func() { errs[i] = work(i) })
+	}
+	all.Wait()
+	return errors.Join(errs...)
+}
+
+// processesOfForks counts those in the cgroup that holds every fork's cell and sandboxes.
+func processesOfForks() (int, error) {
+	count, err := measure.Shell(`{ grep -ls /bulkhead-forks/ /proc/[0-9]*/cgroup || true; } | wc -l`)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(count)
+}
