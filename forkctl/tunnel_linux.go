@@ -2,13 +2,12 @@ package forkctl
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"path/filepath"
-	"time"
 
-	"bulkhead/isolate/thread"
+	"bulkhead/isolate/network"
 )
 
 // Dialer makes one connection into a repo.
@@ -36,17 +35,13 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (Dialer, err
 		return nil, err
 	}
 	oneAtATime := make(chan struct{}, 1) // Each dial holds a thread.
-	return func(ctx context.Context) (conn net.Conn, err error) {
+	return func(ctx context.Context) (net.Conn, error) {
 		l := r.running()
 		if l == nil || !l.isOpen() {
 			return nil, &RepoError{r.name, ErrDown}
 		}
 		oneAtATime <- struct{}{}
 		defer func() { <-oneAtATime }()
-		err = thread.InNetwork(l.cell.Network(), func() error {
-			conn, err = (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port))
-			return err
-		})
-		return conn, err
+		return network.Dial(ctx, l.cell.Network(), "tcp", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port))
 	}, nil
 }

@@ -38,7 +38,7 @@ func listen(protocol string, address netip.AddrPort) (socket io.Closer, bound ne
 }
 
 // closeUnwanted closes and forgets the sockets that serve none of ports.
-func closeUnwanted[Socket io.Closer](sockets map[string]Socket, ports []Port) {
+func closeUnwanted(sockets map[string]*relayedPort, ports []Port) {
 	for key, socket := range sockets {
 		if !slices.ContainsFunc(ports, func(p Port) bool { return p.Key() == key }) {
 			socket.Close()

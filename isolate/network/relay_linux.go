@@ -1,39 +1,17 @@
 package network
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
-
-	"bulkhead/isolate/thread"
 )
 
+// A fork says which ports it has, and any user of the host can connect to them.
 const (
-	dialTimeout = 5 * time.Second
-	udpIdle     = 2 * time.Minute
-	maxDatagram = 1 << 16
-
-	// A fork says which ports it has, and any user of the host can connect to them.
 	maxPortsEach     = 256
 	maxPortsTogether = 8192
-	maxFlowsPerPort  = 2048
-	// maxDials is for all relays, as each dial holds a thread.
-	maxDials        = 4096
-	maxDialsPerPort = 16
-)
-
-var (
-	relayedPorts atomic.Int32
-	dialling     = make(chan struct{}, maxDials)
 )
 
 // Relay publishes a fork's ports on free ports of the host's loopback.
@@ -84,136 +62,4 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 	}
 	r.open[port.Key()], r.preferred[port.Key()] = startRelay(r.namespace, socket, host, target), host.Port()
 	return host, nil
-}
-
-// startRelay passes what arrives at socket to target, in the namespace.
-func startRelay(namespace *os.File, socket io.Closer, host, target netip.AddrPort) *relayedPort {
-	relayedPorts.Add(1)
-	open := &relayedPort{namespace: namespace, host: host, dialling: make(chan struct{}, maxDialsPerPort)}
-	open.target.Store(&target)
-	open.ctx, open.cancel = context.WithCancel(context.Background())
-	open.socket = socket
-	switch socket := socket.(type) {
-	case *net.TCPListener:
-		go open.serveTCP(socket)
-	case *net.UDPConn:
-		go open.serveUDP(socket)
-	}
-	return open
-}
-
-type relayedPort struct {
-	namespace *os.File
-	host      netip.AddrPort
-	target    atomic.Pointer[netip.AddrPort]
-	socket    io.Closer
-	dialling  chan struct{}
-	flows     atomic.Int32
-	ctx       context.Context // Ends the open connections.
-	cancel    context.CancelFunc
-}
-
-func (p *relayedPort) Close() error {
-	relayedPorts.Add(-1)
-	p.cancel()
-	return p.socket.Close()
-}
-
-func (p *relayedPort) dial(protocol string) (conn net.Conn, err error) {
-	for _, slots := range []chan struct{}{p.dialling, dialling} {
-		select {
-		case slots <- struct{}{}:
-			defer func() { <-slots }()
-		case <-p.ctx.Done():
-			return nil, p.ctx.Err()
-		}
-	}
-	err = thread.InNetwork(p.namespace, func() error {
-		// One literal address, so the socket is opened on this very thread.
-		conn, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(p.ctx, protocol, p.target.Load().String())
-		return err
-	})
-	return conn, err
-}
-
-func (p *relayedPort) serveTCP(listener *net.TCPListener) {
-	for {
-		client, err := listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // Out of descriptors, for now.
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
-		go p.splice(client)
-	}
-}
-
-func (p *relayedPort) splice(client *net.TCPConn) {
-	defer client.Close()
-	defer p.flows.Add(-1)
-	if p.flows.Add(1) > maxFlowsPerPort {
-		return
-	}
-	conn, err := p.dial("tcp")
-	if err != nil {
-		return
-	}
-	server := conn.(*net.TCPConn)
-	hangUp := func() { client.Close(); server.Close() }
-	defer hangUp()
-	defer context.AfterFunc(p.ctx, hangUp)()
-	pipe := func(to, from *net.TCPConn) {
-		if _, err := io.Copy(to, from); err != nil || to.CloseWrite() != nil {
-			hangUp()
-		}
-	}
-	var both sync.WaitGroup
-	both.Go(func() { pipe(server, client) })
-	pipe(client, server)
-	both.Wait()
-}
-
-func (p *relayedPort) serveUDP(outer *net.UDPConn) {
-	var flows sync.Map // Client address to its net.Conn in the cell.
-	datagram := make([]byte, maxDatagram)
-	for {
-		n, client, err := outer.ReadFromUDPAddrPort(datagram)
-		if err != nil {
-			return
-		}
-		flow, ok := flows.Load(client)
-		if !ok {
-			if p.flows.Load() >= maxFlowsPerPort {
-				continue
-			}
-			inner, err := p.dial("udp")
-			if err != nil {
-				continue
-			}
-			flow = inner
-			flows.Store(client, inner)
-			p.flows.Add(1)
-			go func() {
-				p.returnDatagrams(outer, client, inner)
-				flows.Delete(client)
-				p.flows.Add(-1)
-			}()
-		}
-		_, _ = flow.(net.Conn).Write(datagram[:n]) // UDP may lose it.
-	}
-}
-
-func (p *relayedPort) returnDatagrams(outer *net.UDPConn, client netip.AddrPort, inner net.Conn) {
-	defer inner.Close()
-	defer context.AfterFunc(p.ctx, func() { inner.Close() })()
-	datagram := make([]byte, maxDatagram)
-	for inner.SetReadDeadline(time.Now().Add(udpIdle)) == nil {
-		n, err := inner.Read(datagram)
-		if err != nil {
-			return
-		}
-		_, _ = outer.WriteToUDPAddrPort(datagram[:n], client) // UDP may lose it.
-	}
 }

@@ -86,7 +86,11 @@ func loadTable(name string, chains *template.Template, data any) error {
 	if err := chains.Execute(&body, data); err != nil {
 		return err
 	}
-	return nft(fmt.Sprintf("%stable inet %s {%s}\n", dropScript(name), name, &body))
+	first := dropScript(name)
+	if !hasTable(name) { // After a deletion, even of nothing, nft waits 15 ms for the kernel.
+		first = "create table inet " + name + "\n"
+	}
+	return nft(fmt.Sprintf("%stable inet %s {%s}\n", first, name, &body))
 }
 
 func dropTable(name string) error { return nft(dropScript(name)) }

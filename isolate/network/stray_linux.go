@@ -72,18 +72,27 @@ func (s *Strays) Next() (to netip.AddrPort, isTCP bool, err error) {
 		if err != nil && !errors.Is(err, unix.ENOBUFS) { // That only says that some were lost.
 			return to, false, err
 		}
-		packet := payloadOf(s.buffer[:n])
-		if len(packet) < 20 || packet[0]>>4 != 4 {
-			continue
+		if to, isTCP = destinationOf(payloadOf(s.buffer[:n])); to.IsValid() {
+			return to, isTCP, nil
 		}
-		var port uint16
-		if header, protocol := int(packet[0]&15)*4, packet[9]; len(packet) >= header+4 && (protocol == unix.IPPROTO_TCP || protocol == unix.IPPROTO_UDP) {
-			port = binary.BigEndian.Uint16(packet[header+2:])
-		}
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(packet[16:20])), port), packet[9] == unix.IPPROTO_TCP, nil
 	}
 }
 
+// destinationOf returns the zero address for all but an IPv4 packet.
+func destinationOf(packet []byte) (to netip.AddrPort, isTCP bool) {
+	if len(packet) < 20 || packet[0]>>4 != 4 {
+		return to, false
+	}
+	var port uint16
+	header, protocol := int(packet[0]&15)*4, packet[9]
+	isFirstFragment := binary.BigEndian.Uint16(packet[6:])&0x1fff == 0
+	if isFirstFragment && len(packet) >= header+4 && (protocol == unix.IPPROTO_TCP || protocol == unix.IPPROTO_UDP) {
+		port = binary.BigEndian.Uint16(packet[header+2:])
+	}
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte(packet[16:20])), port), protocol == unix.IPPROTO_TCP
+}
+
+// payloadOf reads what only the kernel can send.
 func payloadOf(datagram []byte) []byte {
 	messages, err := syscall.ParseNetlinkMessage(datagram)
 	if err != nil || len(messages) == 0 || messages[0].Header.Type != unix.NFNL_SUBSYS_ULOG<<8 {
