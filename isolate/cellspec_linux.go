@@ -20,9 +20,11 @@ const (
 )
 
 // dockerdConfig names the storage driver so that dockerd fails rather than
-// fall back to one that copies every layer.
+// fall back to one that copies every layer. It keeps images out of containerd's
+// store, the default since Docker 29: scrubbing, diffs and secrets read Docker's own.
 const dockerdConfig = `{
 	"storage-driver": "overlay2",
+	"features": {"containerd-snapshotter": false},
 	"exec-opts": ["native.cgroupdriver=cgroupfs"],
 	"default-runtime": "bulkhead",
 	"runtimes": {"bulkhead": {"path": "` + runtimeAlias + `"}},

@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -48,6 +49,10 @@ func execDockerd() error {
 	dockerd, err := exec.LookPath("dockerd")
 	if err != nil {
 		return err
+	}
+	// Here and not in the daemon, which opens no database that a cell has written.
+	if err := forgetEndpoints(networkStore); err != nil {
+		fmt.Fprintln(os.Stderr, "bulkhead-cell: dockerd will clear its old endpoints itself:", err)
 	}
 	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
 	return syscall.Exec(dockerd, []string{"dockerd", "--host", "fd://"}, env)

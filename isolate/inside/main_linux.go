@@ -24,11 +24,13 @@ func Main() {
 	case plan.RoleInit:
 		code, err = serveAsInit(startCell)
 	case plan.RoleSandbox:
-		code, err = serveAsInit(startSandbox)
+		code, err = serveAsSandbox()
 	case plan.RoleDockerd:
 		err = execDockerd()
 	case plan.RoleRuntime:
 		err = execRuntime(os.Args[1:])
+	case networkHook:
+		err = announceNetwork(os.Args[1:], os.Stdin)
 	default:
 		err = errors.New("only the daemon starts this program: use `bulkhead`")
 	}

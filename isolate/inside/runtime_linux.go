@@ -66,6 +66,7 @@ func adjustBundle(container, path string) error {
 		return err
 	}
 	trustGateway(&spec)
+	takeOverNetworkHook(spec.Hooks)
 	for i := range spec.Mounts {
 		resolveFile(&spec.Mounts[i])
 		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {

@@ -2,6 +2,7 @@ package inside
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -14,14 +15,25 @@ import (
 	"bulkhead/isolate/seccomp"
 )
 
-func startSandbox(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
+// serveAsSandbox builds its filter first, while the daemon is still moving it to its cgroup.
+func serveAsSandbox() (int, error) {
+	loadFilter, err := seccomp.ForSandbox()
+	return serveAsInit(func(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
+		if err != nil {
+			return nil, fmt.Errorf("build the system call filter: %w", err)
+		}
+		return startSandbox(sandbox, control, loadFilter)
+	})
+}
+
+func startSandbox(sandbox plan.Sandbox, control *os.File, loadFilter func() error) (*os.Process, error) {
 	err := inOrder(
 		step{"enter the sandbox", func() error { return enterRoot(sandbox.Hostname, nil) }},
 		step{"make a link", func() error { return makeLinks(sandbox.Links) }},
 		step{"drop capabilities", emptyBoundingSet},
 		step{"set the group", func() error { return syscall.Setgid(plan.SandboxID) }},
 		step{"set the user", func() error { return syscall.Setuid(plan.SandboxID) }},
-		step{"filter system calls", seccomp.ConfineSandbox},
+		step{"filter system calls", loadFilter},
 		step{"enter " + plan.WorkingDir, func() error { return os.Chdir(plan.WorkingDir) }},
 	)
 	if err != nil {

@@ -30,29 +30,28 @@ var (
 	compatArch = map[string]libseccomp.ScmpArch{"amd64": libseccomp.ArchX86, "arm64": libseccomp.ArchARM}
 )
 
-// ConfineSandbox sets no_new_privs and allows only what Docker allows a
-// container without capabilities: no mounts, namespaces, keyrings, BPF or
-// io_uring. Anything else fails as if the kernel lacked it, which programs
+// ForSandbox returns a filter that sets no_new_privs and allows only what Docker
+// allows a container without capabilities: no mounts, namespaces, keyrings, BPF
+// or io_uring. Anything else fails as if the kernel lacked it, which programs
 // know how to fall back from.
-func ConfineSandbox() error {
+func ForSandbox() (load func() error, err error) {
 	profile, err := profiles.GetDefaultProfile(&specs.Spec{Process: &specs.Process{Capabilities: &specs.LinuxCapabilities{}}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	filter, err := libseccomp.NewFilter(unknownCall)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer filter.Release()
 	for _, rule := range profile.Syscalls {
 		if rule.Action != specs.ActAllow {
 			continue
 		}
 		if err := addRule(filter, libseccomp.ActAllow, rule); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return filter.Load()
+	return filter.Load, nil
 }
 
 // ConfineCell closes the one way out that a network namespace leaves open:
