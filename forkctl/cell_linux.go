@@ -115,6 +115,9 @@ func (r *Repo) readyImage(ctx context.Context) error {
 	if err := r.checkLayout(); err != nil {
 		return err
 	}
+	if err := r.setBarriers(false); err != nil {
+		return err
+	}
 	if err := r.resumeApply(); err != nil {
 		return err
 	}

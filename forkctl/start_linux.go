@@ -72,6 +72,9 @@ func (r *Repo) prepare(ctx context.Context, job *Job, l *live, before catalog.Re
 	if err := r.runHook(ctx, job, l, hooks.Fork); err != nil {
 		return err
 	}
+	if err := r.setBarriers(true); err != nil {
+		return err
+	}
 	if err := r.markStartingPoint(ctx, job); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -51,8 +52,11 @@ func (s *Stack) WaitForServices(ctx context.Context, since time.Time) error {
 // waitUntilReady waits until a container runs and is healthy, or is done.
 // How it ended before since does not count.
 func (s *Stack) waitUntilReady(ctx context.Context, id string, since time.Time) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	awaitChange := s.changesOf(ctx, id)
 	firstRestarts := -1
-	for delay := 10 * time.Millisecond; ; delay = min(delay*3/2, 100*time.Millisecond) {
+	for {
 		found, err := s.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 		if cerrdefs.IsNotFound(err) {
 			return nil
@@ -74,9 +78,27 @@ func (s *Stack) waitUntilReady(ctx context.Context, id string, since time.Time) 
 		if ready {
 			return nil
 		}
-		if err := pause(ctx, delay); err != nil {
+		if err := awaitChange(); err != nil {
 			return err
 		}
+	}
+}
+
+// changesOf returns a function that waits for the container's next change from now on. It waits
+// for a second at most, since dockerd drops events for a slow reader.
+func (s *Stack) changesOf(ctx context.Context, id string) func() error {
+	options := client.EventsListOptions{
+		Since:   time.Now().Format(time.RFC3339Nano),
+		Filters: client.Filters{}.Add("container", id).Add("event", "health_status", "start", "die", "pause", "destroy"),
+	}
+	subscribe := sync.OnceValue(func() client.EventsResult { return s.Events(ctx, options) })
+	return func() error {
+		select {
+		case <-subscribe().Messages:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+		return context.Cause(ctx)
 	}
 }
 

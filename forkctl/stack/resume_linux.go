@@ -17,112 +17,65 @@ import (
 // readyLimit is how long one resumed container holds up the others and the caller.
 const readyLimit = 5 * time.Minute
 
-type resuming struct {
-	catalog.Container
-	summary container.Summary
-	needs   []*resuming
-	// started closes once it has been asked to start; ready, once it is healthy or has failed.
-	started, ready chan struct{}
-	problem        error
-}
-
 // Resume starts containers again, each after those it depends on, and waits
-// until they are ready. It goes on past those that fail, and returns their problems.
+// until Docker calls them ready. It goes on past those that fail, and returns their problems.
 func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (problems []error, err error) {
 	existing, err := s.List(ctx, true)
 	if err != nil {
 		return nil, err
 	}
-	var plan []*resuming
+	var states []catalog.Container
+	var summaries []container.Summary
 	for _, c := range containers {
 		if i := slices.IndexFunc(existing, func(e container.Summary) bool { return e.ID == c.ID }); i >= 0 {
-			plan = append(plan, &resuming{Container: c, summary: existing[i], started: make(chan struct{}), ready: make(chan struct{})})
+			states, summaries = append(states, c), append(summaries, existing[i])
 		}
 	}
-	order(plan)
 
-	since := time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := newTurns(ctx)
+	problems = make([]error, len(states))
 	var all sync.WaitGroup
-	for _, r := range plan {
-		all.Go(func() {
-			defer close(r.ready)
-			r.problem = s.resume(ctx, r, since)
-		})
+	for i, n := range order(summaries) {
+		all.Go(func() { problems[i] = s.resume(ctx, n, states[i], queue) })
 	}
 	all.Wait()
-	for _, r := range plan {
-		if r.problem != nil {
-			problems = append(problems, r.problem)
-		}
-	}
-	return problems, context.Cause(ctx)
+	return slices.DeleteFunc(problems, func(problem error) bool { return problem == nil }), context.Cause(ctx)
 }
 
-// order says what each container waits for: what compose recorded, or, where
-// it recorded nothing, the container that started just before. Labels are
-// anyone's to write, so an edge that would close a cycle is left out.
-func order(plan []*resuming) {
-	for i, r := range plan {
-		for _, other := range plan {
-			if r.dependsOn(other) && !other.reaches(r, map[*resuming]bool{}) {
-				r.needs = append(r.needs, other)
-			}
-		}
-		_, recorded := r.summary.Labels[dependsOnLabel]
-		if !recorded && i > 0 && !plan[i-1].reaches(r, map[*resuming]bool{}) {
-			r.needs = append(r.needs, plan[i-1])
-		}
-	}
-}
-
-func (r *resuming) dependsOn(other *resuming) bool {
-	if r.summary.HostConfig.NetworkMode == "container:"+other.ID {
-		return true
-	}
-	if r.summary.Labels[projectLabel] != other.summary.Labels[projectLabel] {
-		return false
-	}
-	for dependency := range strings.SplitSeq(r.summary.Labels[dependsOnLabel], ",") {
-		if service, _, _ := strings.Cut(dependency, ":"); service != "" && service == other.summary.Labels[serviceLabel] {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *resuming) reaches(target *resuming, seen map[*resuming]bool) bool {
-	if r == target {
-		return true
-	}
-	if seen[r] {
-		return false
-	}
-	seen[r] = true
-	return slices.ContainsFunc(r.needs, func(next *resuming) bool { return next.reaches(target, seen) })
-}
-
-func (s *Stack) resume(ctx context.Context, r *resuming, since time.Time) error {
-	for _, needed := range r.needs {
-		if strings.Contains(","+r.summary.Labels[dependsOnLabel], ","+needed.summary.Labels[serviceLabel]+":service_started") {
-			<-needed.started
+func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, queue turns) error {
+	serve := sync.OnceFunc(func() { close(n.serving) })
+	defer serve()
+	check := s.healthCheckOf(ctx, before.ID)
+	for _, needed := range n.needs {
+		if n.awaitsHealthOf(needed) {
+			<-needed.serving
 		} else {
-			<-needed.ready
+			<-needed.started
 		}
 	}
-	name := Name(r.summary)
+	turn := queue.await(ctx, n.awaited || check.exists())
+	name, since := Name(n.summary), time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, readyLimit, &NotReadyError{name, fmt.Sprintf("is not ready after %v", readyLimit)})
 	defer cancel()
-	_, err := s.ContainerStart(ctx, r.ID, client.ContainerStartOptions{})
-	close(r.started)
+	_, err := s.ContainerStart(ctx, before.ID, client.ContainerStartOptions{})
+	close(turn)
+	close(n.started)
 	switch {
 	case err != nil:
 		return &NotReadyError{name, "did not start: " + strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
-	case r.Paused:
-		_, err = s.ContainerPause(ctx, r.ID, client.ContainerPauseOptions{})
+	case before.Paused:
+		_, err = s.ContainerPause(ctx, before.ID, client.ContainerPauseOptions{})
 		return err
-	case r.Unhealthy: // It was no better before.
+	case before.Unhealthy: // It was no better before.
 		return nil
-	default:
-		return s.waitUntilReady(ctx, r.ID, since)
+	case s.Eager && n.healthAwaited && check.exists():
+		go func() {
+			if s.probeUntilHealthy(ctx, before.ID, check) {
+				serve()
+			}
+		}()
 	}
+	return s.waitUntilReady(ctx, before.ID, since)
 }

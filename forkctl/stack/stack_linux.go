@@ -23,6 +23,9 @@ import (
 // Stack is a client of one cell's dockerd.
 type Stack struct {
 	*client.Client
+	// Eager makes Resume run the health checks that others wait for, where Docker would first let a
+	// whole interval pass. It is not for production: Docker can end a check that hangs, and we cannot.
+	Eager bool
 }
 
 // New returns a Stack that reaches dockerd through dial.
@@ -32,7 +35,7 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
 		client.WithHTTPResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
 	)
-	return &Stack{docker}, err
+	return &Stack{Client: docker}, err
 }
 
 // List returns the containers, by name; all includes those that do not run.
