@@ -169,6 +169,7 @@ func (r *Repo) stop(ctx context.Context) error {
 		remembered = nil // Nothing that a fork has written may keep it from being stopped.
 	}
 	r.dismiss()
+	defer r.shedJournal()
 	return errors.Join(remembered, l.cell.Stop(ctx), r.kill())
 }
 

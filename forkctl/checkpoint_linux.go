@@ -120,6 +120,7 @@ func (r *Repo) markStartingPoint(ctx context.Context, job *Job) error {
 		if err := r.forget(ctx, r.Record().Checkpoints...); err != nil {
 			return err
 		}
+		r.shedJournal()
 		_, err := r.snapshot(ctx, catalog.Start, "starting point")
 		return err
 	})

@@ -62,6 +62,16 @@ func (r *Repo) unmount(ctx context.Context) error {
 	return r.m.pool.Unmount(ctx, r.guid, r.inImage(""))
 }
 
+// shedJournal makes a fork smaller: most of what a start and a stop write is the journal.
+func (r *Repo) shedJournal() {
+	if r.Record().Kind.IsGrand() {
+		return
+	}
+	r.image.RLock()
+	defer r.image.RUnlock()
+	r.m.pool.EmptyJournal(r.guid, r.inImage(""))
+}
+
 // cloneImage copies the repo's image, or one of its checkpoints'.
 func (r *Repo) cloneImage(ctx context.Context, from, to string) error {
 	r.image.RLock()

@@ -11,18 +11,19 @@ import (
 
 const diskLimit = 5 // MiB
 
-// used is the MiB that the pool holds, with its metadata.
-func used() (float64, error) {
+// usedBeside is the MiB that the pool holds, with its metadata, less what r itself has written.
+func usedBeside(r repo) (float64, error) {
 	var pool unix.Statfs_t
 	err := errors.Join(settle(), unix.Statfs(inState("pool"), &pool))
-	return float64(pool.Blocks-pool.Bfree) * float64(pool.Frsize) / (1 << 20), err
+	now, statusErr := find(r.name)
+	return float64(int64(pool.Blocks-pool.Bfree)*pool.Frsize-now.occupied) / (1 << 20), errors.Join(err, statusErr)
 }
 
-func growth(work func(round int) error) measure.Contender {
+func growthBeside(r repo, work func(round int) error) measure.Contender {
 	return func(round int) (float64, error) {
-		before, beforeErr := used()
+		before, beforeErr := usedBeside(r)
 		err := work(round)
-		after, afterErr := used()
+		after, afterErr := usedBeside(r)
 		return after - before, errors.Join(beforeErr, err, afterErr)
 	}
 }
@@ -31,10 +32,9 @@ func (r repo) stopFork(tag string) error {
 	return measure.Run("bulkhead", "repo", "down", r.name+":"+tag, "--unmount")
 }
 
-// compareDisk counts what the parent overwrites meanwhile too, since the fork keeps the old blocks.
 func compareDisk(shop repo) error {
-	unused := growth(func(round int) error { return shop.fork(fmt.Sprint("unused-", round), "--no-start") })
-	stopped := growth(func(round int) error {
+	unused := growthBeside(shop, func(round int) error { return shop.fork(fmt.Sprint("unused-", round), "--no-start") })
+	stopped := growthBeside(shop, func(round int) error {
 		tag := fmt.Sprint("stopped-", round)
 		return errors.Join(shop.fork(tag), shop.stopFork(tag))
 	})

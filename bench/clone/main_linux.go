@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"bulkhead/bench/internal/measure"
+	"bulkhead/internal/api"
 )
 
 var (
@@ -48,7 +49,10 @@ func run(string) error {
 	return errors.Join(compareTimes(shop), compareDisk(shop), comparePauses(shop))
 }
 
-type repo struct{ name, subvolume, mount string }
+type repo struct {
+	name, subvolume, mount string
+	occupied               int64
+}
 
 func inState(path ...string) string {
 	return filepath.Join(append([]string{os.Getenv("BULKHEAD_ROOT")}, path...)...)
@@ -59,9 +63,9 @@ func find(name string) (repo, error) {
 	if err != nil {
 		return repo{}, err
 	}
-	var status struct{ Data struct{ GUID string } }
+	var status struct{ Data api.Repo }
 	err = json.Unmarshal([]byte(out), &status)
-	return repo{name, inState("pool", "images", status.Data.GUID), inState("mounts", status.Data.GUID)}, err
+	return repo{name, inState("pool", "images", status.Data.GUID), inState("mounts", status.Data.GUID), status.Data.Occupied}, err
 }
 
 func (r repo) image() string { return filepath.Join(r.subvolume, "image") }

@@ -127,3 +127,23 @@ func TestImageThatHadErrorsIsCheckedAtItsNextMount(t *testing.T) {
 		t.Fatalf("the image is still marked (%v)", err)
 	}
 }
+
+func TestEmptiedJournalFreesSpaceAndLosesNothing(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", 1<<30, nil))
+	at := mounted(t, p, "a", nil)
+	for range 100 {
+		write(t, at, "note", "kept")
+		must(t, withFile(at, unix.Syncfs))
+	}
+	before := p.allocated("a")
+	p.EmptyJournal("a", at)
+	if after := p.allocated("a"); after > before-1<<20 {
+		t.Errorf("the image went from %s to %s", size(before), size(after))
+	}
+	write(t, at, "later", "kept too")
+	must(t, p.Clone(ctx, "a", "b", at))
+	clone := mounted(t, p, "b", nil)
+	wantFile(t, clone, "note", "kept")
+	wantFile(t, clone, "later", "kept too")
+}
