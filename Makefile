@@ -1,5 +1,7 @@
 # Each target first installs what it lacks (scripts/deps.sh), and uses sudo where it needs root.
 export PATH := $(CURDIR)/.cache/go/bin:$(PATH)
+# The Go that builds and tests Bulkhead, which the installed one fetches. Older ones have known flaws in net/http and TLS.
+export GOTOOLCHAIN := go1.27.3
 
 AS_ROOT := scripts/as-root.sh
 # Arguments for `go test`, as in: make test TESTS='./test/e2e -run Scripts/main-job'

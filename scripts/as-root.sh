@@ -9,6 +9,6 @@ fi
 if ((EUID == 0)); then exec "$@"; fi
 
 # Root reads the caller's modules, but builds in a cache of its own.
-kept=("PATH=$PATH:/usr/sbin:/sbin" "GOMODCACHE=$(go env GOMODCACHE)" GOFLAGS=-buildvcs=false GOPROXY=off)
-for name in "${!BULKHEAD_TEST_@}"; do kept+=("$name=${!name}"); done
+kept=("PATH=$(go env GOROOT)/bin:$PATH:/usr/sbin:/sbin" "GOMODCACHE=$(go env GOMODCACHE)" GOFLAGS=-buildvcs=false GOPROXY=off)
+for name in "${!BULKHEAD_TEST_@}" "${!RAPID_@}"; do kept+=("$name=${!name}"); done
 exec sudo -H env "${kept[@]}" "$@"

@@ -15,7 +15,8 @@ check() {
 mapfile -t shell_scripts < <(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.txt' ':!*.go' ':!*.md')
 
 check go vet ./...
-check golangci-lint run
+# golangci-lint reads no Go newer than the one that built it.
+check env GOTOOLCHAIN=local golangci-lint run
 check env GOOS=darwin go build -o /dev/null ./cmd/bulkhead
 check env GOOS=windows go build -o /dev/null ./cmd/bulkhead
 check opa check --strict rego
