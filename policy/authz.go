@@ -32,17 +32,20 @@ func capabilitiesWithV0() *ast.Capabilities {
 	return capabilities
 }
 
-// parseV0 returns nil unless text is Rego v0 only. Our own packages were never written in that.
-func parseV0(name string, text []byte) *ast.Module {
-	if _, err := ast.ParseModule(name, string(text)); err == nil {
-		return nil
+// parseModule reads Rego v1, or else v0. Our own packages were never written in that.
+func parseModule(name string, text []byte) (*ast.Module, error) {
+	module, err := ast.ParseModule(name, string(text))
+	if err != nil {
+		old, oldErr := ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{RegoVersion: ast.RegoV0})
+		if oldErr == nil && !old.Package.Path.HasPrefix(packageRef("bulkhead")) {
+			return old, nil
+		}
 	}
-	module, err := ast.ParseModuleWithOpts(name, string(text), ast.ParserOptions{RegoVersion: ast.RegoV0})
-	if err != nil || module.Package.Path.HasPrefix(packageRef("bulkhead")) {
-		return nil
-	}
-	return module
+	return module, err
 }
+
+// HasAuthz reports whether the policy has a package docker.authz, and so can judge only an AuthzRequest.
+func (p *Policy) HasAuthz() bool { return p != nil && p.authz != nil }
 
 // splitAuthz returns the files of docker.authz, if any. They are compiled apart, having another input.
 func (f *sourceFiles) splitAuthz() *sourceFiles {

@@ -20,12 +20,9 @@ type Bundle struct {
 func NewBundle(revision string, texts map[string][]byte, data map[string]any) (*Bundle, error) {
 	b := &Bundle{Revision: revision, Data: data, modules: map[string]*ast.Module{}}
 	for name, text := range texts {
-		module := parseV0(name, text)
-		if module == nil {
-			var err error
-			if module, err = ast.ParseModule(name, string(text)); err != nil {
-				return nil, err
-			}
+		module, err := parseModule(name, text)
+		if err != nil {
+			return nil, err
 		}
 		b.modules[name] = module
 	}

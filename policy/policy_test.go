@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 
 	"bulkhead/policy"
 )
@@ -148,6 +149,32 @@ func TestFolderWithLibrariesDataAndOtherPackages(t *testing.T) {
 	}
 	if d := p.Decide(t.Context(), map[string]string{"operation": "SystemInfo"}); d.Allowed {
 		t.Error("an operation outside the data was allowed")
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const rules = header + "deny contains data.reason if {\n\tinput.operation == `SystemPing`\n}\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
+	for name, files := range map[string]map[string]string{
+		"clean":      {"deny.rego": rules, "data.json": `{"reason": "no"}`},
+		"Notepad":    {"my rules.rego": saved(rules), "data.json": saved("{\n\"reason\": \"no\"}\n")},
+		"upper case": {"DENY.REGO": rules, "data.yaml": saved("reason: 'no'\n"), "DENY_TEST.REGO": header + `deny contains "a test's"`},
+		"PowerShell": {"deny.rego": utf16, "data.json": `{"reason": "no"}`},
+	} {
+		files["allow.rego"] = header + "allow := true"
+		p, err := loadFiles(t, files)
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if d := p.Decide(t.Context(), ping); len(d.Violations) != 1 || d.Violations[0].Message != "no" {
+			t.Errorf("%s: got %+v", name, d)
+		}
+	}
+	if _, err := loadFiles(t, map[string]string{"deny.rego": rules, "data.JSON": "{}"}); err == nil || !strings.Contains(err.Error(), "lower case") {
+		t.Errorf("data.JSON: got %v", err)
 	}
 }
 

@@ -8,15 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/url"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"github.com/open-policy-agent/opa/v1/loader"
 
 	"bulkhead/rego"
 )
@@ -84,7 +80,6 @@ func Presets(pkg string) []string {
 
 func folderOf(pkg string) string    { return strings.TrimPrefix(pkg, "bulkhead.") }
 func packageRef(pkg string) ast.Ref { return ast.MustParseRef("data." + pkg) }
-func isTest(file string) bool       { return strings.HasSuffix(file, "_test.rego") }
 
 func (f *sourceFiles) addSchema(folder string) error {
 	text, err := rego.Files.ReadFile(folder + "/input.schema.json")
@@ -111,56 +106,6 @@ func (f *sourceFiles) addEmbedded(folder string) error {
 		f.modules["preset:"+name], err = ast.ParseModule("preset:"+name, string(text))
 		return err
 	})
-}
-
-// addPaths refuses files that would have no effect, since their author counts on their denials.
-func (f *sourceFiles) addPaths(paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	modules := map[string]*ast.Module{}
-	loaded, err := loader.NewFileLoader().Filtered(paths, func(name string, info fs.FileInfo, depth int) bool {
-		if depth > 0 && (strings.HasPrefix(info.Name(), ".") || isTest(info.Name())) {
-			return true
-		}
-		if path.Ext(name) == ".rego" { // The loader reads one version of Rego only.
-			text, _ := os.ReadFile(name) // It reports what is wrong with any file that is left to it.
-			if module := parseV0(name, text); module != nil {
-				modules[name] = module
-			}
-		}
-		return modules[name] != nil
-	})
-	if err != nil {
-		return err
-	}
-	maps.Copy(modules, loaded.ParsedModules())
-	f.data = loaded.Documents
-	if _, err := f.addModules(modules); err != nil {
-		return err
-	}
-	// Of each path by itself, so that another's rules do not hide an empty or mistyped one. A file of data has none.
-	isData := func(given string) bool { return slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(given)) }
-	for _, given := range paths {
-		if !holdsRules(modules, given) && (!isData(given) || len(modules) == 0) {
-			return fmt.Errorf("no .rego file in %s is of package %s", given, strings.Join(userPackages, " or "))
-		}
-	}
-	return nil
-}
-
-func holdsRules(modules map[string]*ast.Module, given string) bool {
-	_, given = loader.SplitPrefix(given)
-	if address, err := url.Parse(given); err == nil && address.Scheme == "file" {
-		given = address.Path
-	}
-	for name, module := range modules {
-		within, err := filepath.Rel(given, name)
-		if err == nil && filepath.IsLocal(within) && decides(module) {
-			return true
-		}
-	}
-	return false
 }
 
 func decides(module *ast.Module) bool {

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/cover"
-	"github.com/open-policy-agent/opa/v1/loader"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/tester"
 )
@@ -35,11 +33,10 @@ type TestResult struct {
 	Output string `json:"output,omitempty"`
 }
 
-// RunTests runs the test rules in paths. As in a decision, only the allowed built-ins exist, and their errors are failures.
+// RunTests runs the test rules in paths. As in a decision, only the allowed built-ins exist,
+// and their errors are failures unless all the rules are of package docker.authz.
 func RunTests(ctx context.Context, paths []string) (report TestReport, err error) {
-	loaded, err := loader.NewFileLoader().Filtered(paths, func(_ string, info fs.FileInfo, depth int) bool {
-		return depth > 0 && strings.HasPrefix(info.Name(), ".")
-	})
+	modules, data, err := readPaths(paths, true)
 	if err != nil {
 		return report, err
 	}
@@ -50,7 +47,7 @@ func RunTests(ctx context.Context, paths []string) (report TestReport, err error
 		}
 	}
 	measured := map[string]*ast.Module{}
-	for name, module := range loaded.ParsedModules() {
+	for name, module := range modules {
 		files.modules[name], files.roots = module, append(files.roots, module.Package.Path)
 		if !isTest(name) {
 			measured[module.Package.Location.File] = module
@@ -58,11 +55,16 @@ func RunTests(ctx context.Context, paths []string) (report TestReport, err error
 	}
 	files.dropUnreachable()
 
+	capabilities, all := Capabilities(), slices.Collect(maps.Values(modules))
+	if slices.ContainsFunc(all, isAuthz) {
+		capabilities = capabilitiesWithV0()
+	}
+	onlyAuthz := slices.ContainsFunc(all, isAuthz) && !slices.ContainsFunc(all, func(m *ast.Module) bool { return decides(m) && !isAuthz(m) })
 	coverage := cover.New()
 	results, err := tester.NewRunner().
-		SetCompiler(ast.NewCompiler().WithCapabilities(Capabilities()).WithEnablePrintStatements(true)).
-		SetStore(inmem.NewFromObject(loaded.Documents)).SetModules(files.modules).SetTimeout(time.Minute).
-		SetCoverageQueryTracer(coverage).RaiseBuiltinErrors(true).CapturePrintOutput(true).RunTests(ctx, nil)
+		SetCompiler(ast.NewCompiler().WithCapabilities(capabilities).WithEnablePrintStatements(true)).
+		SetStore(inmem.NewFromObject(data)).SetModules(files.modules).SetTimeout(time.Minute).
+		SetCoverageQueryTracer(coverage).RaiseBuiltinErrors(!onlyAuthz).CapturePrintOutput(true).RunTests(ctx, nil)
 	if err != nil {
 		return report, fmt.Errorf("compile tests: %w", err)
 	}

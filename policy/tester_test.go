@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"bulkhead/policy"
+	"bulkhead/policy/recording"
 )
 
 func folderWith(t *testing.T, rules, tests string) []string {
@@ -64,5 +65,26 @@ todo_test_later if false`)
 	}
 	if _, err := policy.RunTests(t.Context(), folderWith(t, rules, "test_clock if time.now_ns() > 0")); err == nil {
 		t.Error("a test could read the clock")
+	}
+}
+
+func TestToolsOnAuthzPolicies(t *testing.T) {
+	paths := []string{folder(t, map[string]string{
+		"authz.rego": "package docker.authz\nallow { not deny }\ndeny { count(input.BindMounts) > 0 }\ndeny { re_match(`/info$`, input.Path) }",
+		"authz_test.rego": `package docker.authz
+			test_no_binds { allow with input as {"BindMounts": null} }
+			test_wrong { allow with input as {"Path": "/info"} }`,
+	})}
+	report, err := policy.RunTests(t.Context(), paths)
+	if err != nil || len(report.Tests) != 2 || report.Tests[0].Outcome != "pass" || report.Tests[1].Outcome != "fail" {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	p, err := policy.Load(t.Context(), policy.Source{Package: policy.Docker, Preset: "none", Paths: paths})
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = recording.Replay(t.Context(), strings.NewReader(`{"version":1,"input":{}}`), p, func(v recording.Verdict) { t.Errorf("got %+v", v) })
+	if err == nil || !strings.Contains(err.Error(), "--mode audit") {
+		t.Errorf("replay: got %v", err)
 	}
 }

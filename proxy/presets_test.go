@@ -1,12 +1,16 @@
 package proxy_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"bulkhead/internal/testhost"
+	"bulkhead/policy"
 	"bulkhead/proxy"
 	"bulkhead/proxy/tenant"
 )
@@ -15,6 +19,18 @@ func asTenant(name string, ledger *tenant.Ledger) func(*proxy.Config) {
 	return func(c *proxy.Config) {
 		c.Tenancy = &proxy.Tenancy{Ledger: ledger}
 		c.Identify = func(net.Conn) (proxy.Caller, error) { return proxy.Caller{UID: 1000, Tenant: name, Via: "socket"}, nil }
+	}
+}
+
+// besidePlainOPA judges each input again as a whole, which takes none of the policy's shortcuts.
+func besidePlainOPA(t *testing.T) func(*proxy.Config) {
+	return func(c *proxy.Config) {
+		c.Observe = func(_ string, input *proxy.Input, got policy.Decision) {
+			whole, err := policy.Value(input)
+			if diff := cmp.Diff(c.Policy().Decide(context.Background(), whole), got); err != nil || diff != "" {
+				t.Errorf("%s: %v\n%s", whole, err, diff)
+			}
+		}
 	}
 }
 
@@ -120,8 +136,8 @@ var allowedEverywhere = []attempt{
 
 func TestPresetRules(t *testing.T) {
 	daemon := testhost.Dockerd(t)
-	asTenant := startProxy(t, daemon, loadPolicy(t, "tenant", ""), asTenant("ann", tenant.NewLedger()))
-	fork, grand := startProxy(t, daemon, loadPolicy(t, "fork", "")), startProxy(t, daemon, loadPolicy(t, "grand", ""))
+	asTenant := startProxy(t, daemon, loadPolicy(t, "tenant", ""), asTenant("ann", tenant.NewLedger()), besidePlainOPA(t))
+	fork, grand := startProxy(t, daemon, loadPolicy(t, "fork", "")), startProxy(t, daemon, loadPolicy(t, "grand", ""), besidePlainOPA(t))
 	asTenant.run("docker run -d --name cc busybox sleep 600")
 
 	for _, e := range []*endpoint{asTenant, fork, grand} {

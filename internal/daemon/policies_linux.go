@@ -113,10 +113,7 @@ func (p *policies) compile(ctx context.Context, update rollout.Update, set *poli
 		if err != nil {
 			return err
 		}
-		path := (&url.URL{Scheme: "file", Path: absolute}).String()
-		if paths = append(paths, path); !rollout.HasRego(path) {
-			return fmt.Errorf("no .rego file in %s; add one, or remove the folder", folder)
-		}
+		paths = append(paths, (&url.URL{Scheme: "file", Path: absolute}).String())
 	}
 	presets := p.settings.Policy
 	for _, wanted := range []struct {

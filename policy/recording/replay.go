@@ -25,6 +25,9 @@ type Verdict struct {
 
 // Replay judges each request of a recording anew.
 func Replay(ctx context.Context, r io.Reader, candidate *policy.Policy, each func(Verdict)) error {
+	if candidate.HasAuthz() {
+		return errors.New("it lacks the input of package " + policy.Authz + "; try such a policy with `bulkhead policy eval -- docker …` or `bulkhead proxy --mode audit`")
+	}
 	reads := candidate.InputRefs()
 	return read(r, func(number int, entry Entry) error {
 		value, err := ast.ValueFromReader(bytes.NewReader(entry.Input))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/loader"
@@ -15,7 +14,7 @@ import (
 func fingerprint(paths []string) string {
 	var text strings.Builder
 	_, err := loader.FilteredPaths(paths, func(path string, info fs.FileInfo, depth int) bool {
-		if isHidden(path, info, depth) {
+		if depth > 0 && strings.HasPrefix(info.Name(), ".") {
 			return true
 		}
 		fmt.Fprintln(&text, path, info.Mode())
@@ -27,16 +26,4 @@ func fingerprint(paths []string) string {
 	})
 	fmt.Fprintln(&text, err)
 	return text.String()
-}
-
-// HasRego reports whether a load would find any Rego beneath a folder.
-func HasRego(folder string) bool {
-	files, _ := loader.FilteredPaths([]string{folder}, isHidden) // What cannot be read has none.
-	return slices.ContainsFunc(files, func(file string) bool {
-		return strings.HasSuffix(file, ".rego") && !strings.HasSuffix(file, "_test.rego")
-	})
-}
-
-func isHidden(_ string, info fs.FileInfo, depth int) bool {
-	return depth > 0 && strings.HasPrefix(info.Name(), ".")
 }

@@ -28,6 +28,9 @@ func invalid(format string, args ...any) *refusal.Error {
 
 // Parse never quotes a line in an error, since it may set a secret.
 func Parse(text string) (*File, error) {
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		return nil, invalid("it is in UTF-16, which Docker does not read").WithHint("save it as UTF-8")
+	}
 	parsed, err := parser.Parse(strings.NewReader(text))
 	if err != nil {
 		return nil, invalid("it is empty or cannot be parsed%s", lineOf(err))

@@ -6,12 +6,9 @@ package relay
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"strconv"
 	"time"
 )
 
@@ -20,17 +17,6 @@ const staleAfter = time.Second
 
 // Dialer connects to the daemon.
 type Dialer func(context.Context) (net.Conn, error)
-
-// Message is a request to the daemon.
-type Message struct {
-	Method, Target string
-	Header         http.Header
-	Upgrade        string // the protocol to ask for
-	JSON           []byte
-	Live           bool // whether the reply may stay quiet for long
-	// Upload writes a tar while the reply is read. If it fails, the daemon sees a broken request.
-	Upload func(io.Writer) error
-}
 
 // GatewayError is a failure to reach or hear the daemon.
 type GatewayError struct{ Err error }
@@ -116,25 +102,6 @@ func (u *Upstream) Send(m *Message) (*http.Response, error) {
 	}
 }
 
-func (m *Message) writeTo(conn net.Conn) (int, error) {
-	head := newHead()
-	defer head.free()
-	head.add(m.Method, " ", m.Target, " HTTP/1.1\r\nHost: docker\r\n")
-	head.addHeader(m.Header)
-	if m.Upgrade != "" {
-		head.add("Connection: Upgrade\r\nUpgrade: ", m.Upgrade, "\r\n")
-	}
-	switch {
-	case m.Upload != nil:
-		head.WriteString("Content-Type: application/x-tar\r\nTransfer-Encoding: chunked\r\n")
-	case len(m.JSON) > 0:
-		head.add("Content-Type: application/json\r\nContent-Length: ", strconv.Itoa(len(m.JSON)), "\r\n")
-	}
-	head.WriteString("\r\n")
-	head.Write(m.JSON)
-	return conn.Write(head.Bytes())
-}
-
 func (u *Upstream) receive(m *Message) (*http.Response, error) {
 	if m.Upload != nil {
 		u.uploaded = make(chan error, 1)
@@ -162,32 +129,6 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 	}
 	response.Body = body
 	return response, nil
-}
-
-// upload leaves the connection open after a failed write, because the daemon's reply may say why it stopped reading.
-func upload(conn net.Conn, write func(io.Writer) error, result chan<- error) {
-	widen(conn)
-	buffered := bufio.NewWriterSize(conn, bulkSize)
-	chunks := httputil.NewChunkedWriter(buffered)
-	err := func() (err error) {
-		defer func() {
-			if panicked := recover(); panicked != nil {
-				err = fmt.Errorf("read the upload: %v", panicked)
-			}
-		}()
-		return write(chunks)
-	}()
-	if err == nil {
-		_ = chunks.Close()
-		_, _ = buffered.WriteString("\r\n")
-	}
-	if buffered.Flush() != nil {
-		err = nil
-	}
-	result <- err
-	if err != nil {
-		conn.Close()
-	}
 }
 
 // replyBody frees the connection at its end. Closing it reads nothing, since a stream may have no end.
