@@ -21,6 +21,7 @@ type Limits struct {
 
 	mu      sync.Mutex
 	callers map[string]*allowance
+	large   chan struct{}
 }
 
 // allowance is one caller's share. A nil one has no limit.
@@ -31,26 +32,24 @@ type allowance struct {
 	large       chan struct{}
 }
 
-// The large requests that may be in memory at once: those of one caller, and those of the whole process.
+// The large requests that may be in memory at once: those of one caller, and those under one Limits.
+// The process has no common bound, which would let a fork keep a grand's requests out.
 const largePerCaller, largeInAll = 4, 32
-
-var largeRequests = make(chan struct{}, largeInAll)
 
 // room is a relay.Room. A caller waits for its own turn first, so that it cannot take everyone's.
 func (a *allowance) room(ctx context.Context, due time.Time) (leave func(), _ error) {
+	if a == nil {
+		return func() {}, nil
+	}
 	ctx, cancel := context.WithDeadline(ctx, due)
 	defer cancel()
-	wanted := []chan struct{}{largeRequests}
-	if a != nil {
-		wanted = []chan struct{}{a.large, largeRequests}
-	}
 	var held []chan struct{}
 	leave = func() {
 		for _, places := range held {
 			<-places
 		}
 	}
-	for _, places := range wanted {
+	for _, places := range []chan struct{}{a.large, a.limits.large} {
 		select {
 		case places <- struct{}{}:
 			held = append(held, places)
@@ -71,7 +70,7 @@ func (l *Limits) connect(caller Caller) (*allowance, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.callers == nil {
-		l.callers = map[string]*allowance{}
+		l.callers, l.large = map[string]*allowance{}, make(chan struct{}, largeInAll)
 	}
 	a := l.callers[key]
 	if a == nil {

@@ -90,12 +90,17 @@ func (s *Server) serveConn(conn net.Conn) {
 		}
 	}()
 	c := &connection{Server: s, ctx: ctx, cut: cancel, upstream: relay.NewUpstream(ctx, s.config.Dial)}
+	var unwelcome error
 	var allowance *allowance
-	c.client = relay.NewClient(conn, func(due time.Time) (func(), error) { return allowance.room(ctx, due) })
+	c.client = relay.NewClient(conn, func(due time.Time) (func(), error) {
+		if unwelcome != nil {
+			return nil, unwelcome
+		}
+		return allowance.room(ctx, due)
+	})
 	defer c.client.Close()
 	defer c.upstream.Close()
 
-	var unwelcome error
 	if c.caller, unwelcome = s.config.Identify(conn); unwelcome != nil {
 		unwelcome = refusal.Forbidden("identity", "%v", unwelcome)
 	} else if allowance, unwelcome = s.config.Limits.connect(c.caller); unwelcome == nil {
