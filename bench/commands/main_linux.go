@@ -17,7 +17,7 @@ import (
 var (
 	rounds = flag.Int("rounds", 5, "how many times each contender runs; a slow one runs a fifth as often")
 	shrink = flag.Int("shrink", 1, "divide the large host's sizes by this")
-	only   = flag.String("only", "", "time only the rows whose titles match this regular expression")
+	only   = flag.String("only", "", "time only the rows whose titles match this regular expression; the last table is \"costs\"")
 )
 
 func main() { measure.Main(run) }
@@ -51,8 +51,10 @@ func run(dir string) error {
 		if r.peers, err = timePeers(h, peers); err != nil {
 			return err
 		}
-		if r.costs, err = h.costs(); err != nil {
-			return err
+		if wanted.MatchString("costs") {
+			if r.costs, err = h.costs(); err != nil {
+				return err
+			}
 		}
 		results = append(results, r)
 	}

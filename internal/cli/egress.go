@@ -70,11 +70,3 @@ func egressSection(counts []api.EgressCount) section {
 		}
 	})
 }
-
-// forHosts adds to text the hosts that a secret is for.
-func forHosts(text string, hosts []string) string {
-	if len(hosts) == 0 {
-		return text
-	}
-	return text + ", for " + strings.Join(hosts, " ")
-}

@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/machine"
+	"bulkhead/internal/text"
 )
 
 func machineCommands(s *session) *cobra.Command {
@@ -146,11 +147,11 @@ func machineGrant(s *session) *cobra.Command {
 		Use: "grant", Short: "Print an authorized_keys line for a key that may only use forks of some repos", Args: cobra.NoArgs,
 		Example: "  bulkhead machine grant --key agent.pub --repo shop | ssh me@prod 'cat >> .ssh/authorized_keys'",
 		RunE: func(*cobra.Command, []string) error {
-			text, err := os.ReadFile(keyFile)
+			content, err := os.ReadFile(keyFile)
 			if err != nil {
 				return err
 			}
-			key, _, _, _, err := ssh.ParseAuthorizedKey(text)
+			key, _, _, _, err := ssh.ParseAuthorizedKey(text.Decode(content))
 			if err != nil {
 				return api.Errorf(api.CodeUsage, "%s is not a public key", keyFile).Try("Name the .pub file that ssh-keygen wrote")
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -102,4 +103,12 @@ func showSecretChange(w io.Writer, change api.SecretChange) {
 		restart := shellescape.QuoteCommand(append([]string{"docker", "restart"}, change.Restart...))
 		fmt.Fprintf(w, "Containers keep the old value until they restart: %s\n", shellescape.QuoteCommand([]string{"bulkhead", "term", "connect", "-r", change.Name, "-c", restart}))
 	}
+}
+
+// forHosts adds to text the hosts that a secret is for.
+func forHosts(text string, hosts []string) string {
+	if len(hosts) == 0 {
+		return text
+	}
+	return text + ", for " + strings.Join(hosts, " ")
 }

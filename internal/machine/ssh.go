@@ -135,20 +135,19 @@ func (m Machine) Dial(ctx context.Context) (*Conn, error) {
 
 // readGreeting passes over whatever the login shell prints.
 func readGreeting(reader *bufio.Reader, into *api.Greeting) bool {
-	for read := 0; read < maxNoise; {
-		line, err := reader.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+	var line []byte
+	for range maxNoise {
+		next, err := reader.ReadByte()
+		if err != nil {
 			return false
 		}
-		if start := bytes.Index(line, []byte(`{"bulkhead":`)); start >= 0 {
-			line = bytes.Clone(line[start:])
-			if err != nil {
-				rest, _ := reader.ReadBytes('\n') // Unmarshal fails on one that is cut short.
-				line = append(line, rest...)
-			}
-			return json.Unmarshal(line, into) == nil
+		if line = append(line, next); next != '\n' {
+			continue
 		}
-		read += len(line)
+		if start := bytes.LastIndex(line, []byte(`{"bulkhead":`)); start >= 0 {
+			return json.Unmarshal(line[start:], into) == nil
+		}
+		line = line[:0]
 	}
 	return false
 }
