@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"bulkhead/internal/crashpoint"
 	"bulkhead/proxy"
 )
 
@@ -42,6 +43,7 @@ func (j *Job) step(name string, work func() error) error {
 	j.Progress(name)
 	began := time.Now()
 	err := work()
+	crashpoint.Pass()
 	j.Steps = append(j.Steps, Step{name, time.Since(began)})
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/crashpoint"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/thread"
 )
@@ -129,10 +130,17 @@ func (c *Cell) ResolveBind(unsafeSource string) (string, error) {
 	return path.Join("/", resolved[len(root):]), nil
 }
 
+// IsStopping reports whether an earlier daemon had begun to stop the cell.
+func (c *Cell) IsStopping() bool { return c.record.Stopping }
+
 // Stop asks dockerd to stop its containers and waits until it has, or until
 // ctx ends. Then it kills what remains, sandboxes too, and clears the cell.
 func (c *Cell) Stop(ctx context.Context) error {
+	stopping := c.record
+	stopping.Stopping = true
+	_ = stopping.save(c.spec.StateDir) // Only a daemon that follows a crash would miss it.
 	if ctx.Err() == nil && sendSignal(c.pidfd, unix.SIGTERM) == nil {
+		crashpoint.Pass()
 		select {
 		case <-c.done:
 		case <-ctx.Done():

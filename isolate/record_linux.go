@@ -12,6 +12,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/crashpoint"
 	"bulkhead/isolate/cgroup"
 )
 
@@ -32,6 +33,9 @@ type record struct {
 	Version int          `json:"version"`
 	Cgroup  cgroup.Group `json:"cgroup"`
 	PID     int          `json:"pid"`
+	Slot    int          `json:"slot"`
+	// Stopping is set before dockerd is asked to end.
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 func (r record) save(stateDir string) error {
@@ -42,6 +46,7 @@ func (r record) save(stateDir string) error {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return err
 	}
+	defer crashpoint.Pass()
 	return atomicwriter.WriteFile(filepath.Join(stateDir, recordFile), content, 0o600)
 }
 
@@ -62,6 +67,12 @@ func loadRecord(stateDir string) (record, error) {
 		return r, fmt.Errorf("read %s: %w", path, err)
 	}
 	return r, nil
+}
+
+// SlotOf returns the slot of the cell recorded in stateDir, or 0.
+func SlotOf(stateDir string) int {
+	r, _ := loadRecord(stateDir) // AdoptCell reports what is wrong with it.
+	return r.Slot
 }
 
 // openInit returns a pidfd of the cell's first process. The pid may have gone

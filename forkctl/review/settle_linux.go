@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/crashpoint"
 	"bulkhead/internal/durable"
 )
 
@@ -74,6 +75,7 @@ func (t *transfer) close() {
 func (t *transfer) run() error {
 	for i, s := range t.Steps {
 		err := t.forward(s, strconv.Itoa(i))
+		crashpoint.Pass()
 		if errors.Is(err, errMoved) || errors.Is(err, fs.ErrExist) || isAbsent(err) {
 			return errors.Join(&ConflictError{[]string{string(s.Path)}}, t.undo())
 		} else if err != nil {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/google/uuid"
+
+	"bulkhead/internal/crashpoint"
 )
 
 // From linux/btrfs.h.
@@ -29,6 +31,7 @@ func btrfsCall(op string, request uintptr, dir, name string, source int) error {
 	if err := withFile(dir, func(fd int) error { return ioctl(fd, request, &args) }); err != nil {
 		return &os.PathError{Op: op, Path: filepath.Join(dir, name), Err: err}
 	}
+	crashpoint.Pass()
 	return nil
 }
 

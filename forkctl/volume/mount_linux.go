@@ -9,6 +9,8 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/crashpoint"
 )
 
 // Mount mounts an image at a folder, which it makes if need be, and does nothing if it is mounted there
@@ -102,6 +104,7 @@ func mount(device, at, fsType string, flags uintptr, options string) error {
 	if err := unix.Mount(device, at, fsType, flags|unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mount %s from %s at %s: %w", fsType, device, at, err)
 	}
+	crashpoint.Pass()
 	return nil
 }
 
@@ -113,6 +116,7 @@ func unmount(ctx context.Context, at, file, mapping string) error {
 	if err := whileBusy(ctx, func() error { return unix.Unmount(at, 0) }); err != nil {
 		return fmt.Errorf("%s: %w", at, err)
 	}
+	crashpoint.Pass()
 	// Removing the folder makes the kernel drop the mount's copies in other namespaces, such as
 	// a package manager's, or the one that a cell was cloned from. They would keep the device.
 	if unix.Rmdir(at) == nil {

@@ -13,6 +13,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/crashpoint"
 )
 
 // blockSize is used by every layer, since direct I/O needs them aligned with each other.
@@ -47,6 +49,7 @@ func run(ctx context.Context, stdin []byte, name string, args ...string) error {
 	// libdevmapper would wait for udev, which never answers a process in namespaces of its own.
 	cmd.Env = append(os.Environ(), "DM_DISABLE_UDEV=1")
 	out, err := cmd.CombinedOutput()
+	crashpoint.Pass()
 	switch {
 	case err == nil:
 		return nil

@@ -1,0 +1,14 @@
+// Package crashpoint lets tests kill the daemon between any two lasting changes.
+//
+// Whatever writes durably, mounts, or ends a step calls Pass. In a build without
+// the tag "crashpoints", which is every release, that is an empty function.
+//
+// With the tag, Pass acts while the file crashpoints exists in BULKHEAD_ROOT,
+// where only root can put it. The file lists the points that were reached. At
+// one that it lacks, the process adds it and dies by SIGKILL. So a test that
+// repeats an operation until it succeeds has cut it short at every point, and
+// its recovery too, without knowing any of them.
+package crashpoint
+
+// Shared runs work whose points leave the same state whoever calls it, so that each is tried only once.
+func Shared(work func() error) error { return work() }
