@@ -51,8 +51,7 @@ func (s *Store) UpdateIf(id, key string, claim Precondition, edit func(*State) e
 
 // WouldLose reports whether UpdateIf would succeed, and replace or remove the key's value. It changes nothing.
 func (s *Store) WouldLose(id, key string, claim Precondition, edit func(*State) error) (bool, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	defer s.lock(id)()
 	state, err := s.Load(id)
 	before := state.Secrets[key].Value
 	if err == nil {
@@ -80,10 +79,8 @@ func (s *Store) check(id, key string, stored Value, claim Precondition) error {
 	case len(stored) == 0:
 		return ErrNoSecret
 	}
-	if s.guesses[id] == nil {
-		s.guesses[id] = &guesses{allowance: rate.NewLimiter(rate.Every(GuessInterval), guessBurst)}
-	}
-	record := s.guesses[id]
+	kept, _ := s.guesses.LoadOrStore(id, &guesses{allowance: rate.NewLimiter(rate.Every(GuessInterval), guessBurst)})
+	record := kept.(*guesses)
 	if record.allowance.Tokens() < 1 { // Before the comparison, or its result would show.
 		return ErrTooManyGuesses
 	}

@@ -11,6 +11,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/moby/locker"
 )
 
 const (
@@ -23,9 +25,10 @@ const (
 // none reads as the empty State, even while the vault is locked.
 type Store struct {
 	vault *Vault
-	// writing makes each change a single step. Readers need no lock, as files are replaced whole.
-	writing sync.Mutex
-	guesses map[string]*guesses
+	// writing makes each change to an id a single step. Readers need no lock, as files are replaced whole.
+	writing locker.Locker
+	// guesses maps an id to its *guesses, which its lock guards.
+	guesses sync.Map
 }
 
 type storedState struct {
@@ -34,7 +37,12 @@ type storedState struct {
 }
 
 // NewStore returns the store in a vault. A process must have only one for each.
-func NewStore(vault *Vault) *Store { return &Store{vault: vault, guesses: map[string]*guesses{}} }
+func NewStore(vault *Vault) *Store { return &Store{vault: vault} }
+
+func (s *Store) lock(id string) (unlock func()) {
+	s.writing.Lock(id)
+	return func() { _ = s.writing.Unlock(id) } // It fails only for a name that is not locked.
+}
 
 // Load returns an id's state.
 func (s *Store) Load(id string) (State, error) {
@@ -46,13 +54,16 @@ func (s *Store) load(id string) (_ State, found bool, _ error) {
 	stored := storedState{State: State{Secrets: map[string]Secret{}}}
 	plain, err := s.vault.unseal(statePrefix + id)
 	defer clear(plain)
+	unreadable := err == nil && json.Unmarshal(plain, &stored) != nil // The cause may quote a value.
 	switch {
 	case errors.Is(err, ErrNoKey):
 		return stored.State, false, nil
 	case err != nil:
 		return State{}, false, fmt.Errorf("read the secrets: %w", err)
-	case json.Unmarshal(plain, &stored) != nil || stored.Version != stateVersion: // The cause may quote a value.
+	case stored.Version > stateVersion:
 		return State{}, false, fmt.Errorf("the secrets of %s have version %d, and this Bulkhead reads version %d: upgrade Bulkhead", id, stored.Version, stateVersion)
+	case unreadable || stored.Version != stateVersion:
+		return State{}, false, fmt.Errorf("the secrets of %s are damaged", id)
 	}
 	return stored.State, true, nil
 }
@@ -77,8 +88,7 @@ func (s *Store) save(id string, state State) error {
 
 // Update changes an id's state in one step. After an error it is as it was.
 func (s *Store) Update(id string, edit func(*State) error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	defer s.lock(id)()
 	state, err := s.Load(id)
 	if err != nil {
 		return err
@@ -92,8 +102,7 @@ func (s *Store) Update(id string, edit func(*State) error) error {
 // Copy gives toID all that fromID has, values included, in place of its own, in
 // one step. It is for checkpoints; a fork gets Fork.
 func (s *Store) Copy(fromID, toID string) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+	defer s.lock(toID)()
 	state, found, err := s.load(fromID)
 	if err != nil {
 		return err
@@ -136,9 +145,8 @@ func (s *Store) Fork(origin Origin, toID string) error {
 
 // Remove deletes an id's state, if it has one.
 func (s *Store) Remove(id string) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	delete(s.guesses, id)
+	defer s.lock(id)()
+	s.guesses.Delete(id)
 	return s.vault.Remove(statePrefix + id)
 }
 

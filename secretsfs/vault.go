@@ -64,7 +64,7 @@ type sealedKey struct {
 // is sealed. If a passphrase holds the host key, the vault starts locked.
 func OpenVault(dir, hostKeyFile string) (*Vault, error) {
 	v := &Vault{dir: dir, hostKeyFile: hostKeyFile}
-	err := os.MkdirAll(dir, 0o700)
+	err := errors.Join(os.MkdirAll(dir, 0o700), durable.RemoveDrafts(dir, ""), durable.RemoveDrafts(filepath.Dir(hostKeyFile), filepath.Base(hostKeyFile)))
 	if err == nil {
 		err = v.loadHostKey()
 	}
@@ -95,6 +95,15 @@ func (v *Vault) ImageKey(id string) ([]byte, error) {
 	return key, nil
 }
 
+// Has reports whether a key is stored for an id, even while the vault is locked.
+func (v *Vault) Has(id string) bool {
+	path, err := v.path(id)
+	if err == nil {
+		_, err = os.Lstat(path)
+	}
+	return err == nil
+}
+
 // CopyImageKey gives a clone the key of its origin, which it keeps when the origin is removed.
 func (v *Vault) CopyImageKey(from, to string) error {
 	key, err := v.ImageKey(from)
@@ -114,7 +123,9 @@ func (v *Vault) Remove(id string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("remove key of image %s: %w", id, err)
 	}
 	return durable.Sync(v.dir)
@@ -134,7 +145,7 @@ func (v *Vault) write(id string, key []byte, replace bool) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(path); err == nil && !replace {
+	if !replace && v.Has(id) {
 		return fs.ErrExist
 	}
 	v.mu.RLock() // Held to the end, since SetMode may replace the host key of an empty vault.
@@ -176,10 +187,12 @@ func (v *Vault) unseal(id string) ([]byte, error) {
 		err = json.NewDecoder(r).Decode(&content)
 	}
 	switch {
+	case content.Version > sealedVersion:
+		return nil, fmt.Errorf("%s has version %d, and this Bulkhead reads version %d: upgrade Bulkhead", path, content.Version, sealedVersion)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	case content.Version != sealedVersion:
-		return nil, fmt.Errorf("%s has version %d, and this program reads version %d", path, content.Version, sealedVersion)
+		return nil, fmt.Errorf("%s is damaged: it has no version", path)
 	case content.ID != id:
 		return nil, fmt.Errorf("%s holds the key of %q", path, content.ID)
 	}
