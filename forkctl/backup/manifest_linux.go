@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 
@@ -37,6 +38,8 @@ type Manifest struct {
 	Egress    egress.Limits       `json:"egress,omitzero"`
 	Resume    []catalog.Container `json:"resume,omitempty"`
 	Secrets   secretsfs.State     `json:"secrets"`
+	// Folds are the paths of the folders that were too deep for restic; see prepare.
+	Folds [][]byte `json:"folds,omitempty"`
 }
 
 // inMemory returns a folder that holds the manifest: a tmpfs that is mounted
@@ -75,9 +78,19 @@ func (s Store) Manifest(ctx context.Context, snapshot Snapshot) (Manifest, error
 	if err != nil {
 		return Manifest{}, err
 	}
-	var m Manifest
-	if json.Unmarshal(content, &m) != nil || m.Version != manifestVersion { // The cause may quote a value.
-		return Manifest{}, fmt.Errorf("backup %s has version %d, and this Bulkhead reads version %d: upgrade Bulkhead", snapshot.ID, m.Version, manifestVersion)
+	m, err := parseManifest(content)
+	if err != nil {
+		return Manifest{}, fmt.Errorf("backup %s %w", snapshot.ID, err)
+	}
+	return m, nil
+}
+
+func parseManifest(content []byte) (m Manifest, _ error) {
+	switch err := json.Unmarshal(content, &m); {
+	case m.Version > manifestVersion:
+		return Manifest{}, fmt.Errorf("has version %d, and this Bulkhead reads version %d: upgrade Bulkhead", m.Version, manifestVersion)
+	case err != nil || m.Version != manifestVersion: // The cause may quote a value.
+		return Manifest{}, errors.New("has a damaged manifest: name another with --snapshot")
 	}
 	return m, nil
 }

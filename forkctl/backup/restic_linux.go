@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"bulkhead/internal/crashpoint"
 	"bulkhead/isolate/thread"
 )
 
@@ -86,6 +87,7 @@ func (s Store) run(ctx context.Context, call invocation) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, lastWords
 	err := thread.Disposable(cmd.Run) // Pdeathsig follows the thread, not the process.
+	crashpoint.Pass()
 
 	complaint := strings.ReplaceAll(strings.Join(strings.Fields(string(stderr.last)), " "), s.Location, Redact(s.Location))
 	switch {
@@ -99,6 +101,8 @@ func (s Store) run(ctx context.Context, call invocation) error {
 		return ErrWrongPassword
 	case strings.Contains(complaint, "repository is already locked"):
 		return fmt.Errorf("%w: %w", ErrRestic, errLocked)
+	case strings.Contains(complaint, "repository already contains "): // Keys or snapshots, says init.
+		return fmt.Errorf("%s %w: it has part of a store and no config file, as when the making of one was cut short", Redact(s.Location), ErrBadTarget)
 	case saysInitialized.MatchString(complaint):
 		return errInitialized
 	default:

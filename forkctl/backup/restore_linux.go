@@ -3,12 +3,7 @@ package backup
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"io/fs"
-	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const reportInterval = 2 * time.Second
@@ -29,39 +24,14 @@ func (s Store) Restore(ctx context.Context, snapshot Snapshot, dir string, manif
 	for {
 		select {
 		case err := <-done:
-			if err == nil {
-				err = checkWhole(ctx, dir, manifest)
-			}
 			if err != nil {
 				return 0, err
 			}
-			return disarm(ctx, dir)
+			return accept(ctx, dir, manifest)
 		case <-time.After(reportInterval):
 			if now, err := used(dir); err == nil {
 				s.report("restore", now, manifest.Used)
 			}
 		}
 	}
-}
-
-// disarm takes out what root can restore and no cell could have made: the top
-// of an image is trusted, and a device node in a data-root would work.
-func disarm(ctx context.Context, dir string) (devices int, _ error) {
-	top, err := os.ReadDir(dir)
-	if err != nil {
-		return 0, err
-	}
-	for _, entry := range top {
-		if !entry.IsDir() && !entry.Type().IsRegular() {
-			return 0, fmt.Errorf("the backup is not of a Bulkhead image: its %q is neither a folder nor a file", entry.Name())
-		}
-	}
-	err = walk(ctx, dir, func(mode fs.FileMode) bool { return mode&fs.ModeDevice != 0 }, func(path string, stat *unix.Stat_t) error {
-		if isWhiteout := stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0; isWhiteout {
-			return nil
-		}
-		devices++
-		return os.Remove(path)
-	})
-	return devices, err
 }

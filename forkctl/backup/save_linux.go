@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,13 +45,10 @@ type Summary struct {
 
 // Save makes a snapshot. One that lacks a file is not kept.
 func (s Store) Save(ctx context.Context, source Source) (summary Summary, err error) {
-	if err := markUnsettled(ctx, source.Dir, source.Cloned.Add(-unsettledFor)); err != nil {
+	if source.Manifest.Files, source.Manifest.Folds, err = prepare(ctx, source.Dir, source.Cloned.Add(-unsettledFor)); err != nil {
 		return summary, err
 	}
 	if source.Manifest.Used, err = used(source.Dir); err != nil {
-		return summary, err
-	}
-	if source.Manifest.Files, err = countFiles(ctx, source.Dir); err != nil {
 		return summary, err
 	}
 	names, err := fs.Glob(os.DirFS(source.Dir), "*")
@@ -72,7 +68,7 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	if source.Parent != "" {
 		args[len(args)-1] = "--parent=" + source.Parent
 	}
-	args = append(append(args, "--", manifestDir+"/"+manifestFile), slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" })...)
+	args = append(append(args, "--", manifestDir+"/"+manifestFile), slices.DeleteFunc(names, func(name string) bool { return name == lostAndFound })...)
 
 	messages, stdout := io.Pipe()
 	var reading sync.WaitGroup
@@ -86,8 +82,7 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	case err == nil && summary.Snapshot == "":
 		return summary, fmt.Errorf("%w: it named no snapshot", ErrRestic)
 	}
-	const shortID = 8
-	summary.Snapshot = summary.Snapshot[:min(len(summary.Snapshot), shortID)]
+	summary.Snapshot = shortID(summary.Snapshot)
 	return summary, err
 }
 
@@ -114,54 +109,6 @@ func (s Store) follow(messages io.Reader) (summary Summary) {
 
 func (s Store) report(action string, done, total int64) {
 	s.Progress(fmt.Sprintf("%s: %s of %s", action, units.BytesSize(float64(done)), units.BytesSize(float64(max(done, total)))))
-}
-
-// markUnsettled gives recently written files a new ctime. A clone of a running
-// repo can have a write's timestamp without its data; were that the file's last
-// write, every later backup would take the file for unchanged.
-func markUnsettled(ctx context.Context, dir string, since time.Time) error {
-	return walk(ctx, dir, fs.FileMode.IsRegular, func(path string, stat *unix.Stat_t) error {
-		if time.Unix(stat.Ctim.Unix()).Before(since) {
-			return nil
-		}
-		return os.Chtimes(path, time.Time{}, time.Unix(stat.Mtim.Unix()))
-	})
-}
-
-// walk visits the files of some type in a tree that nobody else can change.
-func walk(ctx context.Context, dir string, wanted func(fs.FileMode) bool, visit func(string, *unix.Stat_t) error) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, unix.ENAMETOOLONG) {
-			return fmt.Errorf("restic cannot reach folders nested this deep; remove those beneath %.200s", strings.TrimPrefix(path, dir))
-		}
-		if err != nil || !wanted(entry.Type()) {
-			return errors.Join(err, context.Cause(ctx))
-		}
-		var stat unix.Stat_t
-		if err := unix.Lstat(path, &stat); err != nil {
-			return &fs.PathError{Op: "lstat", Path: path, Err: err}
-		}
-		return visit(path, &stat)
-	})
-}
-
-func countFiles(ctx context.Context, dir string) (count int, _ error) {
-	err := walk(ctx, dir, fs.FileMode.IsRegular, func(path string, _ *unix.Stat_t) error {
-		if !strings.HasPrefix(path, filepath.Join(dir, "lost+found")+"/") {
-			count++
-		}
-		return nil
-	})
-	return count, err
-}
-
-// checkWhole refuses what came from a backup that failed part of the way.
-func checkWhole(ctx context.Context, dir string, manifest Manifest) error {
-	count, err := countFiles(ctx, dir)
-	if err == nil && count < manifest.Files {
-		err = fmt.Errorf("the snapshot lacks %d of the repo's %d files: name an earlier one with --snapshot", manifest.Files-count, manifest.Files)
-	}
-	return err
 }
 
 func used(mount string) (int64, error) {

@@ -17,11 +17,14 @@ const (
 
 // Snapshot is one backup.
 type Snapshot struct {
-	ID   string    `json:"short_id"`
+	ID   string    `json:"id"`
 	Time time.Time `json:"time"`
 	Host string    `json:"hostname"`
 	Tags []string  `json:"tags"`
 }
+
+// shortID is an id as restic shows it. The field short_id of its JSON is deprecated.
+func shortID(id string) string { return id[:min(len(id), 8)] }
 
 // Name returns the name that the repo had.
 func (s Snapshot) Name() string { return s.tag(nameTag) }
@@ -47,6 +50,9 @@ func (s Store) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	var snapshots []Snapshot
 	if err := json.Unmarshal(listed, &snapshots); err != nil {
 		return nil, fmt.Errorf("read restic's list of snapshots: %w", err)
+	}
+	for i := range snapshots {
+		snapshots[i].ID = shortID(snapshots[i].ID)
 	}
 	slices.SortFunc(snapshots, func(a, b Snapshot) int { return b.Time.Compare(a.Time) })
 	return slices.DeleteFunc(snapshots, func(s Snapshot) bool { return s.GUID() == "" }), nil

@@ -36,7 +36,7 @@ type Target struct {
 
 var (
 	remote      = regexp.MustCompile(`^(sftp|s3|rest|b2|azure|gs|swift|rclone):.`)
-	urlPassword = regexp.MustCompile(`(://[^/:@]*:).*@`)
+	urlPassword = regexp.MustCompile(`(://[^/:]*:).*@`)
 	variable    = lazy.Regexp(`^((AWS|MINIO|B2|AZURE|GOOGLE|OS|ST|RCLONE)_\w+|(?i:https?_proxy|no_proxy)|SSL_CERT_FILE|` +
 		`RESTIC_(PASSWORD|REST_USERNAME|REST_PASSWORD|CACERT|TLS_CLIENT_CERT|COMPRESSION|PACK_SIZE|AWS_\w+))$`)
 	keepPart  = regexp.MustCompile(`^([1-9]\d{0,3})([dwmy])$`)

@@ -53,6 +53,9 @@ type BackupListParams struct {
 	From string `json:"from" help:"the restic repository (root only; default: that of --name)"`
 }
 
+// OptionalName implements OptionalSubject.
+func (p BackupListParams) OptionalName() string { return p.Name }
+
 // Snapshot is one backup in a store.
 type Snapshot struct {
 	ID   string    `json:"id"`

@@ -39,6 +39,11 @@ type Subject interface {
 	SubjectName() string
 }
 
+// OptionalSubject is implemented by parameters whose repo need not exist. If it does, its policy judges the call.
+type OptionalSubject interface {
+	OptionalName() string
+}
+
 // Described is implemented by parameters that name something for the audit
 // log, which records nothing else of them.
 type Described interface {

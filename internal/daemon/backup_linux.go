@@ -38,7 +38,7 @@ func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResu
 }
 
 func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
-	target, err := d.targetToList(r, p)
+	target, err := targetToList(r, p)
 	if err != nil {
 		return nil, explainBackup(err, p.Name)
 	}
@@ -52,18 +52,17 @@ func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListPa
 	return listed, explainBackup(err, p.Name)
 }
 
-func (d *daemon) targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
+func targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
 	if p.From != "" {
 		return r.target(p.From)
 	}
 	if p.Name == "" {
 		return backup.Target{}, api.Errorf(api.CodeUsage, "whose backups?").Try("Give --name, --from or both")
 	}
-	repo, err := d.repos.Find(p.Name)
-	if err != nil {
-		return backup.Target{}, err
+	if r.repo == nil {
+		return backup.Target{}, &forkctl.RepoError{Name: p.Name, Err: forkctl.ErrNotFound}
 	}
-	return repo.BackupTarget()
+	return r.repo.BackupTarget()
 }
 
 func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (api.VerifiedBackup, error) {

@@ -120,6 +120,10 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		event.Repo = subject.SubjectName()
 		r.repo, missing = d.repos.Find(event.Repo)
 	}
+	if subject, ok := params.(api.OptionalSubject); ok {
+		event.Repo = subject.OptionalName()
+		r.repo, _ = d.repos.Find(event.Repo) // It is nil if there is none.
+	}
 	if subject, ok := params.(api.DeletedSubject); ok {
 		event.Repo = subject.DeletedName()
 		r.repo, missing = d.repos.FindInTrash(event.Repo)
