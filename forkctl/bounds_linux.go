@@ -23,9 +23,11 @@ type ForkLimits struct {
 // roomForAnother needs m.mu held.
 func (m *Manager) roomForAnother(kind catalog.Kind) error {
 	forks := 0
-	for _, r := range m.repos {
-		if !r.Record().Kind.IsGrand() {
-			forks++
+	for _, repos := range []map[string]*Repo{m.repos, m.returning} {
+		for _, r := range repos {
+			if !r.Record().Kind.IsGrand() && !r.gone.Load() {
+				forks++
+			}
 		}
 	}
 	if !kind.IsGrand() && forks >= m.config.Forks.Count {

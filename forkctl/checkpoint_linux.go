@@ -200,22 +200,13 @@ func (r *Repo) forget(ctx context.Context, checkpoints ...catalog.Checkpoint) er
 	return err
 }
 
-// removeStrayImages removes the copies of this repo that a crash left unrecorded.
-func (r *Repo) removeStrayImages(ctx context.Context) error {
-	return r.removeCopies(ctx, func(id string) bool { _, err := r.FindCheckpoint(id); return err != nil })
-}
-
 func (r *Repo) removeCheckpoints(ctx context.Context) error {
 	r.awaitViews()
 	r.history.Lock()
 	defer r.history.Unlock()
-	return r.removeCopies(ctx, func(string) bool { return true })
-}
-
-func (r *Repo) removeCopies(ctx context.Context, unwanted func(id string) bool) error {
 	images, err := r.m.pool.List()
 	for _, image := range images {
-		if id, ours := strings.CutPrefix(image, r.guid+"."); ours && unwanted(id) {
+		if strings.HasPrefix(image, r.guid+".") {
 			err = errors.Join(err, r.m.removeCopy(ctx, image))
 		}
 	}

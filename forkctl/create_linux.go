@@ -129,10 +129,7 @@ func (m *Manager) register(record catalog.Repo) (*Repo, error) {
 	if m.closing.Err() != nil {
 		return nil, ErrShuttingDown
 	}
-	if _, taken := m.repos[record.Name]; taken {
-		return nil, &RepoError{record.Name, ErrExists}
-	}
-	if err := m.roomForAnother(record.Kind); err != nil {
+	if err := m.admits(record.Name, record.Kind); err != nil {
 		return nil, err
 	}
 	used := map[int]bool{}
@@ -151,6 +148,14 @@ func (m *Manager) register(record catalog.Repo) (*Repo, error) {
 	r.turn <- struct{}{}
 	m.repos[record.Name] = r
 	return r, nil
+}
+
+// admits says whether there is a place for one more repo. It needs m.mu held.
+func (m *Manager) admits(name string, kind catalog.Kind) error {
+	if m.repos[name] != nil || m.returning[name] != nil {
+		return &RepoError{name, ErrExists}
+	}
+	return m.roomForAnother(kind)
 }
 
 func (r *Repo) makeImage(ctx context.Context) (err error) {

@@ -9,6 +9,8 @@ import (
 	"bulkhead/forkctl/catalog"
 )
 
+const houseInterval = 2 * time.Second
+
 func expiryAfter(ttl time.Duration) time.Time {
 	if ttl <= 0 {
 		return time.Time{}
@@ -21,24 +23,25 @@ func (r *Repo) Renew(ttl time.Duration) error {
 	return r.update(func(record *catalog.Repo) { record.Expires = expiryAfter(ttl) })
 }
 
-// keepHouse does what time asks for. Each repo has its own helper, so that one
-// that is slow or busy holds up no other.
-func (m *Manager) keepHouse() {
-	const interval, sweepEvery = 2 * time.Second, 30
+// every calls work at an interval, until the Manager closes.
+func (m *Manager) every(interval time.Duration, work func()) {
 	ticks := time.NewTicker(interval)
 	defer ticks.Stop()
-	for ticked := 0; ; {
+	for {
 		select {
 		case <-m.closing.Done():
 			return
 		case <-ticks.C:
+			work()
 		}
-		repos := m.ListAll()
-		m.makeRoom()
-		if ticked++; ticked%sweepEvery == 0 {
-			m.sweepQuotaGroups(repos)
-		}
-		for _, r := range repos {
+	}
+}
+
+// keepHouse does what time asks for. Each repo has its own goroutine, so that one
+// that is slow or busy holds up no other.
+func (m *Manager) keepHouse() {
+	m.every(houseInterval, func() {
+		for _, r := range m.ListAll() {
 			if r.tidying.Swap(true) {
 				continue
 			}
@@ -50,10 +53,23 @@ func (m *Manager) keepHouse() {
 				}
 			}()
 		}
-	}
+	})
+}
+
+// keepRoom is apart from keepHouse, since an eviction waits for its fork and for the pool.
+func (m *Manager) keepRoom() {
+	const sweepEvery = 30
+	ticked := 0
+	m.every(houseInterval, func() {
+		m.makeRoom()
+		if ticked++; ticked%sweepEvery == 0 {
+			m.sweepQuotaGroups(m.ListAll())
+		}
+	})
 }
 
 func (r *Repo) tidy(ctx context.Context) error {
+	r.mendRecord()
 	record, job := r.Record(), unattended(r.name)
 	switch every := r.m.config.CheckpointEvery; {
 	case record.Intent == catalog.Creating || record.Intent == catalog.Forking:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"net"
 	"net/netip"
@@ -73,12 +72,14 @@ type Manager struct {
 	mu    sync.Mutex
 	repos map[string]*Repo
 	trash []*Repo
+	// returning are the repos on their way out of the trash, by the names that they will have.
+	returning map[string]*Repo
 }
 
 // Open takes over a state folder: it adopts the cells that run, finishes or
 // undoes what was cut short, and starts the grands that should be up.
 func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
-	m := &Manager{config: config, repos: map[string]*Repo{}}
+	m := &Manager{config: config, repos: map[string]*Repo{}, returning: map[string]*Repo{}}
 	m.closing, m.close = context.WithCancelCause(context.WithoutCancel(ctx))
 	err := errors.Join(
 		os.MkdirAll(filepath.Join(config.Root, mountsDir), 0o700),
@@ -96,10 +97,6 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 			m.catalog.Close()
 		}
 	}()
-	records, err := m.catalog.List()
-	if err != nil {
-		return nil, err
-	}
 	if m.vault, err = secretsfs.OpenVault(filepath.Join(config.Root, "keys"), filepath.Join(config.Root, "host.key")); err != nil {
 		return nil, err
 	}
@@ -108,17 +105,14 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
 		return nil, err
 	}
-	for _, record := range records {
-		m.enlist(record)
+	strays, err := m.load()
+	if err != nil {
+		return nil, err
 	}
-	for _, repo := range m.ListAll() {
-		// One broken repo must not keep the others from being served.
-		if err := repo.recover(ctx); err != nil {
-			slog.Error("recover", "repo", repo.Name(), "error", err)
-		}
-	}
+	m.recoverAll(strays)
 	go m.keepHeadroom()
 	go m.keepHouse()
+	go m.keepRoom()
 	return m, nil
 }
 

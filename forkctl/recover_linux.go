@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/durable"
 	"bulkhead/isolate"
+	"bulkhead/secretsfs"
 )
 
 const (
@@ -16,56 +19,116 @@ const (
 	lastRestartDelay  = time.Minute
 )
 
-// recover brings the repo from wherever the last daemon left it to a state
-// that an operation could have ended in. Whatever is slow goes on afterwards.
-func (r *Repo) recover(ctx context.Context) error {
+// recoverAll recovers the repos side by side, so that a slow or broken one keeps
+// no other from being served. It waits a while, so that the first caller finds them in order.
+func (m *Manager) recoverAll(strays map[string][]string) {
+	const patience = 10 * time.Second
+	if err := durable.RemoveDrafts(filepath.Join(m.config.Root, egressDir), ""); err != nil {
+		slog.Error("recover", "error", err)
+	}
+	repos := m.ListAll()
+	inOrder := make(chan struct{}, len(repos))
+	for _, r := range repos {
+		r.turn <- struct{}{} // Taken now, so that no caller's operation comes first.
+		ctx, cancel := r.untilInterrupted(context.Background())
+		go func() {
+			defer cancel()
+			r.recover(ctx, strays[r.guid], func() { inOrder <- struct{}{} })
+		}()
+	}
+	deadline := time.After(patience)
+	for range repos {
+		select {
+		case <-inOrder:
+		case <-deadline:
+			return
+		}
+	}
+}
+
+// recover brings the repo from wherever the last daemon left it to a state that an
+// operation could have ended in, and gives up its turn. What is slow comes after inOrder.
+func (r *Repo) recover(ctx context.Context, strays []string, inOrder func()) {
+	err := r.takeOver(context.WithoutCancel(ctx), strays)
+	inOrder()
+	isInUse := !r.gone.Load() && r.Record().Trashed.IsZero()
+	if err == nil && isInUse {
+		err = r.destroyIfUnfit(ctx, r.finishInterrupted(ctx, r.Record()))
+	}
+	<-r.turn
+	for errors.Is(err, secretsfs.ErrLocked) && r.Record().Intent == catalog.Resetting {
+		time.Sleep(time.Second) // Until someone gives the passphrase.
+		err = r.operate(ctx, unattended(r.name), r.finishReset)
+	}
+	if err != nil && r.m.closing.Err() == nil {
+		slog.Error("recover", "repo", r.name, "error", err)
+		if isInUse {
+			r.revive()
+		}
+	}
+}
+
+func (r *Repo) takeOver(ctx context.Context, strays []string) error {
 	record := r.Record()
-	switch record.Intent {
-	case catalog.Creating, catalog.Forking, catalog.Deleting:
+	if record.Intent.EndsInRemoval() {
 		slog.Info("removing a repo that was left "+string(record.Intent), "repo", r.name)
 		return r.destroy(ctx)
-	case catalog.Resetting:
-		if err := r.rewind(ctx); err != nil {
-			return err
-		}
-		record = r.Record()
 	}
-	if err := r.removeStrayImages(ctx); err != nil || !record.Trashed.IsZero() {
-		return err
+	defer r.removeStrays(ctx, strays)
+	if !record.Trashed.IsZero() {
+		return nil
 	}
 	if err := r.openSocket(); err != nil {
 		return err
 	}
-	cell, err := isolate.AdoptCell(r.cellSpec())
-	switch {
-	case errors.Is(err, isolate.ErrNoCell), err == nil && record.Unprepared:
-		err = r.kill()
-	case err == nil:
-		var l *live
-		if l, err = r.attend(cell); err == nil {
-			r.catchUpSecrets()
-			l.open()
+	if record.Intent == catalog.Resetting {
+		return r.rewind(ctx, unattended(r.name))
+	}
+	return r.adopt()
+}
+
+// removeStrays removes the copies of this repo that a crash left unrecorded.
+func (r *Repo) removeStrays(ctx context.Context, strays []string) {
+	for _, image := range strays {
+		if err := r.m.removeCopy(ctx, image); err != nil {
+			slog.Error("remove a stray snapshot", "repo", r.name, "error", err)
 		}
 	}
-	if err != nil {
+}
+
+func (r *Repo) adopt() error {
+	cell, err := isolate.AdoptCell(r.cellSpec())
+	if errors.Is(err, isolate.ErrNoCell) || err == nil && r.Record().Unprepared {
+		return r.kill()
+	} else if err != nil {
 		return err
 	}
-	r.turn <- struct{}{} // Taken now, so that no caller's operation comes first.
-	ctx, cancel := r.untilInterrupted(context.WithoutCancel(ctx))
-	go func() {
-		defer cancel()
-		err := r.destroyIfUnfit(ctx, r.finishInterrupted(ctx, record))
-		<-r.turn
-		if err != nil && r.m.closing.Err() == nil {
-			slog.Error("recover", "repo", r.name, "error", err)
-			r.revive()
-		}
-	}()
-	return nil
+	l, err := r.attend(cell)
+	if err == nil && !cell.IsStopping() {
+		r.catchUpSecrets()
+		l.open()
+	}
+	return err
+}
+
+func (r *Repo) finishReset(ctx context.Context) error {
+	if r.Record().Intent != catalog.Resetting {
+		return nil
+	}
+	if err := r.rewind(context.WithoutCancel(ctx), unattended(r.name)); err != nil {
+		return err
+	}
+	return r.finishInterrupted(ctx, r.Record())
 }
 
 func (r *Repo) finishInterrupted(ctx context.Context, record catalog.Repo) (err error) {
 	job := unattended(r.name)
+	// Its containers may still look as if they ran, and would then not be started again.
+	if l := r.running(); l != nil && l.cell.IsStopping() {
+		if err := r.stop(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
 	if record.Intent == catalog.Applying { // After a failure, the next start tries again.
 		if err := cmp.Or(r.mount(ctx), r.resumeApply()); err != nil {
 			job.Warn(err.Error())

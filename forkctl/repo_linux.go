@@ -87,9 +87,15 @@ func (r *Repo) Socket() string {
 	return filepath.Join(r.m.config.RunDir, socketsDir, r.shortID()+".sock")
 }
 
-func (r *Repo) shortID() string { return strings.ReplaceAll(r.guid, "-", "")[:12] }
+func (r *Repo) shortID() string { return shortID(r.guid) }
 
-func (r *Repo) cellDir() string { return filepath.Join(r.m.config.RunDir, cellsDir, r.shortID()) }
+func shortID(guid string) string { return strings.ReplaceAll(guid, "-", "")[:12] }
+
+func (r *Repo) cellDir() string { return r.m.cellDir(r.guid) }
+
+func (m *Manager) cellDir(guid string) string {
+	return filepath.Join(m.config.RunDir, cellsDir, shortID(guid))
+}
 
 // update changes the record, on disk first.
 func (r *Repo) update(edit func(*catalog.Repo)) error {
@@ -107,6 +113,15 @@ func (r *Repo) update(edit func(*catalog.Repo)) error {
 	defer r.mu.Unlock()
 	r.record = record
 	return nil
+}
+
+// mendRecord brings the pool's copy of the record up to date, if a full pool kept it behind.
+func (r *Repo) mendRecord() {
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if !r.gone.Load() {
+		r.m.catalog.Mend(r.guid)
+	}
 }
 
 func (r *Repo) intend(intent catalog.Intent) error {

@@ -6,6 +6,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/secretsfs"
 )
 
 // Reset takes the repo back to a checkpoint, and returns a new one of what that
@@ -33,7 +34,7 @@ func (r *Repo) Reset(ctx context.Context, job *Job, id string) (replaced catalog
 			}
 			return err
 		}
-		if err := job.step("replace the image", func() error { return r.rewind(uninterrupted) }); err != nil {
+		if err := job.step("replace the image", func() error { return r.rewind(uninterrupted, job) }); err != nil {
 			return err
 		}
 		if err := r.startAfterReset(ctx, job, ran); err != nil {
@@ -71,7 +72,7 @@ func (r *Repo) beginReset(ctx context.Context, job *Job, id string) (replaced ca
 }
 
 // rewind carries out the recorded reset, from wherever an earlier try stopped.
-func (r *Repo) rewind(ctx context.Context) error {
+func (r *Repo) rewind(ctx context.Context, job *Job) error {
 	checkpoint, err := r.FindCheckpoint(r.Record().ResetTo)
 	if err != nil {
 		return err
@@ -83,6 +84,7 @@ func (r *Repo) rewind(ctx context.Context) error {
 		func() error { return r.removeImage(ctx) },
 		func() error { return r.cloneImage(ctx, source, r.guid) },
 		func() error { return r.m.secrets.Copy(source, r.guid) },
+		func() error { return r.pinRunning(ctx, job) },
 	} {
 		if err := step(); err != nil {
 			return err
@@ -99,16 +101,25 @@ func (r *Repo) rewind(ctx context.Context) error {
 	})
 }
 
-// startAfterReset runs the up hook of a repo that is up, since the checkpoint
-// may be from the middle of a `compose down`.
-func (r *Repo) startAfterReset(ctx context.Context, job *Job, ran bool) error {
+// pinRunning keeps dockerd from removing the checkpoint's --rm containers. An image
+// that will not have it must not hold the reset up for ever.
+func (r *Repo) pinRunning(ctx context.Context, job *Job) error {
 	err := r.mount(ctx)
 	if err == nil {
 		err = r.withDataRoot((*dataroot.DataRoot).PinRunning)
 	}
-	switch isUp := r.Record().Intent == catalog.Starting; {
-	case err != nil:
-	case isUp:
+	if err == nil || errors.Is(err, secretsfs.ErrLocked) {
+		return err
+	}
+	job.warnf("containers that were run with --rm may not come back: %v", err)
+	return nil
+}
+
+// startAfterReset runs the up hook of a repo that is up, since the checkpoint
+// may be from the middle of a `compose down`.
+func (r *Repo) startAfterReset(ctx context.Context, job *Job, ran bool) (err error) {
+	switch {
+	case r.Record().Intent == catalog.Starting:
 		if err = r.up(ctx, job); r.m.closing.Err() != nil {
 			return err // The intent stays for the next daemon.
 		}

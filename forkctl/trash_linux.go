@@ -11,7 +11,7 @@ import (
 )
 
 // TrashPeriod is how long a deleted repo can be brought back.
-const TrashPeriod = 7 * 24 * time.Hour
+const TrashPeriod = catalog.TrashPeriod
 
 // Trash returns the deleted repos, oldest first.
 func (m *Manager) Trash() []*Repo {
@@ -77,10 +77,7 @@ func (r *Repo) moveToTrash(ctx context.Context) error {
 	if err := r.unmount(ctx); err != nil {
 		return err
 	}
-	_, err := r.become(func(record *catalog.Repo) error {
-		record.Intent, record.Trashed = "", time.Now().UTC()
-		return nil
-	})
+	_, err := r.become(func(record *catalog.Repo) { record.Intent, record.Trashed = "", time.Now().UTC() })
 	return err
 }
 
@@ -98,17 +95,18 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 		if err := r.whole(); err != nil {
 			return err
 		}
-		restored, err = r.become(func(record *catalog.Repo) error {
-			if _, taken := r.m.repos[name]; taken {
-				return &RepoError{name, ErrExists}
-			}
+		release, err := r.reserve(name)
+		if err != nil {
+			return err
+		}
+		defer release()
+		restored, err = r.become(func(record *catalog.Repo) {
 			record.Name, record.Trashed = name, time.Time{}
 			if !record.Kind.IsGrand() {
 				record.Expires = expiryAfter(ttl)
 			} else if record.Wish == catalog.WishUp {
 				record.Wish = catalog.WishRestored
 			}
-			return r.m.roomForAnother(record.Kind)
 		})
 		return err
 	})
@@ -118,22 +116,36 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 	return restored, restored.operate(ctx, job, func(context.Context) error { return restored.openSocket() })
 }
 
+// reserve holds a name for a repo in the trash, so that m.mu need not be held while its record is written.
+func (r *Repo) reserve(name string) (release func(), _ error) {
+	m := r.m
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.admits(name, r.Record().Kind); err != nil {
+		return nil, err
+	}
+	m.returning[name] = r
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.returning, name)
+	}, nil
+}
+
 // become replaces r with a new value, so that whoever still holds r, judged as
-// it was, can do nothing more with it. edit runs with m.mu held.
-func (r *Repo) become(edit func(*catalog.Repo) error) (*Repo, error) {
+// it was, can do nothing more with it.
+func (r *Repo) become(edit func(*catalog.Repo)) (*Repo, error) {
 	r.history.Lock()
 	defer r.history.Unlock()
 	r.saving.Lock()
 	defer r.saving.Unlock()
-	r.m.mu.Lock()
-	defer r.m.mu.Unlock()
 	record := r.Record()
-	if err := edit(&record); err != nil {
-		return nil, err
-	}
+	edit(&record)
 	if err := r.m.catalog.Put(record); err != nil {
 		return nil, err
 	}
+	r.m.mu.Lock()
+	defer r.m.mu.Unlock()
 	r.retire()
 	return r.m.enlist(record), nil
 }

@@ -1,93 +1,102 @@
 package catalog
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+
+	"bulkhead/internal/crashpoint"
 )
 
-const version = "1"
-
-var (
-	metaBucket  = []byte("meta")
-	versionKey  = []byte("version")
-	reposBucket = []byte("repos")
-)
-
-// Catalog is the open file. Every change is on disk when its call returns.
+// Catalog is the open file. Every change is on disk when its call returns, and is
+// then copied to the pool. The caller orders the calls about one repo.
 type Catalog struct {
 	db *bbolt.DB
+	// opened is what the file held, until Load; sound says that this was all of it.
+	opened map[string]entry
+	sound  bool
+	copies copies
+
+	mu        sync.Mutex
+	revisions map[string]int64
+	// uncopied are the entries that the pool could not take.
+	uncopied map[string]entry
 }
 
-// Open opens or makes a catalog, which only one process can have open. One of
-// another version is refused untouched.
+// Open opens or makes a catalog, which only one process can have open. A newer
+// one is refused untouched, and a damaged one is kept aside. Load comes next.
 func Open(path string) (*Catalog, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("another daemon is using %s", path)
-	}
+	db, entries, sound, err := openFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("open the catalog %s: %w", path, err)
 	}
-	if err := db.Update(initialize); err != nil {
-		db.Close()
-		return nil, fmt.Errorf("open the catalog %s: %w", path, err)
-	}
-	return &Catalog{db}, nil
-}
-
-func initialize(tx *bbolt.Tx) error {
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if found := string(meta.Get(versionKey)); found != version {
-			return fmt.Errorf("it has version %q and this Bulkhead reads version %s: upgrade Bulkhead", found, version)
-		}
-		return nil
-	}
-	meta, err := tx.CreateBucket(metaBucket)
-	if err != nil {
-		return err
-	}
-	_, err = tx.CreateBucket(reposBucket)
-	return errors.Join(err, meta.Put(versionKey, []byte(version)))
+	return &Catalog{db: db, opened: entries, sound: sound, revisions: map[string]int64{}, uncopied: map[string]entry{}}, nil
 }
 
 // Close releases the file.
 func (c *Catalog) Close() error { return c.db.Close() }
 
-// Put adds or replaces a repo.
+// Put adds or replaces a repo. A pool that is full does not make it fail; see Mend.
 func (c *Catalog) Put(repo Repo) error {
-	value, err := json.Marshal(repo)
+	c.mu.Lock()
+	// The clock keeps a record that was made anew ahead of an old catalog that turns up later.
+	e := entry{max(c.revisions[repo.GUID]+1, time.Now().UnixMicro()), repo}
+	c.revisions[repo.GUID] = e.Revision
+	c.mu.Unlock()
+	stored, err := e.encode()
 	if err != nil {
 		return err
 	}
-	return c.change(repo.GUID, func(repos *bbolt.Bucket, key []byte) error { return repos.Put(key, value) })
+	if err := c.change(repo.GUID, func(repos *bbolt.Bucket, key []byte) error { return repos.Put(key, stored) }); err != nil {
+		return err
+	}
+	c.copy(e)
+	return nil
 }
 
-// Delete removes a repo, if it is there.
-func (c *Catalog) Delete(guid string) error { return c.change(guid, (*bbolt.Bucket).Delete) }
+// Mend tries again to copy a repo's record, if that has failed.
+func (c *Catalog) Mend(guid string) {
+	c.mu.Lock()
+	e, behind := c.uncopied[guid]
+	c.mu.Unlock()
+	if behind {
+		c.copy(e)
+	}
+}
+
+func (c *Catalog) copy(e entry) {
+	err := crashpoint.Shared(func() error { return c.copies.write(e) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil {
+		delete(c.uncopied, e.Repo.GUID)
+		return
+	}
+	if _, known := c.uncopied[e.Repo.GUID]; !known {
+		slog.Warn("the pool's copy of a record is behind the catalog", "repo", e.Repo.Name, "error", err)
+	}
+	c.uncopied[e.Repo.GUID] = e
+}
+
+// Delete removes a repo, if it is there. Its copy goes first, or that would bring it back.
+func (c *Catalog) Delete(guid string) error {
+	if err := c.copies.remove(guid); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	delete(c.revisions, guid)
+	delete(c.uncopied, guid)
+	c.mu.Unlock()
+	return c.change(guid, (*bbolt.Bucket).Delete)
+}
 
 func (c *Catalog) change(guid string, edit func(repos *bbolt.Bucket, key []byte) error) error {
 	if err := c.db.Update(func(tx *bbolt.Tx) error { return edit(tx.Bucket(reposBucket), []byte(guid)) }); err != nil {
 		return fmt.Errorf("write the catalog: %w", err)
 	}
+	crashpoint.Pass()
 	return nil
-}
-
-// List returns every repo.
-func (c *Catalog) List() (repos []Repo, err error) {
-	err = c.db.View(func(tx *bbolt.Tx) error {
-		return tx.Bucket(reposBucket).ForEach(func(guid, value []byte) error {
-			var repo Repo
-			if err := json.Unmarshal(value, &repo); err != nil {
-				return fmt.Errorf("read repo %s in the catalog: %w", guid, err)
-			}
-			repos = append(repos, repo)
-			return nil
-		})
-	})
-	return repos, err
 }

@@ -1,5 +1,9 @@
 // Package catalog is the record of which repos exist, and of the operation
 // that is under way on each.
+//
+// It is a bbolt file on the host's disk, which a full pool cannot keep from
+// being written. Each record has a copy beside the images, from which a catalog
+// that is lost, damaged or out of date is rebuilt.
 package catalog
 
 import (
@@ -37,6 +41,11 @@ const (
 	Trashing  Intent = "trashing"
 	Deleting  Intent = "deleting"
 )
+
+func (i Intent) makes() bool { return i == Creating || i == Forking }
+
+// EndsInRemoval holds if a repo that a crash left like this is to be removed.
+func (i Intent) EndsInRemoval() bool { return i.makes() || i == Deleting }
 
 // Wish is what a person last asked of a repo; it is empty before `up` or `down`.
 type Wish string

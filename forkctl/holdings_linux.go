@@ -1,0 +1,71 @@
+package forkctl
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"bulkhead/forkctl/catalog"
+	"bulkhead/isolate"
+)
+
+// recordsDir, in the pool, holds the catalog's copies.
+const recordsDir = "records"
+
+// load reads the repos from the catalog, checked against the pool. It also returns
+// the images of each GUID that are neither the repo's own nor a checkpoint's.
+func (m *Manager) load() (strays map[string][]string, _ error) {
+	images, err := m.pool.List()
+	if err != nil {
+		return nil, err
+	}
+	holdings := map[string]catalog.Holding{}
+	for _, image := range images {
+		if guid, _, _ := strings.Cut(image, "."); uuid.Validate(guid) == nil {
+			if holdings[guid], err = m.addToHolding(holdings[guid], image); err != nil {
+				return nil, err
+			}
+		}
+	}
+	records, err := m.catalog.Load(filepath.Join(m.config.Pool.Dir, recordsDir), holdings)
+	listed := map[string]bool{}
+	for _, record := range records {
+		r := m.enlist(record)
+		for _, checkpoint := range record.Checkpoints {
+			listed[r.imageOf(checkpoint)] = true
+		}
+	}
+	strays = map[string][]string{}
+	for _, image := range images {
+		if guid, _, isCopy := strings.Cut(image, "."); isCopy && !listed[image] {
+			strays[guid] = append(strays[guid], image)
+		}
+	}
+	return strays, err
+}
+
+func (m *Manager) addToHolding(h catalog.Holding, image string) (catalog.Holding, error) {
+	info, err := os.Stat(m.pool.ImagePath(image))
+	if errors.Is(err, fs.ErrNotExist) { // It is half made.
+		return h, nil
+	} else if err != nil {
+		return h, err
+	}
+	guid, id, isCopy := strings.Cut(image, ".")
+	h.Encrypted = h.Encrypted || m.vault.Has(guid)
+	found := catalog.Checkpoint{ID: id, Time: info.ModTime().UTC(), Size: info.Size(), Cause: catalog.Asked, Reason: "found in the pool"}
+	switch {
+	case !isCopy:
+		h.Whole, h.Size, h.Changed, h.NetworkID = true, found.Size, found.Time, isolate.SlotOf(m.cellDir(guid))
+	case id == StartingPoint:
+		found.Cause = catalog.Start
+		fallthrough
+	case !strings.Contains(id, "-"): // Copies for a passing use are named PURPOSE-ID.
+		h.Checkpoints = append(h.Checkpoints, found)
+	}
+	return h, nil
+}
