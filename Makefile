@@ -20,6 +20,7 @@ build:
 
 test: build
 	@scripts/deps.sh test
+	CGO_ENABLED=0 $(GO) build -tags crashpoints -o bin/crashing/ ./cmd/bulkhead
 	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) scripts/test.sh $(TESTS)
 
 lint:

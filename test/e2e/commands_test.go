@@ -40,6 +40,8 @@ func (h *host) commands() map[string]command {
 		"manual":         plain(1, manual),
 		"races":          plain(0, h.races),
 		"cycles":         plain(2, cycles),
+		"crashing":       plain(0, h.crashing),
+		"crash-each":     plain(2, crashEach),
 		"shop":           plain(1, h.shop),
 		"dockerd":        plain(1, h.dockerd),
 		"internet":       plain(0, h.internet),

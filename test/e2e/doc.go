@@ -35,6 +35,8 @@
 //	manual PAGE:ANCHOR [OLD=>NEW]...  run the commands that a section of the manual shows, and compare their output
 //	races                  run random clients at once, and check what they saw against a model
 //	cycles REPO N          fork REPO and delete the fork, N times
+//	crashing               from here on, use a bulkhead that has crash points; before the daemon
+//	crash-each FILE OP...  kill the daemon at each point of each OP, a bash function in FILE; see crashEach
 //	[!] mcp TOOL JSON      call a tool of `bulkhead mcp serve`, and print its envelope
 //	[!] noleaks            no mount, device, cgroup, link, firewall rule or process has been added
 //
