@@ -206,6 +206,7 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 	if err != nil {
 		return err
 	}
+	defer r.m.pool.EmptyJournal(r.guid, r.inImage("")) // Or every fork would replay the import.
 	return r.stop(ctx)
 }
 
