@@ -10,12 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
 // maxListed is the size of a folder that takes as long to list as to ask it for every spelling of FileNames.
-const maxListed = 1 << 20
+const maxListed = 256 << 10
 
 // Find returns the hook files of a working folder and of its subfolders from A to Z, as in
 // ./Bulkheadfile and ./db/bulkheadfile. It reads names alone. The sandbox cannot do this: it
@@ -66,7 +67,7 @@ func subfolders(top *os.File) (folders []string, _ error) {
 	return folders, nil
 }
 
-// findIn takes no longer for a folder of a million uploads than for one of maxListed bytes.
+// findIn reads a bounded part of a folder, though that may have a million uploads.
 func findIn(top *os.File, name string) (string, error) {
 	fd, err := unix.Openat(int(top.Fd()), name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if errors.Is(err, fs.ErrNotExist) { // It was removed meanwhile.
@@ -100,19 +101,35 @@ func findIn(top *os.File, name string) (string, error) {
 	return "", nil
 }
 
-func spellingsIn(folder int) (names []string, _ error) {
-	for _, hook := range FileNames {
-		for flipped := range 1 << len(hook) {
-			name := []byte(hook)
-			for i := range name {
-				name[i] ^= byte(flipped>>i&1) * ('a' - 'A')
+// spellingsIn asks for many at once, since in a new fork each may wait for a block of the folder.
+func spellingsIn(folder int) ([]string, error) {
+	const askers = 16
+	var found [askers][]string
+	var errs [askers]error
+	var all sync.WaitGroup
+	for asker := range askers {
+		all.Go(func() {
+			for _, hook := range FileNames {
+				for flipped := asker; flipped < 1<<len(hook); flipped += askers {
+					name := flipCase(hook, flipped)
+					if err := unix.Fstatat(folder, name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW); err == nil {
+						found[asker] = append(found[asker], name)
+					} else if !errors.Is(err, fs.ErrNotExist) {
+						errs[asker] = err
+					}
+				}
 			}
-			if err := unix.Fstatat(folder, string(name), new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW); err == nil {
-				names = append(names, string(name))
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
-			}
-		}
+		})
 	}
-	return names, nil
+	all.Wait()
+	return slices.Concat(found[:]...), cmp.Or(errs[:]...)
+}
+
+// flipCase has a bit in letters for each that is to change.
+func flipCase(word string, letters int) string {
+	flipped := []byte(word)
+	for i := range flipped {
+		flipped[i] ^= byte(letters>>i&1) * ('a' - 'A')
+	}
+	return string(flipped)
 }

@@ -40,11 +40,12 @@ func (h Hook) Command(files []string) []string {
 	return bash(runner, append([]string{string(h)}, files...)...)
 }
 
-// ComposeConfig returns the command line that prints the compose project in dir, or else the repo's own.
+// ComposeConfig returns the command line that prints the first compose project that loads, from dir upwards.
 // It has nothing to say on its standard error unless compose must not be started.
 func ComposeConfig(dir string) []string {
-	return bash(`for dir in "./$1" "$BULKHEAD_WORKING_DIR"; do
-		cd "$dir" 2>/dev/null && bulkhead_check_compose_files && docker compose config 2>/dev/null </dev/null && break
+	return bash(`cd "./$1" 2>/dev/null
+	until bulkhead_has_compose_file && bulkhead_check_compose_files && docker compose config 2>/dev/null </dev/null; do
+		[[ $PWD == "$BULKHEAD_WORKING_DIR"/* ]] && cd .. 2>/dev/null || break
 	done`, dir)
 }
 

@@ -80,7 +80,7 @@ func TestComposeIsRunOrTheCauseIsNamed(t *testing.T) {
 
 func TestAFolderTooLargeToListIsAskedForEverySpelling(t *testing.T) {
 	dir := t.TempDir()
-	want := []string{"bulkHEADfilE", "REDIACCFILE"}
+	want := []string{"REDIACCFILE", "bulkHEADfilE"}
 	for _, name := range append([]string{"Bulkheadfiles"}, want...) {
 		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
 			t.Fatal(err)
@@ -91,7 +91,7 @@ func TestAFolderTooLargeToListIsAskedForEverySpelling(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer folder.Close()
-	if got, err := spellingsIn(int(folder.Fd())); err != nil || !slices.Equal(got, want) {
+	if got, err := spellingsIn(int(folder.Fd())); err != nil || !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
