@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/review"
@@ -103,14 +104,33 @@ func (r *Repo) withSides(ctx context.Context, frozen catalog.Checkpoint, use fun
 	if err != nil {
 		return err
 	}
-	return r.withView(ctx, start, func(before view) error {
-		return r.withView(ctx, frozen, func(after view) error {
-			return use(before, after, review.Sides{
-				Before: before.working, After: after.working, Frozen: start.Time,
-				Written: review.WrittenBy(before.inventory, after.inventory),
-			})
+	// The two are mounted at once, and unmounted at once, which takes long after a walk of many files.
+	lent, returned, ended := make(chan view), make(chan struct{}), make(chan error, 1)
+	giveBack := sync.OnceFunc(func() { close(returned) })
+	go func() {
+		defer close(lent)
+		ended <- r.withView(ctx, start, func(before view) error {
+			select {
+			case lent <- before:
+				<-returned
+			case <-returned:
+			}
+			return nil
+		})
+	}()
+	err = r.withView(ctx, frozen, func(after view) error {
+		defer giveBack()
+		before, mounted := <-lent
+		if !mounted {
+			return nil // ended has the cause.
+		}
+		return use(before, after, review.Sides{
+			Before: before.working, After: after.working, Frozen: start.Time,
+			Written: review.WrittenBy(before.inventory, after.inventory),
 		})
 	})
+	giveBack()
+	return errors.Join(err, <-ended)
 }
 
 // keepReview files a frozen state under its digest, in place of any other with
