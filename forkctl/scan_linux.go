@@ -78,7 +78,7 @@ func (r *Repo) Scan(ctx context.Context) ([]Finding, error) {
 	}
 	r.scanned.Store(s.next)
 	for i, finding := range s.findings {
-		if finding.Status == FindingOpen && slices.Contains(state.Accepted, finding.fingerprint) {
+		if _, accepted := slices.BinarySearch(state.Accepted, finding.fingerprint); accepted && finding.Status == FindingOpen {
 			s.findings[i].Status = FindingAccepted
 		}
 	}

@@ -22,6 +22,7 @@ type Choice struct {
 // none. A held file must be named itself; where only containers' writing holds
 // it, a folder at or beneath their bind will do. written adds to Files.Written.
 func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
+	named = slices.Sorted(slices.Values(named))
 	if err := f.checkNamed(named); err != nil {
 		return choice, err
 	}
@@ -31,14 +32,13 @@ func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
 	asked, taken := make([]bool, len(changes)), make([]bool, len(changes))
 	for i := range changes {
 		c := &changes[i]
-		bind := writtenAt(written, c.Path)
+		bind := innermost(written, c.Path)
 		if c.Hold == "" && bind != "" {
 			c.Hold = Written
 		}
-		asked[i] = len(named) == 0 || slices.ContainsFunc(named, func(name string) bool { return within(c.Path, name) })
-		taken[i] = asked[i] && c.Hold == "" || slices.ContainsFunc(named, func(name string) bool {
-			return name == c.Path || c.Hold == Written && within(c.Path, name) && within(name, bind)
-		})
+		name := innermost(named, c.Path)
+		asked[i] = len(named) == 0 || name != ""
+		taken[i] = asked[i] && c.Hold == "" || name == c.Path || name != "" && c.Hold == Written && within(name, bind)
 	}
 	followContents(changes, taken)
 	missing := map[string]bool{}
@@ -52,7 +52,7 @@ func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
 			choice.Taken = append(choice.Taken, c)
 		case asked[i] && c.Hold == "" && c.IsPlainFolder():
 		case asked[i]:
-			if c.Hold == "" || slices.Contains(named, c.Path) {
+			if c.Hold == "" || innermost(named, c.Path) == c.Path {
 				c.Hold = Dependent
 			}
 			choice.Held = append(choice.Held, c)
@@ -87,15 +87,25 @@ func followContents(changes []Change, taken []bool) {
 }
 
 func (f *Files) checkNamed(named []string) error {
-	for _, name := range named {
-		found := false
-		for _, c := range f.Changes {
-			if c.Hold.IsFinal() && (name == c.Path || c.Hold != Special && within(name, c.Path)) {
-				return fmt.Errorf("%s %w: %s", Quote(name), ErrBadPath, c.Hold)
-			}
-			found = found || within(c.Path, name)
+	if len(named) == 0 {
+		return nil
+	}
+	known, final := map[string]bool{}, map[string]Hold{}
+	for _, c := range f.Changes {
+		if c.Hold.IsFinal() {
+			final[c.Path] = c.Hold
 		}
-		if !found {
+		for name := c.Path; !known[name]; name = path.Dir(name) {
+			known[name] = true
+		}
+	}
+	for _, name := range named {
+		for above := name; above != path.Dir(above); above = path.Dir(above) {
+			if hold := final[above]; hold != "" && (above == name || hold != Special) {
+				return fmt.Errorf("%s %w: %s", Quote(name), ErrBadPath, hold)
+			}
+		}
+		if !known[name] {
 			return fmt.Errorf("%s %w: the diff has no such path", Quote(name), ErrBadPath)
 		}
 	}

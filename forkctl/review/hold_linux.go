@@ -95,7 +95,7 @@ func (f *Files) hold(c Change, old, now []byte) Hold {
 		return TooLarge
 	case c.Old.isFile() && !isBinary(old) && isBinary(now):
 		return Obscured
-	case writtenAt(f.Written, c.Path) != "":
+	case innermost(f.Written, c.Path) != "":
 		return Written
 	default:
 		return ""
@@ -119,10 +119,10 @@ func within(unsafePath, folder string) bool {
 	return folder == "." || found && (rest == "" || rest[0] == '/')
 }
 
-// writtenAt returns the innermost of the sorted paths that holds a path, or "".
-func writtenAt(written []string, unsafePath string) string {
+// innermost returns the deepest of the sorted paths that holds a path, or "".
+func innermost(sorted []string, unsafePath string) string {
 	for ; ; unsafePath = path.Dir(unsafePath) {
-		if _, found := slices.BinarySearch(written, unsafePath); found {
+		if _, found := slices.BinarySearch(sorted, unsafePath); found {
 			return unsafePath
 		}
 		if unsafePath == "." {
