@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"bulkhead/internal/lazy"
 )
@@ -30,7 +31,15 @@ var (
 
 func isName(host string) bool { return len(host) <= maxNameLength && hostName.MatchString(host) }
 
-func canonical(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+// canonical lowers ASCII alone: to a server, the Kelvin sign is no K.
+func canonical(host string) string {
+	return strings.TrimSuffix(strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return unicode.ToLower(r)
+	}, host), ".")
+}
 
 // Rule names destinations: NAME, *.DOMAIN, * or ADDRESS, each with an optional
 // :PORT or :*, or @SET.

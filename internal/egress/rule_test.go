@@ -40,7 +40,7 @@ func TestParseRule(t *testing.T) {
 	}
 	for _, text := range []string{
 		"", "localhost", "https://example.com", "192.0.2.0/24", "example.com:0", "example.com:65536", "example.com:", "a.*.com", "*example.com",
-		"3221225986", "192.0.2", "0xc0.0.2.2", "bücher.example", "a b.example.com", "@registries:443", "[2001:db8::1%eth0]:22", strings.Repeat("a.", 127) + "com",
+		"3221225986", "192.0.2", "0xc0.0.2.2", "bücher.example", "\u212aey.example", "a b.example.com", "@registries:443", "[2001:db8::1%eth0]:22", strings.Repeat("a.", 127) + "com",
 	} {
 		if rule, err := ParseRule(text); !errors.Is(err, ErrBadRule) {
 			t.Errorf("%q is taken as %q", text, rule)
