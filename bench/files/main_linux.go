@@ -17,11 +17,11 @@ import (
 const smallTree = 1000
 
 var (
-	rounds = flag.Int("rounds", 5, "how many times each fork and later scan is timed; the other jobs run once")
+	rounds = flag.Int("rounds", 3, "how many times each fork and later scan is timed; the other jobs run once")
 	files  = flag.Int("files", 1_000_000, "how many files the large tree has")
 )
 
-// A job is two scripts that do the same. They have $TREE, which is a folder and a repo, and $ROUND.
+// A job is two scripts that do the same. They have $TREE, which is a folder and a repo.
 type job struct {
 	name, baseline string
 	// prepare runs before the rounds, and is not timed.
@@ -106,8 +106,8 @@ func run(dir string) error {
 func treeOf(count int) string { return "tree" + strconv.Itoa(count) }
 
 func script(count int, text string) func(round int) error {
-	return func(round int) error {
-		_, err := measure.Shell("TREE=$1 ROUND=$2; "+text, treeOf(count), strconv.Itoa(round))
+	return func(int) error {
+		_, err := measure.Shell("TREE=$1; "+text, treeOf(count))
 		return err
 	}
 }
