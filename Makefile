@@ -6,6 +6,8 @@ export GOTOOLCHAIN := go1.27.3
 AS_ROOT := scripts/as-root.sh
 # Arguments for `go test`, as in: make test TESTS='./test/e2e -run Scripts/main-job'
 TESTS ?= ./...
+# RACE= leaves out the race detector.
+RACE ?= -race
 # Folders of bench/, as in: make bench BENCH=proxy BENCH_FLAGS=-rounds=3
 BENCH ?= $(filter-out internal,$(notdir $(wildcard bench/*)))
 # `env` makes make search the PATH above.
@@ -18,10 +20,12 @@ build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/bulkhead
 	CGO_ENABLED=1 $(GO) build -o bin/ ./cmd/bulkhead-cell
 
-test: build
+test:
 	@scripts/deps.sh test
-	CGO_ENABLED=0 $(GO) build -tags crashpoints -o bin/crashing/ ./cmd/bulkhead
-	@BULKHEAD_TEST_BIN='$(CURDIR)/bin' $(AS_ROOT) scripts/test.sh $(TESTS)
+	CGO_ENABLED=$(if $(RACE),1,0) $(GO) build $(RACE) -o bin/tested/ ./cmd/bulkhead
+	CGO_ENABLED=1 $(GO) build -o bin/tested/ ./cmd/bulkhead-cell
+	CGO_ENABLED=0 $(GO) build -tags crashpoints -o bin/tested/crashing/ ./cmd/bulkhead
+	@BULKHEAD_TEST_BIN='$(CURDIR)/bin/tested' $(AS_ROOT) scripts/test.sh $(RACE) $(TESTS)
 
 lint:
 	@scripts/deps.sh lint
