@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/secretsfs/reference"
 )
 
 // syncing is `repo sync`: rsync here, talking to an rsync in the repo's sandbox.
@@ -51,8 +52,9 @@ func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
 	if p.Pull != "" {
 		probe += refuseBulk
 	}
-	probe += `test -d "$1"`
-	found, err := call(ctx, s, api.TermConnect, api.TermParams{Repo: p.Repo, Command: probe}, api.Attachments{})
+	probe += `test -d "$1" && cd "$1" && ` + listLifted
+	var lifted strings.Builder
+	found, err := call(ctx, s, api.TermConnect, api.TermParams{Repo: p.Repo, Command: probe}, api.Attachments{Stdout: &lifted})
 	if err != nil {
 		return p, err
 	}
@@ -67,7 +69,7 @@ func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
 	if err != nil {
 		return p, err
 	}
-	cmd := exec.CommandContext(ctx, "rsync", args...)
+	cmd := exec.CommandContext(ctx, "rsync", append(s.spareLifted(p, lifted.String()), args...)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.Env = append(os.Environ(), syncRepoVariable+"="+p.Repo)
 	cmd.Stdout, cmd.Stderr = s.stderr, s.stderr
@@ -82,6 +84,24 @@ func (s *session) sync(ctx context.Context, p syncing) (syncing, error) {
 
 // refuseBulk exits with 4 for what rsync would read for hours, and write out in full.
 const refuseBulk = `read -r total _ < <(du -slk --apparent-size "$1" 2>/dev/null); ((total <= 4 * $(df -k --output=size /repo | tail -n 1))) || exit 4; `
+
+// listLifted prints the env files whose values were moved to the secret store, each with a NUL.
+const listLifted = `{ find . -maxdepth 4 -type f '(' -name '.env*' -o -name '*.env' ')' -size -2049k ` +
+	`-exec grep -lZE '` + reference.Prefix + `\w+\` + reference.Suffix + `' {} + 2>/dev/null | head -zn 1000; true; }`
+
+// spareLifted returns the options that keep those files out of a folder's copy, where both sides have one. A push
+// would bring their secrets into the image, and a pull replace what may be the only copy that can be read.
+func (s *session) spareLifted(p syncing, list string) (options []string) {
+	for name := range strings.SplitSeq(list, "\x00") {
+		name, listed := strings.CutPrefix(name, "./")
+		if _, err := os.Lstat(filepath.Join(p.Push+p.Pull, name)); listed && filepath.IsLocal(name) && err == nil {
+			s.warn(fmt.Sprintf("%q is left as it is, since its secrets were lifted; to copy it anyway, sync that file alone", name))
+			// Any one character stands for each that a pattern would take for its own.
+			options = append(options, "--exclude=/"+strings.NewReplacer("*", "?", "[", "?", `\`, "?").Replace(name))
+		}
+	}
+	return options
+}
 
 // syncRepoVariable carries the repo's name, whose colon rsync would take for the end of a host's.
 const syncRepoVariable = "BULKHEAD_SYNC_REPO"
