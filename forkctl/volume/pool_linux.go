@@ -30,7 +30,7 @@ type Pool struct {
 	qgroups  string // the quota groups in sysfs; "" without quotas
 	growing  sync.Mutex
 	setAside int64 // free space to keep for forks that no quota bounds
-	wasFull  bool // since HasRecovered last said so
+	wasFull  bool  // since HasRecovered last said so
 }
 
 // folders is how one filesystem makes, clones and removes the folder around an image.
