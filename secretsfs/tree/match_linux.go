@@ -48,8 +48,8 @@ func (t Tree) Match(ctx context.Context, glob string, visit func(Entry) error) e
 			return err
 		}
 	}
-	for i := 0; i < len(links); i++ { // Following one may add more.
-		if err := follow(links[i]); err != nil && !errors.Is(err, ErrLeadsOut) {
+	for ; len(links) > 0; links = links[1:] { // Following one may add more.
+		if err := follow(links[0]); err != nil && !errors.Is(err, ErrLeadsOut) {
 			return err
 		}
 	}
