@@ -112,9 +112,6 @@ func (r *Repo) readyImage(ctx context.Context) error {
 	if err := r.mount(ctx); err != nil {
 		return err
 	}
-	if err := r.checkLayout(); err != nil {
-		return err
-	}
 	if err := r.setBarriers(false); err != nil {
 		return err
 	}

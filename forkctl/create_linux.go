@@ -170,7 +170,7 @@ func (r *Repo) makeImage(ctx context.Context) (err error) {
 	if err := r.m.pool.Create(ctx, r.guid, record.Size, key); err != nil {
 		return err
 	}
-	if err := r.mount(ctx); err != nil {
+	if err := r.mountAnyLayout(ctx); err != nil {
 		return err
 	}
 	return r.layOut()

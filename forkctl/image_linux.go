@@ -31,7 +31,15 @@ func (r *Repo) inImage(name string) string {
 	return filepath.Join(r.m.config.Root, mountsDir, r.guid, name)
 }
 
+// mount refuses an image of another layout, so that nothing writes to its files.
 func (r *Repo) mount(ctx context.Context) error {
+	if err := r.mountAnyLayout(ctx); err != nil {
+		return err
+	}
+	return r.checkLayout()
+}
+
+func (r *Repo) mountAnyLayout(ctx context.Context) error {
 	if mounted, err := r.m.pool.IsMounted(r.guid, r.inImage("")); mounted || err != nil {
 		return err
 	}

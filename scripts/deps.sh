@@ -141,6 +141,7 @@ if wants 'test|bench'; then
 fi
 if wants test; then
 	need npm npm
+	need xz xz-utils
 	need git git
 	need chromium 'chromium|chromium-browser'
 fi

@@ -85,6 +85,9 @@ func (l *Log) resume() (err error) {
 		return err
 	}
 	anchored, noHead := readHead(l.path)
+	if errors.Is(noHead, errNewer) {
+		return noHead
+	}
 	l.head = anchored
 	tail, err := io.ReadAll(io.NewSectionReader(l.file, max(0, l.opened.Size()-maxRecord), maxRecord))
 	if err != nil {

@@ -18,6 +18,8 @@ import (
 // lockPatience lets the previous writer finish its last calls.
 const lockPatience = 10 * time.Second
 
+var errNewer = errors.New("upgrade Bulkhead")
+
 // Head names a record, and through the chain all before it.
 type Head struct {
 	Sequence uint64
@@ -58,6 +60,10 @@ func readHead(path string) (Head, error) {
 	text, err := os.ReadFile(headPath(path))
 	if err != nil {
 		return Head{}, err
+	}
+	first, _, _ := strings.Cut(string(text), " ")
+	if found, _ := strconv.Atoi(first); found > version { // Anything else is damage.
+		return Head{}, fmt.Errorf("%s has version %d, and this Bulkhead reads version %d: %w", path, found, version, errNewer)
 	}
 	return ParseHead(strings.TrimPrefix(strings.TrimSpace(string(text)), strconv.Itoa(version)+" "))
 }
