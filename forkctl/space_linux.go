@@ -9,15 +9,8 @@ import (
 
 // keepHeadroom grows the pool ahead of need, and brings back the repos that it failed.
 func (m *Manager) keepHeadroom() {
-	ticks := time.NewTicker(time.Second)
-	defer ticks.Stop()
 	var failing bool
-	for {
-		select {
-		case <-m.closing.Done():
-			return
-		case <-ticks.C:
-		}
+	m.every(time.Second, func() {
 		err := errors.Join(m.pool.EnsureHeadroom(m.closing), m.pool.KeepBallast())
 		if err != nil && !failing && m.closing.Err() == nil {
 			slog.Error("grow the pool", "error", err)
@@ -28,7 +21,7 @@ func (m *Manager) keepHeadroom() {
 				go r.recoverFromFullPool()
 			}
 		}
-	}
+	})
 }
 
 func (r *Repo) recoverFromFullPool() {
