@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"strconv"
+	"strings"
+	"time"
 
 	"bulkhead/bench/internal/measure"
 )
@@ -18,6 +20,7 @@ var (
 
 	rounds    = flag.Int("rounds", 3, "how many times each contender runs")
 	megabytes = flag.Int("megabytes", 5120, "the size of the shop's data")
+	interval  = flag.Duration("interval", 5*time.Second, "the interval of the 20 containers' health checks; 0 leaves that stack out")
 	forks     = flag.Int("forks", 100, "which fork to compare with the first; 0 leaves out all that is about many forks")
 	atOnce    = flag.Int("at-once", 20, "how many forks run at once")
 )
@@ -26,15 +29,10 @@ func main() { measure.Main(run) }
 
 func run(dir string) error {
 	measure.Table("By hand")
-	twenty, err := startGrand("twenty", 16, twentyContainers)
-	if err != nil {
-		return err
-	}
-	if err := twenty.race(dir, "20 containers"); err != nil {
-		return err
-	}
-	if err := measure.Run("bulkhead", "repo", "down", "--name", twenty.name); err != nil {
-		return err
+	if *interval > 0 {
+		if err := raceTwenty(dir); err != nil {
+			return err
+		}
 	}
 	shop, err := startGrand("shop", *megabytes, "")
 	if err != nil {
@@ -51,6 +49,17 @@ func run(dir string) error {
 		return err
 	}
 	return shop.crowd()
+}
+
+func raceTwenty(dir string) error {
+	twenty, err := startGrand("twenty", 16, strings.ReplaceAll(twentyContainers, "INTERVAL", interval.String()))
+	if err != nil {
+		return err
+	}
+	if err := twenty.race(dir, fmt.Sprintf("20 containers, checked every %v", *interval)); err != nil {
+		return err
+	}
+	return measure.Run("bulkhead", "repo", "down", "--name", twenty.name)
 }
 
 func startGrand(name string, megabytes int, override string) (grand, error) {

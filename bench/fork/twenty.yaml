@@ -8,10 +8,12 @@ x-server: &server
   command: [httpd, -f, -p, "8080", -h, /etc]
   healthcheck:
     test: [CMD, wget, -qO-, "http://127.0.0.1:8080/passwd"]
-    interval: 1s
+    interval: INTERVAL
     retries: 300
 
 services:
+  db:
+    healthcheck: {interval: INTERVAL}
   cache:
     <<: *server
     scale: 2
