@@ -10,6 +10,7 @@ import (
 // A node is one container in the order of a start.
 type node struct {
 	summary container.Summary
+	check   healthCheck
 	needs   []*node
 	// awaited is set if another container needs it, and healthAwaited if one needs it healthy.
 	awaited, healthAwaited bool
@@ -82,6 +83,19 @@ func (n *node) dependsOn(other *node) bool {
 func (n *node) awaitsHealthOf(other *node) bool {
 	return n.conditions[other.summary.Labels[serviceLabel]] != "service_started"
 }
+
+func (n *node) awaitNeeds() {
+	for _, needed := range n.needs {
+		if n.awaitsHealthOf(needed) {
+			<-needed.serving
+		} else {
+			<-needed.started
+		}
+	}
+}
+
+// isUrgent holds for a container after whose start there is more to wait for.
+func (n *node) isUrgent() bool { return n.awaited || n.check.exists() }
 
 // reaches takes a walk number that no earlier search has had.
 func (n *node) reaches(target *node, walk int) bool {

@@ -14,8 +14,12 @@ import (
 	"bulkhead/forkctl/catalog"
 )
 
-// readyLimit is how long one resumed container holds up the others and the caller.
-const readyLimit = 5 * time.Minute
+const (
+	// readyLimit is how long one resumed container holds up the others and the caller.
+	readyLimit = 5 * time.Minute
+	// yieldLimit is how long a container that is not urgent leaves the processors to those that are.
+	yieldLimit = 2 * time.Second
+)
 
 // Resume starts containers again, each after those it depends on, and waits
 // until Docker calls them ready. It goes on past those that fail, and returns their problems.
@@ -32,35 +36,47 @@ func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (pro
 		}
 	}
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	queue := newTurns(ctx)
-	problems = make([]error, len(states))
+	nodes := order(summaries)
+	var urgent []*node
+	for _, n := range nodes {
+		if n.check = s.healthCheckOf(ctx, n.summary.ID); n.isUrgent() {
+			urgent = append(urgent, n)
+		}
+	}
+	problems = make([]error, len(nodes))
 	var all sync.WaitGroup
-	for i, n := range order(summaries) {
-		all.Go(func() { problems[i] = s.resume(ctx, n, states[i], queue) })
+	for i, n := range nodes {
+		all.Go(func() {
+			n.awaitNeeds()
+			if s.Eager && !n.isUrgent() {
+				yieldTo(urgent)
+			}
+			problems[i] = s.resume(ctx, n, states[i])
+		})
 	}
 	all.Wait()
 	return slices.DeleteFunc(problems, func(problem error) bool { return problem == nil }), context.Cause(ctx)
 }
 
-func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, queue turns) error {
-	serve := sync.OnceFunc(func() { close(n.serving) })
-	defer serve()
-	check := s.healthCheckOf(ctx, before.ID)
-	for _, needed := range n.needs {
-		if n.awaitsHealthOf(needed) {
-			<-needed.serving
-		} else {
-			<-needed.started
+// yieldTo lets the intervals of the health checks begin early, and pass while the rest start.
+func yieldTo(urgent []*node) {
+	limit := time.After(yieldLimit)
+	for _, n := range urgent {
+		select {
+		case <-n.started:
+		case <-limit:
+			return
 		}
 	}
-	turn := queue.await(ctx, n.awaited || check.exists())
+}
+
+func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container) error {
+	serve := sync.OnceFunc(func() { close(n.serving) })
+	defer serve()
 	name, since := Name(n.summary), time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, readyLimit, &NotReadyError{name, fmt.Sprintf("is not ready after %v", readyLimit)})
 	defer cancel()
 	_, err := s.ContainerStart(ctx, before.ID, client.ContainerStartOptions{})
-	close(turn)
 	close(n.started)
 	switch {
 	case err != nil:
@@ -70,9 +86,9 @@ func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, q
 		return err
 	case before.Unhealthy: // It was no better before.
 		return nil
-	case s.Eager && n.healthAwaited && check.exists():
+	case s.Eager && n.healthAwaited && n.check.exists():
 		go func() {
-			if s.probeUntilHealthy(ctx, before.ID, check) {
+			if s.probeUntilHealthy(ctx, before.ID, n.check) {
 				serve()
 			}
 		}()

@@ -23,8 +23,9 @@ import (
 // Stack is a client of one cell's dockerd.
 type Stack struct {
 	*client.Client
-	// Eager makes Resume run the health checks that others wait for, where Docker would first let a
-	// whole interval pass. It is not for production: Docker can end a check that hangs, and we cannot.
+	// Eager makes Resume hurry to its end. It starts first what there is more to wait for, and runs
+	// the health checks that others need, where Docker would let a whole interval pass. It is not
+	// for production: Docker can end a check that hangs, and we cannot.
 	Eager bool
 }
 
