@@ -2,6 +2,7 @@
 # usage: byhand.sh IMAGE COPY
 # Forks an image without Bulkhead, and prints the first row. It is process 1 of new mount, pid and
 # network namespaces, whose end stops all that it started.
+set -e
 cp --reflink=always "$1" "$2"
 
 # The copy's folder goes to /repo, as in the parent, or compose would make its containers anew.
