@@ -47,7 +47,8 @@ var upgrades = map[route.Transfer]string{route.Raw: "tcp", route.WebSocket: "web
 
 func (x *exchange) message() (_ *relay.Message, err error) {
 	r := x.request
-	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer], Live: r.Route.Transfer == route.Live}
+	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer]}
+	m.Live, m.Last = r.Route.Transfer == route.Live, r.Route.Transfer == route.Download
 	if start, ok := r.Body.(*body.ExecStart); ok && start.Detach {
 		m.Upgrade = ""
 	}

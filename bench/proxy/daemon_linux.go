@@ -78,7 +78,11 @@ func (d mockDaemon) answer(conn net.Conn, in *http.Request) error {
 		}
 		reply = framed(http.StatusCreated, created(in.URL.Query().Get("name"), bytes.Contains(body, []byte(ownerLabel))))
 	case "export":
-		return writeStream(conn, []byte(chunkedHead), inChunks(block()), []byte(lastChunk))
+		head := chunkedHead
+		if in.Close {
+			head = strings.Replace(head, "\r\n", "\r\nConnection: close\r\n", 1)
+		}
+		return writeStream(conn, []byte(head), inChunks(block()), []byte(lastChunk))
 	case "attach":
 		in.Close = true
 		return writeStream(conn, []byte("HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n"), block(), nil)

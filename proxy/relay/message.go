@@ -16,6 +16,7 @@ type Message struct {
 	Header         http.Header
 	Upgrade        string // the protocol to ask for
 	JSON           []byte
+	Last           bool // whether the daemon is to hang up after its reply
 	Live           bool // whether the reply may stay quiet for long
 	// Upload writes a tar while the reply is read. If it fails, the daemon sees a broken request.
 	Upload func(io.Writer) error
@@ -28,6 +29,9 @@ func (m *Message) writeTo(conn net.Conn) (int, error) {
 	head.addHeader(m.Header)
 	if m.Upgrade != "" {
 		head.add("Connection: Upgrade\r\nUpgrade: ", m.Upgrade, "\r\n")
+	}
+	if m.Last {
+		head.add("Connection: close\r\n")
 	}
 	switch {
 	case m.Upload != nil:

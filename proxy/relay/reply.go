@@ -42,12 +42,20 @@ func (c *Client) Stream(response *http.Response, from *Upstream, bulk bool) {
 			daemon.Close()
 		}
 	}()
-	buffers := smallBuffers
-	if bulk {
-		buffers = largeBuffers
-		widen(c.conn)
+	switch _, unedited := response.Body.(*replyBody); {
+	case bulk && unedited && response.Close && len(response.TransferEncoding) > 0 && c.request.ProtoMinor > 0:
+		// The daemon hangs up after its last chunk, so the chunks can pass as they are.
+		c.closing = true
+		head := c.head(response, chunkedFraming)
+		defer head.free()
+		if c.write(head.Bytes()) {
+			pipe(c.conn, daemon, from.reader)
+		}
+	case bulk:
+		c.send(response, largeBuffers, true)
+	default:
+		c.send(response, smallBuffers, true)
 	}
-	c.send(response, buffers, true)
 	if !c.closing {
 		_ = c.conn.SetReadDeadline(time.Unix(1, 0))
 		<-watched
@@ -79,7 +87,7 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 	chunked := length < 0 && c.request.ProtoMinor > 0
 	switch {
 	case chunked:
-		head = c.head(response, "Transfer-Encoding: chunked\r\n")
+		head = c.head(response, chunkedFraming)
 	case length >= 0:
 		head = c.head(response, "Content-Length: ", strconv.FormatInt(length, 10), "\r\n")
 	default:
@@ -105,6 +113,8 @@ func (c *Client) send(response *http.Response, buffers *sync.Pool, live bool) {
 		n, err = response.Body.Read(*buffer)
 	}
 }
+
+const chunkedFraming = "Transfer-Encoding: chunked\r\n"
 
 var lineEnd, lastChunk = []byte("\r\n"), []byte("0\r\n\r\n")
 

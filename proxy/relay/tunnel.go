@@ -31,11 +31,11 @@ func (c *Client) Tunnel(response *http.Response, to *Upstream) {
 	go c.sendInput(to.conn, done)
 	// docker-py reads the stream beneath its own buffer, and loses what arrives along with the head.
 	awaitRead(c.conn)
-	pipe(c.conn, to.reader)
+	pipe(c.conn, to.conn, to.reader)
 }
 
 func (c *Client) sendInput(daemon net.Conn, done <-chan struct{}) {
-	if !pipe(daemon, c.reader) {
+	if !pipe(daemon, c.conn, c.reader) {
 		// The process has stopped reading. A client that is stuck in a write would never read its output.
 		_, _ = io.Copy(io.Discard, c.conn)
 	}
@@ -55,24 +55,35 @@ func (c *Client) sendInput(daemon net.Conn, done <-chan struct{}) {
 	}
 }
 
+// spliceAfter is how much a stream moves before it is worth the two descriptors of a pipe.
+const spliceAfter = 1 << 20
+
 // pipe copies until the source ends, beginning with what its reader holds. It reports false if a write failed.
 // It holds no buffer while it waits.
-func pipe(to io.Writer, from *bufio.Reader) bool {
-	for {
-		if _, err := from.Peek(1); err != nil {
+func pipe(to, from net.Conn, reader *bufio.Reader) bool {
+	for moved, tried := 0, false; ; {
+		if moved > spliceAfter && !tried && reader.Buffered() == 0 {
+			widen(to)
+			if spliced, written := splice(to, from); spliced {
+				return written
+			}
+			tried = true
+		}
+		if _, err := reader.Peek(1); err != nil {
 			return true
 		}
 		buffer := largeBuffers.Get().(*[]byte)
-		var readErr, writeErr error
+		n, _ := reader.Read(*buffer) // It gives what it holds.
+		_, err := to.Write((*buffer)[:n])
 		// A read that fills the reader's own buffer means that more is probably coming.
-		for n := from.Size(); n >= from.Size() && readErr == nil && writeErr == nil; {
-			if n, readErr = from.Read(*buffer); n > 0 {
-				_, writeErr = to.Write((*buffer)[:n])
-			}
+		if n == reader.Size() && err == nil {
+			more, _ := reader.Read(*buffer) // An end shows again in the next read.
+			_, err = to.Write((*buffer)[:more])
+			n += more
 		}
 		largeBuffers.Put(buffer)
-		if readErr != nil || writeErr != nil {
-			return writeErr == nil
+		if moved += n; err != nil {
+			return false
 		}
 	}
 }

@@ -31,7 +31,7 @@ type Upstream struct {
 	dial Dialer
 
 	conn     net.Conn
-	reader   *bufio.Reader // of the last reply that could begin a tunnel
+	reader   *bufio.Reader // of the last reply that could be piped
 	unwatch  func() bool
 	reusable bool
 	lastUsed time.Time
@@ -108,7 +108,7 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 		go upload(u.conn, m.Upload, u.uploaded)
 	}
 	var reader *bufio.Reader
-	if m.Live || m.Upload != nil || m.Upgrade != "" {
+	if m.Live || m.Last || m.Upload != nil || m.Upgrade != "" {
 		reader = bufio.NewReader(u.conn)
 		u.reader = reader
 	} else {
@@ -123,7 +123,7 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := &replyBody{Reader: response.Body, upstream: u, from: reader, keep: !response.Close && m.Upload == nil && m.Upgrade == ""}
+	body := &replyBody{Reader: response.Body, upstream: u, from: reader, keep: !response.Close && m.Upload == nil && m.Upgrade == "" && !m.Last}
 	if response.Body == http.NoBody {
 		body.finish()
 	}
