@@ -71,7 +71,8 @@ func (r *reader) visit(node any) bool {
 		case node.HasPrefix(ast.InputRootRef):
 			r.selected.add(node[1:])
 		case node.HasPrefix(ast.DefaultRootRef):
-			for _, rule := range r.compiler.GetRulesDynamicWithOpts(node, ast.RulesOptions{IncludeHiddenModules: true}) {
+			// Only names narrow the search. It tells 1 from 1.0, which evaluation does not.
+			for _, rule := range r.compiler.GetRulesDynamicWithOpts(node.StringPrefix(), ast.RulesOptions{IncludeHiddenModules: true}) {
 				r.follow(rule)
 			}
 		default:

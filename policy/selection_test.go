@@ -91,6 +91,14 @@ var waysToRead = []string{
 	`p if { input.operation == "Other"; input.name == "a" }` + "\n" + `deny contains "x" if p with input.operation as "Other"`,
 	`deny contains "x" if input.name == "a"` + "\n" + `waive contains "custom" if input.caller.uid == 1`,
 	`redact contains "env" if input.caller.uid == 1`,
+	`all := input` + "\n" + `deny contains "x" if all.name == "a"`,
+	`p[["a"]].q := input.name` + "\n" + `p[key].r := 1 if some key in ["b"]` + "\n" + `deny contains "x" if p[["a"]].q == "a"`,
+	`p[1].q := input.name` + "\n" + `p[key].r := 1 if some key in ["b"]` + "\n" + `deny contains "x" if p[1.0].q == "a"`,
+	`p.a.q := input.name` + "\n" + `p.b.q := input.body.A` + "\n" + `deny contains "x" if data.bulkhead.docker.p[input.caller.tenant].q == "a"`,
+	`deny contains "x" if [input.name, input.caller.tenant][input.caller.uid] == "a"`,
+	`default f(_) := "a"` + "\n" + `f(op) := input.name if { op = input.operation; op == "SystemPing" } else := input.body.A` + "\n" + `deny contains "x" if f("SystemPing") == "a"`,
+	"import future.keywords.or\n" + `deny contains "x" if { input.operation == "SystemPing" or input.caller.uid == 1; input.name == "a" }`,
+	"import future.keywords.not\n" + `deny contains "x" if { not input.operation in {"SystemPing"}; not { input.name == "a" } }`,
 }
 
 // A converted input is neither narrowed nor remembered, so it gets OPA's plain verdict.
