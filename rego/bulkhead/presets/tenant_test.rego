@@ -27,6 +27,15 @@ test_each_way_to_the_host_is_refused[rule] if {
 	fixtures.rules(tenant.deny) == {rule} with input as fixtures.create(host)
 }
 
+test_ulimits_are_read_as_the_daemon_reads_them[name] if {
+	some name, rules in {"nofile": set(), "NICE": {"host-priority"}, "rtpr\u0131o": {"host-priority"}}
+	limits := [{"Name": name}]
+	build := {"operation": "ImageBuild", "resource": "build", "changes": true, "params": {"ulimits": limits}}
+	every request in [fixtures.create({"Ulimits": limits}), build] {
+		fixtures.rules(tenant.deny) == rules with input as request
+	}
+}
+
 test_only_granted_paths_are_bound if {
 	grants := [{"path": "/srv", "read_only": false}]
 	tenant.deny == set() with input as fixtures.bind("/srv/a", false) with input.tenancy.grants as grants

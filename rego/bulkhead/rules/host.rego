@@ -93,7 +93,7 @@ _priorities contains "CpuRealtimeRuntime" if resources.given.CpuRealtimeRuntime 
 
 _priorities contains sprintf("the ulimit %s", [limit.Name]) if {
 	some limit in _ulimits
-	lower(limit.Name) in {"nice", "rtprio"}
+	upper(limit.Name) in {"NICE", "RTPRIO"} # As the daemon does it, which turns a dotless i into I.
 }
 
 _ulimits := input.params.ulimits if input.operation == "ImageBuild"
