@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -51,7 +52,9 @@ func execDockerd() error {
 		return err
 	}
 	// Here and not in the daemon, which opens no database that a cell has written.
-	if err := forgetEndpoints(networkStore); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), forgetLimit)
+	defer cancel()
+	if err := forgetEndpointsApart(ctx, networkStore); err != nil {
 		fmt.Fprintln(os.Stderr, "bulkhead-cell: dockerd will clear its old endpoints itself:", err)
 	}
 	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))

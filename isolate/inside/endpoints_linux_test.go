@@ -1,6 +1,9 @@
 package inside
 
 import (
+	"bytes"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,22 +12,37 @@ import (
 	"go.etcd.io/bbolt"
 )
 
+func TestMain(m *testing.M) {
+	if os.Args[0] == roleForget {
+		Main()
+	}
+	m.Run()
+}
+
+const otherBridge = "172.19.0.1/16"
+
+// bridgeAt returns the records of a network that has the options of the default bridge.
+func bridgeAt(name, address string) map[string]string {
+	return map[string]string{
+		"network/" + name + "/":        `{"name": "` + name + `", "networkType": "bridge", "ipamType": "default"}`,
+		"bridge/" + name + "/":         `{"DefaultBridge": true, "AddressIPv4": "` + address + `"}`,
+		"endpoint_count/" + name + "/": "{}",
+	}
+}
+
 func TestForgetEndpoints(t *testing.T) {
-	for address, want := range map[string][]string{
-		firstBridge:     {"bridge/shop/", "endpoint_count/shop/", "network/shop/"},
-		"172.19.0.1/16": {"bridge/docker0/", "bridge/shop/", "endpoint_count/docker0/", "endpoint_count/shop/", "network/docker0/", "network/shop/"},
+	ofContainers := map[string]string{"sandbox/web/": "{}", "endpoint/shop/web/": "{}", "bridge-endpoint/web/": "{}"}
+	ofOtherDrivers := map[string]string{
+		"network/lan/": `{"networkType": "macvlan", "ipamType": "default"}`, "endpoint/lan/web/": "{}", "macvlan/endpoint/web/": "{}",
+		"network/leased/": `{"networkType": "bridge", "ipamType": "plugin"}`, "endpoint/leased/web/": "{}",
+	}
+	for name, c := range map[string]struct{ gone, kept map[string]string }{
+		"as usual":      {merged(ofContainers, bridgeAt("bridge", firstBridge)), bridgeAt("shop", otherBridge)},
+		"docker0 moved": {ofContainers, merged(bridgeAt("bridge", otherBridge), bridgeAt("shop", firstBridge))},
+		"other drivers": {nil, ofOtherDrivers},
 	} {
-		path := filepath.Join(t.TempDir(), "local-kv.db")
-		withRecords(t, path, func(records *bbolt.Bucket) {
-			for key, value := range map[string]string{
-				"network/shop/": "{}", "endpoint_count/shop/": "{}", "bridge/shop/": `{"DefaultBridge": false, "AddressIPv4": "` + firstBridge + `"}`,
-				"network/docker0/": "{}", "endpoint_count/docker0/": "{}", "bridge/docker0/": `{"DefaultBridge": true, "AddressIPv4": "` + address + `"}`,
-				"sandbox/web/": "{}", "endpoint/shop/web/": "{}", "bridge-endpoint/web/": "{}",
-			} {
-				must(t, records.Put([]byte(networkKeys+key), append(make([]byte, 8), value...)))
-			}
-		})
-		must(t, forgetEndpoints(path))
+		path := storeWith(t, merged(c.gone, c.kept))
+		must(t, forgetEndpointsApart(t.Context(), path))
 		var kept []string
 		withRecords(t, path, func(records *bbolt.Bucket) {
 			must(t, records.ForEach(func(key, _ []byte) error {
@@ -32,23 +50,61 @@ func TestForgetEndpoints(t *testing.T) {
 				return nil
 			}))
 		})
-		if !slices.Equal(kept, want) {
-			t.Errorf("with docker0 at %s, kept %q; want %q", address, kept, want)
+		if want := slices.Sorted(maps.Keys(c.kept)); !slices.Equal(kept, want) {
+			t.Errorf("%s: kept %q; want %q", name, kept, want)
 		}
 	}
 }
 
-// FuzzStaleKeys checks that no record takes another network with it.
+// bbolt panics on this store.
+func TestDamagedStoreIsLeftToDocker(t *testing.T) {
+	path := storeWith(t, bridgeAt("bridge", firstBridge))
+	damaged, err := os.ReadFile(path)
+	must(t, err)
+	clear(damaged[2*os.Getpagesize():])
+	must(t, os.WriteFile(path, damaged, 0o600))
+	if forgetEndpointsApart(t.Context(), path) == nil {
+		t.Error("no error")
+	}
+	if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, damaged) {
+		t.Errorf("the store was changed (%v)", err)
+	}
+}
+
+// FuzzStaleKeys checks that no record takes a user's network with it.
 func FuzzStaleKeys(f *testing.F) {
-	f.Add("bridge/docker0/", []byte(`12345678{"DefaultBridge": true, "AddressIPv4": "`+firstBridge+`"}`))
-	f.Add("network/shop/", []byte("short"))
-	f.Fuzz(func(t *testing.T, name string, value []byte) {
-		for _, key := range staleKeys(networkKeys+name, value) {
-			if id, isNetwork := strings.CutPrefix(key, networkKeys+"network/"); isNetwork && name != "bridge/"+id {
+	f.Add("network/bridge/", `{"name": "bridge", "AddressIPv4": "`+firstBridge+`"}`)
+	f.Add("endpoint/shop/web/", "")
+	f.Fuzz(func(t *testing.T, name, value string) {
+		shop := bridgeAt("shop", firstBridge)
+		all := merged(map[string]string{name: value}, shop)
+		get := func(key []byte) []byte { return stored(all[strings.TrimPrefix(string(key), networkKeys)]) }
+		for _, key := range staleKeys(networkKeys+name, get) {
+			if shop[strings.TrimPrefix(key, networkKeys)] != "" {
 				t.Errorf("%q removes %q", name, key)
 			}
 		}
 	})
+}
+
+func merged(a, b map[string]string) map[string]string {
+	both := map[string]string{}
+	maps.Copy(both, a)
+	maps.Copy(both, b)
+	return both
+}
+
+func stored(value string) []byte { return append(make([]byte, 8), value...) }
+
+func storeWith(t *testing.T, values map[string]string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "local-kv.db")
+	withRecords(t, path, func(records *bbolt.Bucket) {
+		for key, value := range values {
+			must(t, records.Put([]byte(networkKeys+key), stored(value)))
+		}
+	})
+	return path
 }
 
 func withRecords(t *testing.T, path string, use func(*bbolt.Bucket)) {

@@ -27,6 +27,8 @@ func Main() {
 		code, err = serveAsSandbox()
 	case plan.RoleDockerd:
 		err = execDockerd()
+	case roleForget:
+		err = forgetEndpoints(os.Args[len(os.Args)-1])
 	case plan.RoleRuntime:
 		err = execRuntime(os.Args[1:])
 	case networkHook:
