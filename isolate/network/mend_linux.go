@@ -50,9 +50,11 @@ func (u *Uplink) mend(guarded []family) error {
 	u.loading.Lock()
 	defer u.loading.Unlock()
 	err := u.link.loadHostRules(u.loaded)
+	forwardingLock.Lock() // Every grand mends these, and only one can create them.
 	for _, f := range guarded {
 		err = errors.Join(err, loadTable(f.table, notARouter, f))
 	}
+	forwardingLock.Unlock()
 	if u.link.routes6() {
 		err = errors.Join(err, ipv6.startForwarding())
 	}
