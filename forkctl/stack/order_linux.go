@@ -71,7 +71,8 @@ func (n *node) link(all []*node) {
 func (n *node) need(other *node) {
 	n.needs = append(n.needs, other)
 	other.awaited = true
-	other.healthAwaited = other.healthAwaited || n.awaitsHealthOf(other)
+	isJob := n.conditions[other.summary.Labels[serviceLabel]] == "service_completed_successfully"
+	other.healthAwaited = other.healthAwaited || n.awaitsHealthOf(other) && !isJob
 }
 
 func (n *node) dependsOn(other *node) bool {

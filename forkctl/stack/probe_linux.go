@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 )
 
@@ -23,9 +25,9 @@ func (c healthCheck) exists() bool { return len(c.command) > 0 }
 
 // healthCheckOf returns none for a container that cannot be inspected, whose start will say why.
 func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
-	found, err := s.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
-	config := found.Container.Config
-	if err != nil || config == nil || config.Healthcheck == nil || len(config.Healthcheck.Test) < 2 {
+	c, known := s.inspect(ctx, id)
+	config := c.Config
+	if !known || config.Healthcheck == nil || len(config.Healthcheck.Test) < 2 {
 		return healthCheck{}
 	}
 	check := healthCheck{interval: cmp.Or(config.Healthcheck.Interval, defaultCheckInterval)}
@@ -40,15 +42,47 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 	return check
 }
 
-// probeUntilHealthy runs a container's own health check until it passes. It gives up, and so
-// leaves the verdict to Docker, once its pauses have grown as long as Docker's.
+// probeUntilReady is waitUntilReady that calls passed as soon as the check does. Some checks end
+// their container when they fail (`|| kill 1`), and count on not being run this early. So a
+// container that ends meanwhile gets a second start, and is then left to Docker.
+func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, passed func()) error {
+	id := n.summary.ID
+	probing, stopProbing := context.WithCancel(ctx)
+	var prober sync.WaitGroup
+	prober.Go(func() {
+		if s.probeUntilHealthy(probing, id, n.check) {
+			passed()
+		}
+	})
+	verdict := s.waitUntilReady(ctx, id, since)
+	stopProbing()
+	prober.Wait()
+	if c, known := s.inspect(ctx, id); !known || c.State.Running {
+		return verdict
+	}
+	if err := s.start(ctx, n); err != nil {
+		return err
+	}
+	return s.waitUntilReady(ctx, id, since)
+}
+
+// probeUntilHealthy runs a container's own health check until it passes. It gives up, and so leaves
+// the verdict to Docker, once the container has restarted or its pauses have grown as long as Docker's.
 func (s *Stack) probeUntilHealthy(ctx context.Context, id string, check healthCheck) bool {
 	for delay := firstProbeDelay; delay < check.interval && pause(ctx, delay) == nil; delay += delay / 2 {
+		if c, known := s.inspect(ctx, id); !known || c.RestartCount > 0 {
+			return false
+		}
 		if s.succeeds(ctx, id, check.command) {
 			return true
 		}
 	}
 	return false
+}
+
+func (s *Stack) inspect(ctx context.Context, id string) (_ container.InspectResponse, known bool) {
+	found, err := s.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	return found.Container, err == nil && found.Container.State != nil && found.Container.Config != nil
 }
 
 // succeeds runs a command with the container's user, folder and environment, as Docker runs a check.

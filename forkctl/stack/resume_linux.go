@@ -76,22 +76,25 @@ func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container) e
 	name, since := Name(n.summary), time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, readyLimit, &NotReadyError{name, fmt.Sprintf("is not ready after %v", readyLimit)})
 	defer cancel()
-	_, err := s.ContainerStart(ctx, before.ID, client.ContainerStartOptions{})
+	err := s.start(ctx, n)
 	close(n.started)
 	switch {
 	case err != nil:
-		return &NotReadyError{name, "did not start: " + strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
+		return err
 	case before.Paused:
 		_, err = s.ContainerPause(ctx, before.ID, client.ContainerPauseOptions{})
 		return err
 	case before.Unhealthy: // It was no better before.
 		return nil
 	case s.Eager && n.healthAwaited && n.check.exists():
-		go func() {
-			if s.probeUntilHealthy(ctx, before.ID, n.check) {
-				serve()
-			}
-		}()
+		return s.probeUntilReady(ctx, n, since, serve)
 	}
 	return s.waitUntilReady(ctx, before.ID, since)
+}
+
+func (s *Stack) start(ctx context.Context, n *node) error {
+	if _, err := s.ContainerStart(ctx, n.summary.ID, client.ContainerStartOptions{}); err != nil {
+		return &NotReadyError{Name(n.summary), "did not start: " + strings.TrimPrefix(err.Error(), "Error response from daemon: ")}
+	}
+	return nil
 }
