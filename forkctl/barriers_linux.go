@@ -1,8 +1,14 @@
 package forkctl
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/catalog"
@@ -13,13 +19,27 @@ func isProvisional(record catalog.Repo) bool {
 	return record.Intent == catalog.Forking && record.Unprepared
 }
 
-// setBarriers says whether an fsync in a provisional fork waits for the disk's cache. dockerd and a
-// recovering database make hundreds, and nothing is promised of the fork before its starting point.
+// settleBarriers turns them off in a provisional fork, and on in any other repo. dockerd and a recovering
+// database make hundreds of flushes, and nothing is promised of a fork before its starting point.
+// A mount outlives the daemon, and a rebuilt catalog keeps a half-made fork as a grand.
+func (r *Repo) settleBarriers() error { return r.setBarriers(!isProvisional(r.Record())) }
+
+// setBarriers says whether an fsync in the image, if it is mounted, waits for the disk's cache.
 func (r *Repo) setBarriers(on bool) error {
-	if !isProvisional(r.Record()) {
+	at, err := filepath.EvalSymlinks(r.inImage(""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.SingleEntryFilter(at))
+	if err != nil || len(mounts) == 0 {
+		return err
+	}
+	if isOn := !slices.Contains(strings.Split(mounts[0].VFSOptions, ","), "nobarrier"); isOn == on {
 		return nil
 	}
-	mount, err := unix.Fspick(unix.AT_FDCWD, r.inImage(""), unix.FSPICK_CLOEXEC)
+	mount, err := unix.Fspick(unix.AT_FDCWD, at, unix.FSPICK_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("fspick", err)
 	}

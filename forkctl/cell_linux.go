@@ -112,7 +112,7 @@ func (r *Repo) readyImage(ctx context.Context) error {
 	if err := r.mount(ctx); err != nil {
 		return err
 	}
-	if err := r.setBarriers(false); err != nil {
+	if err := r.settleBarriers(); err != nil {
 		return err
 	}
 	if err := r.resumeApply(); err != nil {

@@ -78,7 +78,7 @@ func (r *Repo) takeOver(ctx context.Context, strays []string) error {
 	if record.Intent == catalog.Resetting {
 		return r.rewind(ctx, unattended(r.name))
 	}
-	return r.adopt()
+	return errors.Join(r.settleBarriers(), r.adopt())
 }
 
 // removeStrays removes the copies of this repo that a crash left unrecorded.
