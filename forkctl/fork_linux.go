@@ -29,7 +29,7 @@ type ForkOptions struct {
 	visit func(context.Context, *Repo) error
 }
 
-// Fork never writes to r, nor pauses it. After an error, nothing of the fork remains.
+// Fork never changes r, whose writes wait only for a moment. After an error, nothing of the fork remains.
 func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, error) {
 	name := r.name + ":" + options.Tag
 	if !namePart.MatchString(options.Tag) || len(name) > maxNameLength {
@@ -67,13 +67,21 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
 			return err
 		}
-		if err := job.step("clone", func() error { return r.cloneTo(ctx, source, fork) }); err != nil {
+		err := job.step("clone", func() error {
+			if source == r.guid && !options.NoStart {
+				if err := r.settleJournal(); err != nil {
+					return err
+				}
+			}
+			return r.cloneTo(ctx, source, fork)
+		})
+		if err != nil {
 			return err
 		}
 		if options.NoStart {
 			return fork.maskAtOnce(ctx)
 		}
-		_, err := fork.start(ctx, job)
+		_, err = fork.start(ctx, job)
 		return err
 	})
 }

@@ -80,6 +80,12 @@ func (r *Repo) shedJournal() {
 	r.m.pool.EmptyJournal(r.guid, r.inImage(""))
 }
 
+func (r *Repo) settleJournal() error {
+	r.image.RLock()
+	defer r.image.RUnlock()
+	return r.m.pool.SettleJournal(r.guid, r.inImage(""))
+}
+
 // cloneImage copies the repo's image, or one of its checkpoints'.
 func (r *Repo) cloneImage(ctx context.Context, from, to string) error {
 	r.image.RLock()

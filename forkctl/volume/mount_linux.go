@@ -90,16 +90,6 @@ func (p *Pool) Unmount(ctx context.Context, id, at string) error {
 	return nil
 }
 
-// EmptyJournal gives the pool back what the journal of a mounted image has written. Writers wait
-// meanwhile. Where it fails, as before Linux 5.13, only that saving is lost.
-func (p *Pool) EmptyJournal(id, at string) {
-	const ext4Checkpoint = 0x4004662b // EXT4_IOC_CHECKPOINT
-	discard := uint32(1)
-	if mounted, _ := p.IsMounted(id, at); mounted {
-		_ = withFile(at, func(fd int) error { return ioctl(fd, ext4Checkpoint, &discard) })
-	}
-}
-
 func mount(device, at, fsType string, flags uintptr, options string) error {
 	if err := unix.Mount(device, at, fsType, flags|unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mount %s from %s at %s: %w", fsType, device, at, err)

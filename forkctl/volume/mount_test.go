@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -146,4 +147,30 @@ func TestEmptiedJournalFreesSpaceAndLosesNothing(t *testing.T) {
 	clone := mounted(t, p, "b", nil)
 	wantFile(t, clone, "note", "kept")
 	wantFile(t, clone, "later", "kept too")
+}
+
+func TestCloneOfASettledJournalHasLittleToReplay(t *testing.T) {
+	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
+	must(t, p.Create(ctx, "a", 10<<30, nil))
+	at := mounted(t, p, "a", nil)
+	const folders = 1000
+	for i := range folders {
+		must(t, os.Mkdir(filepath.Join(at, strconv.Itoa(i)), 0o700))
+	}
+	replayedMiB := func(id string) float64 {
+		must(t, p.Clone(ctx, "a", id, at))
+		must(t, btrfsCommit(p.imagesDir()))
+		before, err := p.Usage()
+		must(t, err)
+		_, err = os.Stat(filepath.Join(mounted(t, p, id, nil), strconv.Itoa(folders-1)))
+		must(t, errors.Join(err, btrfsCommit(p.imagesDir())))
+		after, err := p.Usage()
+		must(t, err)
+		return float64(before.Free-after.Free) / (1 << 20)
+	}
+	unsettled := replayedMiB("b")
+	must(t, p.SettleJournal("a", at))
+	if settled := replayedMiB("c"); unsettled < 3 || settled > 1 {
+		t.Errorf("mounting a clone took %.1f MiB, and %.1f MiB once the journal was settled", unsettled, settled)
+	}
 }
