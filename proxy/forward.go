@@ -48,7 +48,7 @@ var upgrades = map[route.Transfer]string{route.Raw: "tcp", route.WebSocket: "web
 func (x *exchange) message() (_ *relay.Message, err error) {
 	r := x.request
 	m := &relay.Message{Method: r.Route.Method, Header: r.Header, Upgrade: upgrades[r.Route.Transfer]}
-	m.Live, m.Last = r.Route.Transfer == route.Live, r.Route.Transfer == route.Download
+	m.Live, m.Last = r.Route.Transfer != route.Plain, r.Route.Transfer == route.Download
 	if start, ok := r.Body.(*body.ExecStart); ok && start.Detach {
 		m.Upgrade = ""
 	}

@@ -1,6 +1,9 @@
 package proxy
 
-import "bulkhead/policy"
+import (
+	"bulkhead/policy"
+	"bulkhead/proxy/route"
+)
 
 // Observer is told the policy's own verdict on each input, from many goroutines. It must not keep the input.
 type Observer func(subject string, input *Input, decision policy.Decision)
@@ -18,7 +21,10 @@ func (x *exchange) decide(asked, patched *Input) policy.Decision {
 	return decision
 }
 
-// needsTarget holds for an observer too: the policy that is tried on its inputs may read more than this one.
+// needsTarget holds for an observer and for a container's stream too: a policy that reads more may judge
+// their input later, when the name has moved.
 func (x *exchange) needsTarget() bool {
-	return x.policy.ReadsFor(x.operation(), "target") || x.runsAfterStart() || x.config.Observe != nil
+	r := x.request.Route
+	judgedAgain := x.config.Observe != nil || r.Transfer != route.Plain && r.Resource == route.Container
+	return judgedAgain || x.policy.ReadsFor(x.operation(), "target") || x.runsAfterStart()
 }

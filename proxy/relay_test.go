@@ -224,6 +224,8 @@ func TestRelayOfFaults(t *testing.T) {
 			streams.Add(1)
 			<-r.Context().Done()
 			streams.Add(-1)
+		case "json":
+			fmt.Fprint(w, `{"Id":"c"}`)
 		case "kill":
 			kills.Add(1)
 			panic(http.ErrAbortHandler)

@@ -49,9 +49,10 @@ func TestReload(t *testing.T) {
 	_, logs := c.dial().stream("GET /containers/db/logs?follow=1&stdout=1", "", "")
 	_, _ = c.dial().stream("POST /containers/db/attach?stream=1&stdout=1", upgrade, "")
 
-	// The first policy never looked at the target.
+	// The first policy never looked at the target, whose name now belongs to another.
+	root.run("docker rename db old && docker create --name db busybox true")
 	writeFile(t, file, open+`deny contains "secret" if input.target.labels.secret`)
-	c.comesTo("GET /containers/db/json", 403)
+	c.comesTo("GET /containers/old/json", 403)
 	c.logs("denied operation=ContainerLogs")
 	c.logs("denied operation=ContainerAttach")
 	if _, err := io.ReadAll(logs); err == nil || os.IsTimeout(err) {
@@ -64,9 +65,9 @@ func TestReload(t *testing.T) {
 
 	writeFile(t, file, open+"deny contains")
 	c.logs("NOT in force")
-	c.expect("GET /containers/db/json", "", 403)
+	c.expect("GET /containers/old/json", "", 403)
 	c.expect("GET /info", "", 200)
 	writeFile(t, file, open)
 	must(t, c.Process.Signal(syscall.SIGHUP))
-	c.comesTo("GET /containers/db/json", 200)
+	c.comesTo("GET /containers/old/json", 200)
 }

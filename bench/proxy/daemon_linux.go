@@ -40,6 +40,7 @@ func serveDaemon(socket string) error {
 		d[fmt.Sprint("/v1.41/containers/json", n)] = framed(http.StatusOK, containerList(n, ""))
 		d[fmt.Sprint("/v1.41/containers/json", n, "owned")] = framed(http.StatusOK, containerList(n, ownerLabel))
 	}
+	d["/v1.41/containers/"+streamer+"/json"] = framed(http.StatusOK, `{"Id":"`+id(streamer)+`","Name":"/`+streamer+`"}`)
 	for n := range images {
 		d[fmt.Sprintf("/v1.41/images/shop/web:%d/json", n)] = framed(http.StatusOK, imageInspect(n))
 	}

@@ -8,6 +8,7 @@ import (
 
 const (
 	tenant     = "ann"
+	streamer   = "shop-db-1" // the container of the streams
 	ownerLabel = `"bulkhead.owner":"` + tenant + `",`
 	listSize   = 20_000
 	variants   = 16 // of each list

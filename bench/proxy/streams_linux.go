@@ -109,14 +109,14 @@ func upload(c *client, name string) error {
 // streamRate is in GB a second.
 func streamRate(socket string, transfer func(*client, string) error) measure.Contender {
 	streamSum()
-	return func(round int) (float64, error) {
+	return func(int) (float64, error) {
 		c, err := dial(socket)
 		if err != nil {
 			return 0, err
 		}
 		defer c.Close()
 		began := time.Now()
-		err = transfer(c, id(round))
+		err = transfer(c, streamer)
 		return float64(*streamMiB<<20) / 1e9 / time.Since(began).Seconds(), err
 	}
 }
