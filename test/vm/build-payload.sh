@@ -13,7 +13,8 @@ dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
 mkdir -p "$dir"/{src,packages/upgrade}
 git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$dir/src"
-cp -r bin "$dir/src"
+install -D -t "$dir/src/bin" bin/bulkhead bin/bulkhead-cell
+CGO_ENABLED=0 go build -tags crashpoints -o "$dir/src/bin/crashing/" ./cmd/bulkhead
 "$dir/src/examples/shop/prepare.sh"
 for package in forkctl/volume test/e2e; do
 	CGO_ENABLED=0 go test -c -o "$dir/src/$package/suite.test" "./$package"
