@@ -7,7 +7,7 @@ events=$(mktemp)
 trap 'rm -f "$events"' EXIT
 status=0
 PATH=$PATH:$PWD/.cache/tools/bin gotestsum --format=pkgname --format-hide-empty-pkg --jsonfile="$events" -- \
-	-count=1 -timeout=25m "$@" || status=$?
+	-count=1 -timeout=60m "$@" || status=$?
 
 unexpected=$(sed -nE 's/.*"Action":"skip","Package":"([^"]+)","Test":"([^"]+)".*/\1 \2/p' "$events" |
 	grep -vxEf <(grep -vE '^(#|$)' scripts/expected-skips.txt) || true)

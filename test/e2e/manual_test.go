@@ -59,7 +59,7 @@ func manual(ts *script, args []string) {
 	}
 	ts.Check(ts.Exec("bash", "-e", "-o", "pipefail", "-c", program))
 	for i, s := range steps {
-		if printed := ts.ReadFile(output(i)); !s.pattern().MatchString(printed) {
+		if printed := ts.ReadFile(output(i)); len(s.shown) > 0 && !s.pattern().MatchString(printed) {
 			ts.Fatalf("the page shows\n%s\nbut %s printed\n%s", strings.Join(s.shown, "\n"), s.command, printed)
 		}
 	}
@@ -103,9 +103,6 @@ func (s step) inShell(output string) string {
 
 // pattern matches output that has the shown lines in their order, with any text for "…".
 func (s step) pattern() *regexp.Regexp {
-	pattern := "(?m)"
-	for _, line := range s.shown {
-		pattern += "^" + strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*") + `\.?$(?s:.*)`
-	}
-	return regexp.MustCompile(pattern)
+	lines := regexp.QuoteMeta(strings.Join(s.shown, "\n"))
+	return regexp.MustCompile("(?m)^" + strings.NewReplacer("…", ".*", "\n", `\.?$(?s:.*)^`).Replace(lines) + `\.?$`)
 }
