@@ -100,7 +100,11 @@ func (f File) Read() (commands []Command, complete bool, _ error) {
 		var command Command
 		sealed, decodeErr := base64.StdEncoding.AppendDecode(nil, line)
 		plain, openErr := opener.Open(nil, nil, sealed, nil)
-		if errors.Join(decodeErr, openErr, json.Unmarshal(plain, &command)) != nil || command.Version != version {
+		err := errors.Join(decodeErr, openErr, json.Unmarshal(plain, &command))
+		if command.Version > version {
+			return nil, false, fmt.Errorf("%s has version %d, and this Bulkhead reads version %d: upgrade Bulkhead", f.Path, command.Version, version)
+		}
+		if err != nil || command.Version != version {
 			complete = false
 			continue
 		}

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"os"
 	"path/filepath"
@@ -45,6 +46,22 @@ func TestReadSaysWhatIsMissing(t *testing.T) {
 	must(os.WriteFile(file.Path, []byte(strings.Repeat("\n", maxSize)), 0o600))
 	must(file.Append(Command{Line: "four"}))
 	expect(file, "", false)
+}
+
+func TestANewerLineIsRefused(t *testing.T) {
+	file := File{filepath.Join(t.TempDir(), "guid"), []byte("key")}
+	sealer, err := file.cipher()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for plain, refused := range map[string]bool{`{"version":1,"line":"ls"}`: false, `{"version":2,"line":["ls"]}`: true} {
+		if err := os.WriteFile(file.Path, base64.StdEncoding.AppendEncode(nil, sealer.Seal(nil, nil, []byte(plain), nil)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := file.Read(); (err != nil) != refused || refused && !strings.Contains(err.Error(), "has version 2") {
+			t.Errorf("%s: got %v", plain, err)
+		}
+	}
 }
 
 // Whatever a command holds, it is one record. Whatever damage comes before it, it stays, and none is invented.
