@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,19 +21,44 @@ type copies string
 
 func (dir copies) path(guid string) string { return filepath.Join(string(dir), guid+copySuffix) }
 
-// write waits for the disk only for a grand, so that a fork costs no further flush.
+// write waits for the disk only for a grand or a change of rights, so that making a fork costs no further flush.
+// A copy with outdated rights that cannot be replaced is removed, or a rebuild would bring them back.
 func (dir copies) write(e entry) error {
 	stored, err := e.encode()
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return err
+	guid := e.Repo.GUID
+	old, err := dir.readOne(guid)
+	outdated := err == nil && !old.Repo.Intent.makes() && !sameRights(old.Repo, e.Repo)
+	write := durable.WriteFileUnsynced
+	if outdated || e.Repo.Kind.IsGrand() {
+		write = durable.WriteFile
 	}
-	if e.Repo.Kind.IsGrand() {
-		return durable.WriteFile(dir.path(e.Repo.GUID), stored, 0o600)
+	if err = os.MkdirAll(string(dir), 0o700); err == nil {
+		err = write(dir.path(guid), stored, 0o600)
 	}
-	return durable.WriteFileUnsynced(dir.path(e.Repo.GUID), stored, 0o600)
+	if err != nil && outdated {
+		return errors.Join(err, dir.remove(guid), durable.Sync(string(dir)))
+	}
+	return err
+}
+
+// sameRights compares what a repo may reach, and who may reach it.
+func sameRights(a, b Repo) bool {
+	rights := func(r Repo) string {
+		stored, _ := json.Marshal(Repo{Grants: r.Grants, Egress: r.Egress, Private: r.Private, Shared: r.Shared, Trashed: r.Trashed}) // All of both has been encoded.
+		return string(stored)
+	}
+	return rights(a) == rights(b)
+}
+
+func (dir copies) readOne(guid string) (entry, error) {
+	stored, err := os.ReadFile(dir.path(guid))
+	if err != nil {
+		return entry{}, err
+	}
+	return decode(guid, stored)
 }
 
 func (dir copies) remove(guid string) error {
@@ -57,12 +83,7 @@ func (dir copies) read() (map[string]entry, error) {
 		if !isCopy || strings.HasPrefix(guid, ".") {
 			continue
 		}
-		var e entry
-		stored, err := os.ReadFile(dir.path(guid))
-		if err == nil {
-			e, err = decode(guid, stored)
-		}
-		switch {
+		switch e, err := dir.readOne(guid); {
 		case err == nil:
 			entries[guid] = e
 		case errors.Is(err, ErrNewer):
@@ -71,5 +92,8 @@ func (dir copies) read() (map[string]entry, error) {
 			slog.Warn("the pool's copy of a record cannot be read", "file", dir.path(guid), "error", err)
 		}
 	}
-	return entries, durable.RemoveDrafts(string(dir), "")
+	if err := durable.RemoveDrafts(string(dir), ""); err != nil { // A full pool must not keep the daemon from starting.
+		slog.Warn("remove unfinished copies of records", "error", err)
+	}
+	return entries, nil
 }

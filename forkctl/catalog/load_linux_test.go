@@ -14,6 +14,9 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate"
 )
 
 func must(t testing.TB, err error) {
@@ -203,6 +206,36 @@ func TestACopyThatFailedIsMadeLater(t *testing.T) {
 	s.pool[sample(1).GUID] = Holding{Whole: true, Checkpoints: sample(1).Checkpoints}
 	if got := s.open(); !reflect.DeepEqual(got, []Repo{sample(1)}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestACopyThatIsBehindBringsNoRightBack(t *testing.T) {
+	for name, test := range map[string]struct {
+		change   func(*Repo)
+		wantName string
+	}{
+		"resized": {func(r *Repo) { r.Size++ }, "shop1"},
+		"revoked": {func(r *Repo) { r.Grants = nil }, "recovered-guid-001"},
+		"deleted": {func(r *Repo) { r.Trashed = time.Now() }, "recovered-guid-001"},
+	} {
+		s, repo := newSite(t), sample(1)
+		repo.Grants = []isolate.Grant{{Path: "/srv"}}
+		s.open(repo)
+		c, err := Open(s.file)
+		must(t, err)
+		_, err = c.Load(s.copies, s.pool)
+		must(t, err)
+		test.change(&repo)
+		repo.Project = strings.Repeat("x", 1<<20)
+		// With a limit on the size of files, only the copy's write fails, as in a full pool.
+		var limit unix.Rlimit
+		must(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
+		must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: limit.Max}))
+		c.copy(entry{c.revisions[repo.GUID] + 1, repo})
+		must(t, errors.Join(unix.Setrlimit(unix.RLIMIT_FSIZE, &limit), c.Close(), os.Remove(s.file)))
+		if got := s.open(); len(got) != 1 || got[0].Name != test.wantName || got[0].Size != 0 {
+			t.Errorf("%s: got %+v", name, got)
+		}
 	}
 }
 
