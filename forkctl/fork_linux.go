@@ -97,7 +97,8 @@ func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
 			return err
 		}
 	}
-	if err := r.m.secrets.Fork(secretsfs.Origin{ID: r.guid, At: source, Unprepared: r.Record().Unprepared}, fork.guid); err != nil {
+	origin := secretsfs.Origin{ID: r.guid, At: source, Unprepared: r.Record().Unprepared, Grand: r.Record().Kind.IsGrand()}
+	if err := r.m.secrets.Fork(origin, fork.guid); err != nil {
 		return err
 	}
 	return r.cloneImage(ctx, source, fork.guid)

@@ -2,9 +2,11 @@ package forkctl
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -32,6 +34,9 @@ func (m *Manager) load() (strays map[string][]string, _ error) {
 		}
 	}
 	records, err := m.catalog.Load(filepath.Join(m.config.Pool.Dir, recordsDir), holdings)
+	if err == nil {
+		err = m.refuseForeignCells(records)
+	}
 	listed := map[string]bool{}
 	for _, record := range records {
 		r := m.enlist(record)
@@ -46,6 +51,19 @@ func (m *Manager) load() (strays map[string][]string, _ error) {
 		}
 	}
 	return strays, err
+}
+
+// refuseForeignCells fails if a cell belongs to none of the repos, since another would get its host ids.
+func (m *Manager) refuseForeignCells(records []catalog.Repo) error {
+	cells := filepath.Join(m.config.RunDir, cellsDir)
+	entries, err := os.ReadDir(cells)
+	for _, entry := range entries {
+		isOurs := slices.ContainsFunc(records, func(record catalog.Repo) bool { return shortID(record.GUID) == entry.Name() })
+		if dir := filepath.Join(cells, entry.Name()); !isOurs && isolate.SlotOf(dir) != 0 {
+			return fmt.Errorf("the cell %s is of a repo that the pool %s lacks: go back to its pool and run `bulkhead shutdown`, or restart the host", dir, m.config.Pool.Dir)
+		}
+	}
+	return err
 }
 
 func (m *Manager) addToHolding(h catalog.Holding, image string) (catalog.Holding, error) {

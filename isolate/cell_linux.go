@@ -27,10 +27,14 @@ type Cell struct {
 }
 
 // AdoptCell finds the cell that an earlier daemon started, or returns ErrNoCell.
+// A fork's cell is never taken for a grand's, which would publish its ports on the host.
 func AdoptCell(spec CellSpec) (*Cell, error) {
 	rec, err := loadRecord(spec.StateDir)
 	if err != nil {
 		return nil, err
+	}
+	if rec.Limited && spec.Limits == nil {
+		return nil, ErrNoCell
 	}
 	return attach(spec, rec)
 }

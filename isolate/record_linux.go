@@ -34,6 +34,8 @@ type record struct {
 	Cgroup  cgroup.Group `json:"cgroup"`
 	PID     int          `json:"pid"`
 	Slot    int          `json:"slot"`
+	// Limited marks a cell that was started with limits.
+	Limited bool `json:"limited,omitempty"`
 	// Stopping is set before dockerd is asked to end.
 	Stopping bool `json:"stopping,omitempty"`
 }

@@ -22,7 +22,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, err
 	}
 	// The record comes first, so that a crash leaves nothing that it does not name.
-	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec), Slot: spec.Slot}
+	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec), Slot: spec.Slot, Limited: spec.Limits != nil}
 	defer func() {
 		if retErr != nil {
 			retErr = errors.Join(retErr, Clear(spec.StateDir))

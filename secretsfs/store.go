@@ -119,6 +119,8 @@ type Origin struct {
 	ID, At string
 	// Unprepared says that the parent is a fork that has yet to be scrubbed itself.
 	Unprepared bool
+	// Grand says that the parent is one now. A rebuilt catalog can make one of a fork that was never scrubbed.
+	Grand bool
 }
 
 // Fork gives a new id the names, the fork values and the masks of its origin, and none of its values.
@@ -128,6 +130,9 @@ func (s *Store) Fork(origin Origin, toID string) error {
 		return err
 	}
 	fork := parent.forFork(origin.Unprepared)
+	if origin.Grand {
+		fork.Scrub.Masks = slices.Concat(fork.Scrub.Masks, parent.Scrub.Masks)
+	}
 	if origin.At != origin.ID {
 		past, foundPast, err := s.load(origin.At)
 		if err != nil {

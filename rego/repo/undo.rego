@@ -18,6 +18,17 @@ deny contains {
 }
 
 deny contains {
+	"rule": "recovered-needs-admin",
+	"message": $"only an administrator, in person, may fork {input.repo.name}: it has lost its name, and so its policy",
+	"hint": "Ask a person to give it its name back",
+} if {
+	input.operation == "repo.fork"
+	input.repo.kind == "grand"
+	regex.match(`^recovered-[0-9a-f-]{36}$`, input.repo.name)
+	not _is_admin
+}
+
+deny contains {
 	"rule": "way-back-needs-root",
 	"message": "only root, and never an agent, may destroy a way back early",
 	"hint": "Leave it to expire, or ask a person to run this with sudo",
