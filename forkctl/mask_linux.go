@@ -64,17 +64,32 @@ func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(tre
 	return nil
 }
 
+// applyMasks is eachMasked for a list. It refuses a mask that reaches a hook file by any
+// name: with that emptied, a fork would open although its fork hook has not run.
+func applyMasks(ctx context.Context, image *os.Root, masks []string, visit func(mask string, file tree.Entry) error) error {
+	hookFiles, err := hookFilesByInode(ctx, image)
+	if err != nil {
+		return err
+	}
+	for _, mask := range masks {
+		err = errors.Join(err, eachMasked(ctx, image, mask, func(file tree.Entry) error {
+			if name, isHook := hookFiles[file.Ino]; isHook && file.Size > 0 {
+				return fmt.Errorf("it would empty the hook file %q, and fork() would not run; mask other files one by one, and keep credentials out of that one", name)
+			}
+			return visit(mask, file)
+		}))
+	}
+	return err
+}
+
 // CountMasked returns how many files each mask names at present.
 func (r *Repo) CountMasked(ctx context.Context, masks []string) (counts map[string]int, err error) {
 	counts = map[string]int{}
 	if len(masks) == 0 {
 		return counts, nil
 	}
-	return counts, r.readImage(ctx, func(image *os.Root) (err error) {
-		for _, mask := range masks {
-			err = errors.Join(err, eachMasked(ctx, image, mask, func(tree.Entry) error { counts[mask]++; return nil }))
-		}
-		return err
+	return counts, r.readImage(ctx, func(image *os.Root) error {
+		return applyMasks(ctx, image, masks, func(mask string, _ tree.Entry) error { counts[mask]++; return nil })
 	})
 }
 
@@ -121,10 +136,8 @@ func (r *Repo) scrubSecrets(ctx context.Context) error {
 		return err
 	}
 	return r.readImage(ctx, func(image *os.Root) error {
-		for _, mask := range orders.Masks {
-			if err := eachMasked(ctx, image, mask, tree.Entry.Empty); err != nil {
-				return err
-			}
+		if err := applyMasks(ctx, image, orders.Masks, func(_ string, file tree.Entry) error { return file.Empty() }); err != nil {
+			return err
 		}
 		return r.trim()
 	})
