@@ -28,7 +28,7 @@ func mentions(kind Hold, content []byte) (found []mention) {
 	if kind == ComposeFile {
 		var document yaml.Node
 		_ = yaml.Unmarshal(content, &document) // Compose would not load it either.
-		return inCompose(&document, "", map[use]bool{})
+		return inCompose(nil, &document, "", map[use]bool{})
 	}
 	for _, flag := range envFileFlag.FindAllStringSubmatch(string(content), -1) {
 		found = append(found, mention{flag[1] + flag[2] + flag[3], EnvFile})
@@ -50,17 +50,17 @@ type use struct {
 	hold Hold
 }
 
-// inCompose goes by keys alone, so it needs neither the project's variables nor its other files.
-func inCompose(node *yaml.Node, hold Hold, seen map[use]bool) (found []mention) {
+// inCompose adds to found. It goes by keys alone, so it needs neither the project's variables nor its other files.
+func inCompose(found []mention, node *yaml.Node, hold Hold, seen map[use]bool) []mention {
 	if seen[use{node, hold}] {
-		return nil
+		return found
 	}
 	seen[use{node, hold}] = true
 	switch {
 	case node.Kind == yaml.AliasNode:
-		return inCompose(node.Alias, hold, seen)
+		return inCompose(found, node.Alias, hold, seen)
 	case node.Kind == yaml.ScalarNode && hold != "":
-		return []mention{{node.Value, hold}}
+		return append(found, mention{node.Value, hold})
 	}
 	for i, child := range node.Content {
 		inherited := hold
@@ -80,7 +80,7 @@ func inCompose(node *yaml.Node, hold Hold, seen map[use]bool) (found []mention) 
 				inherited = ""
 			}
 		}
-		found = append(found, inCompose(child, inherited, seen)...)
+		found = inCompose(found, child, inherited, seen)
 	}
 	return found
 }

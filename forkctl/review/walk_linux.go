@@ -117,10 +117,11 @@ func (l *listing) fill(ctx context.Context, t Tree, top string) error {
 	})
 }
 
-// peek returns nil at the end.
+// peek returns nil at the end. An empty batch is not the end: a failure may be yet to be told.
 func (l *listing) peek() *listed {
-	if len(l.current) == 0 {
-		if l.current = <-l.batches; len(l.current) == 0 {
+	for len(l.current) == 0 {
+		var more bool
+		if l.current, more = <-l.batches; !more {
 			return nil
 		}
 	}

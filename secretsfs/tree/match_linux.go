@@ -34,9 +34,12 @@ func (t Tree) Match(ctx context.Context, glob string, visit func(Entry) error) e
 		return nil
 	}
 	follow := func(name string) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		return Present(t.Find(name, func(e Entry) error {
-			if err := errors.Join(context.Cause(ctx), inFolder(e)); errors.Is(err, fs.SkipDir) {
-				return context.Cause(ctx)
+			if err := inFolder(e); errors.Is(err, fs.SkipDir) {
+				return nil
 			} else if err != nil || !e.IsFolder() {
 				return err
 			}
