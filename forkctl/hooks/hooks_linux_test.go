@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"bulkhead/internal/testhost"
 )
 
 // run makes a folder with a script, and runs a hook there. docker only says that it was called.
@@ -15,11 +17,7 @@ func run(t *testing.T, hook Hook, script string) string {
 	t.Helper()
 	top := t.TempDir()
 	dir := filepath.Join(top, "my repo")
-	prepare := exec.Command("bash", "-ec", `printf '#!/bin/sh\necho docker "$@"' >docker; chmod +x docker; mkdir "my repo"; cd "my repo"; `+script)
-	prepare.Dir = top
-	if output, err := prepare.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	testhost.Shell(t, top, `printf '#!/bin/sh\necho docker "$@"' >docker; chmod +x docker; mkdir "my repo"; cd "my repo"; `+script)
 	files, err := Find(t.Context(), dir)
 	if err != nil {
 		return "failed: " + err.Error()

@@ -9,6 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/testhost"
+	"bulkhead/secretsfs/tree"
 )
 
 // grow fills a folder with odd names and contents, which two calls will partly share.
@@ -158,4 +163,26 @@ func TestStageThatWasNotArmedChangesNothing(t *testing.T) {
 	f.must(plan.Stage(t.Context(), f.stage))
 	f.must(Settle(f.stage, f.parent))
 	f.sh(f.parent, "test ! -e a -a ! -e ../stage")
+}
+
+func TestACLsAreTheParents(t *testing.T) {
+	f := newFixture(t, `put shared/listed old; put shared/plain old; chmod 750 shared/listed`,
+		`put shared/listed new; put shared/plain new; put shared/sub/added new; put added new; chmod 750 shared/{listed,sub,sub/added} added`)
+	f.must(unix.Setxattr(f.parent+"/shared/listed", string(tree.AccessACL), []byte(testhost.ACL(33)), 0))
+	f.must(unix.Setxattr(f.parent+"/shared", string(tree.DefaultACL), []byte(testhost.ACL(34)), 0))
+	f.must(unix.Setxattr(f.after+"/added", string(tree.AccessACL), []byte(testhost.ACL(35)), 0))
+	f.arm(f.compare())
+	f.must(Settle(f.stage, f.parent))
+	f.equal(f.listing(f.after), f.listing(f.parent))
+	inherited := testhost.ACL(34)
+	for name, want := range map[string][2]string{
+		"shared/listed": {testhost.ACL(33)}, "shared/plain": {}, "added": {}, "shared/sub": {inherited, inherited}, "shared/sub/added": {inherited},
+	} {
+		for i, kind := range []tree.ACL{tree.AccessACL, tree.DefaultACL} {
+			got, err := f.open(f.parent).acl(name, kind)
+			if err != nil || string(got) != want[i] {
+				t.Errorf("%s has the %s %x (%v), want %x", name, kind, got, err, want[i])
+			}
+		}
+	}
 }

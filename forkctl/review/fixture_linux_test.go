@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"bulkhead/internal/testhost"
 )
 
 // fixture is a starting point, a fork and a parent. The fork shares inodes with
@@ -35,11 +36,7 @@ func newFixture(t *testing.T, start, change string) fixture {
 
 func (f fixture) sh(dir, script string) {
 	f.Helper()
-	cmd := exec.Command("bash", "-ec", `umask 022; put() { mkdir -p "$(dirname "$1")"; rm -f "$1"; printf "$2" > "$1"; }; `+script)
-	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		f.Fatalf("%s: %v\n%s", script, err, output)
-	}
+	testhost.Shell(f, dir, `umask 022; put() { mkdir -p "$(dirname "$1")"; rm -f "$1"; printf "$2" > "$1"; }; `+script)
 }
 
 func (f fixture) must(err error) {

@@ -22,6 +22,7 @@ type Plan struct {
 	source Tree
 	// Changes have in Old what is there now. Those that are there already are left out.
 	Changes []Change
+	acls    map[string][]byte
 }
 
 // Plan changes nothing. It fails with a ConflictError unless each path in
@@ -55,6 +56,9 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree) (*Plan,
 	occupied, err := plan.spareFolders(target)
 	if conflicts = append(conflicts, occupied...); err == nil && len(conflicts) > 0 {
 		err = &ConflictError{conflicts}
+	}
+	if err == nil {
+		err = plan.findACLs(target)
 	}
 	return plan, err
 }

@@ -106,7 +106,7 @@ func (p *Plan) checkRoom(stage Tree) error {
 	return nil
 }
 
-// fill takes content, mode and owner. Links, times and extended attributes stay behind.
+// fill takes content, mode and owner. The fork's links, times and extended attributes stay behind.
 func (p *Plan) fill(ctx context.Context, stage Tree, slot string, c Change) (_ Node, err error) {
 	switch at := filepath.Join(stage.Name(), slot); {
 	case c.New.IsFolder():
@@ -118,6 +118,9 @@ func (p *Plan) fill(ctx context.Context, stage Tree, slot string, c Change) (_ N
 		}
 	default:
 		err = p.copyFile(ctx, c.Path, at)
+	}
+	if err == nil {
+		err = p.setACL(stage, slot, c)
 	}
 	if err == nil {
 		err = setAttributes(stage, slot, c.New)

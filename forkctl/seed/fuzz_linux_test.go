@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/moby/moby/client"
+
+	"bulkhead/internal/testhost"
 )
 
 // No stream writes outside its target, or makes a device, a socket or an attribute that is not carried.
@@ -22,7 +24,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Add(craft(f, named(typeFolder, "d", ""), file, named(typeSymlink, "l", "../outside"), named(typeHardLink, "h", "d/f"), named(typePipe, "p", "")))
 	top := f.TempDir()
 	dst, outside := filepath.Join(top, "repo"), filepath.Join(top, "outside")
-	shell(f, top, "mkdir outside; echo safe >outside/canary")
+	testhost.Shell(f, top, "mkdir outside; echo safe >outside/canary")
 	state := func(t *testing.T) (changed [2]any) {
 		for i, name := range []string{outside, outside + "/canary"} {
 			changed[i] = changeTime(t, name)

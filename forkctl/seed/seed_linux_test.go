@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,17 +27,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func shell(t testing.TB, dir, script string) string {
-	t.Helper()
-	cmd := exec.Command("bash", "-ec", script)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return string(out)
 }
 
 func pack(t testing.TB, dir string) (stream []byte, warnings []string) {
@@ -71,7 +58,7 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 	large := make([]byte, 3*chunkSize+17)
 	_, _ = rand.Read(large)
 	must(t, os.WriteFile(filepath.Join(src, "large"), large, 0o644))
-	shell(t, src, `
+	testhost.Shell(t, src, `
 		mkdir -p 'a dir/deep/er' closed sticky z; : >empty; echo one >'a dir/deep/file'; echo two >closed/file
 		echo latin1 >$'caf\xe9'; echo line >$'new\nline'; mkfifo pipe
 		echo x >setuid; chown 999:70 setuid; chmod 6751 setuid
@@ -82,7 +69,7 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 	stream, packWarnings := pack(t, src)
 	warnings, err := unpack(t, stream, dst)
 	must(t, err)
-	if diff := cmp.Diff(shell(t, src, listing), shell(t, dst, listing)); diff != "" {
+	if diff := cmp.Diff(testhost.Shell(t, src, listing), testhost.Shell(t, dst, listing)); diff != "" {
 		t.Error(diff)
 	}
 	if warnings = append(warnings, packWarnings...); len(warnings) > 0 {
@@ -92,14 +79,14 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 
 func TestHolesDoNotTravel(t *testing.T) {
 	src, dst := t.TempDir(), t.TempDir()
-	shell(t, src, `truncate -s 1T disk all-hole; printf middle | dd of=disk bs=1 seek=500G conv=notrunc status=none`)
+	testhost.Shell(t, src, `truncate -s 1T disk all-hole; printf middle | dd of=disk bs=1 seek=500G conv=notrunc status=none`)
 	stream, _ := pack(t, src)
 	if len(stream) > 1<<20 {
 		t.Errorf("the stream has %d bytes", len(stream))
 	}
 	_, err := unpack(t, stream, dst)
 	must(t, err)
-	got := shell(t, dst, `stat -c %s disk all-hole; dd if=disk bs=1 skip=500G count=6 status=none; [ "$(du -sk . | cut -f1)" -lt 1024 ]`)
+	got := testhost.Shell(t, dst, `stat -c %s disk all-hole; dd if=disk bs=1 skip=500G count=6 status=none; [ "$(du -sk . | cut -f1)" -lt 1024 ]`)
 	if want := "1099511627776\n1099511627776\nmiddle"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -108,7 +95,7 @@ func TestHolesDoNotTravel(t *testing.T) {
 func TestWarnsOfWhatItChanges(t *testing.T) {
 	src, dst := t.TempDir(), t.TempDir()
 	must(t, unix.Mknod(filepath.Join(src, "socket"), unix.S_IFSOCK|0o600, 0))
-	shell(t, src, `mknod null c 1 3; touch big-user big-group; chown 65536:5 big-user; chown 5:1000000 big-group; ln -s ../up out`)
+	testhost.Shell(t, src, `mknod null c 1 3; touch big-user big-group; chown 65536:5 big-user; chown 5:1000000 big-group; ln -s ../up out`)
 	stream, warnings := pack(t, src)
 	more, err := unpack(t, stream, dst)
 	must(t, err)
@@ -120,14 +107,14 @@ func TestWarnsOfWhatItChanges(t *testing.T) {
 	if diff := cmp.Diff(want, append(warnings, more...)); diff != "" {
 		t.Error(diff)
 	}
-	if got, want := shell(t, dst, `stat -c '%n %u:%g' *`), "big-group 5:7111\nbig-user 7111:5\nout 0:0\n"; got != want {
+	if got, want := testhost.Shell(t, dst, `stat -c '%n %u:%g' *`), "big-group 5:7111\nbig-user 7111:5\nout 0:0\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestUnreadableFileIsNamed(t *testing.T) {
 	src := t.TempDir()
-	shell(t, src, `chmod 755 . ..; mkdir db; echo x >db/open; echo x >db/closed; chmod 600 db/closed`)
+	testhost.Shell(t, src, `chmod 755 . ..; mkdir db; echo x >db/open; echo x >db/closed; chmod 600 db/closed`)
 	asNobody := func() error {
 		must(t, unix.Setresuid(-1, 65534, -1))
 		defer func() { must(t, unix.Setresuid(-1, 0, -1)) }()
@@ -137,13 +124,13 @@ func TestUnreadableFileIsNamed(t *testing.T) {
 	if !errors.Is(err, fs.ErrPermission) || strings.Count(err.Error(), filepath.Join(src, "db/closed")) != 2 {
 		t.Errorf("got %v, want both calls to name db/closed", err)
 	}
-	shell(t, src, `chmod 644 db/closed`)
+	testhost.Shell(t, src, `chmod 644 db/closed`)
 	must(t, asNobody())
 }
 
 func TestEveryCutIsAnError(t *testing.T) {
 	src := t.TempDir()
-	shell(t, src, `mkdir d; echo data >d/f; ln -s d/f l`)
+	testhost.Shell(t, src, `mkdir d; echo data >d/f; ln -s d/f l`)
 	stream, _ := pack(t, src)
 	for size := range stream {
 		if _, err := unpack(t, stream[:size], t.TempDir()); !errors.Is(err, ErrCutShort) {
@@ -215,10 +202,10 @@ func beside(t *testing.T) (dst, outside string, unchanged func()) {
 	t.Helper()
 	top := t.TempDir()
 	dst, outside = filepath.Join(top, "repo"), filepath.Join(top, "outside")
-	before := shell(t, top, `mkdir repo outside; cd outside; echo safe >canary; `+listing)
+	before := testhost.Shell(t, top, `mkdir repo outside; cd outside; echo safe >canary; `+listing)
 	return dst, outside, func() {
 		t.Helper()
-		if diff := cmp.Diff(before, shell(t, outside, listing)); diff != "" {
+		if diff := cmp.Diff(before, testhost.Shell(t, outside, listing)); diff != "" {
 			t.Errorf("files outside the target changed:\n%s", diff)
 		}
 	}
@@ -282,20 +269,13 @@ func changeTime(t *testing.T, name string) unix.Timespec {
 	return st.Ctim
 }
 
-// acl gives one more user the right to read.
-func acl(user uint32) string {
-	const nobody = "\xff\xff\xff\xff"
-	return "\x02\x00\x00\x00" + "\x01\x00\x07\x00" + nobody + "\x02\x00\x04\x00" + string(binary.LittleEndian.AppendUint32(nil, user)) +
-		"\x04\x00\x00\x00" + nobody + "\x10\x00\x05\x00" + nobody + "\x20\x00\x00\x00" + nobody
-}
-
 func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
 	src, dst := t.TempDir(), t.TempDir()
-	shell(t, src, `mkdir shared; echo x | tee shared/older server far; chown 5:6 server`)
+	testhost.Shell(t, src, `mkdir shared; echo x | tee shared/older server far; chown 5:6 server`)
 	bindService := "\x01\x00\x00\x02\x00\x04" + strings.Repeat("\x00", 14)
 	kept := map[string]map[string]string{
-		"shared": {aclPrefix + "access": acl(33), aclPrefix + "default": acl(34)}, "shared/older": {},
-		"server": {capabilities: bindService, "user.\xff": "\x00tag"}, "far": {aclPrefix + "access": acl(100_000)},
+		"shared": {aclPrefix + "access": testhost.ACL(33), aclPrefix + "default": testhost.ACL(34)}, "shared/older": {},
+		"server": {capabilities: bindService, "user.\xff": "\x00tag"}, "far": {aclPrefix + "access": testhost.ACL(100_000)},
 	}
 	for name, xattrs := range kept {
 		for key, value := range xattrs {
@@ -320,7 +300,7 @@ func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	if diff := cmp.Diff(shell(t, src, listing), shell(t, dst, listing)) + cmp.Diff([]string{
+	if diff := cmp.Diff(testhost.Shell(t, src, listing), testhost.Shell(t, dst, listing)) + cmp.Diff([]string{
 		`the extended attribute "trusted.overlay.opaque" was left out: "shared"`,
 		`a repo has ids up to 65535, so ACL entries for larger ones apply to nobody: "far"`,
 	}, append(warnings, more...)); diff != "" {
@@ -330,9 +310,9 @@ func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
 
 func TestAVolumesACLsAreKeptOrSaidToBeLost(t *testing.T) {
 	src := t.TempDir()
-	shell(t, src, `mkdir _data; touch _data/file`)
-	must(t, unix.Setxattr(src+"/_data/file", aclPrefix+"access", []byte(acl(33)), 0))
-	archive := shell(t, src, "tar -c _data")
+	testhost.Shell(t, src, `mkdir _data; touch _data/file`)
+	must(t, unix.Setxattr(src+"/_data/file", aclPrefix+"access", []byte(testhost.ACL(33)), 0))
+	archive := testhost.Shell(t, src, "tar -c _data")
 	atHand, err := os.OpenRoot(src + "/_data")
 	must(t, err)
 	defer atHand.Close()
@@ -340,7 +320,7 @@ func TestAVolumesACLsAreKeptOrSaidToBeLost(t *testing.T) {
 		var stream bytes.Buffer
 		w := NewWriter(&stream)
 		must(t, errors.Join(w.Volume(Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
-		kept := strings.Contains(stream.String(), base64.StdEncoding.EncodeToString([]byte(acl(33))))
+		kept := strings.Contains(stream.String(), base64.StdEncoding.EncodeToString([]byte(testhost.ACL(33))))
 		if warned := strings.Contains(fmt.Sprint(w.Warnings()), "no ACLs"); kept != (folder != nil) || warned == kept {
 			t.Errorf("with the folder %v: kept %v, warnings %q", folder, kept, w.Warnings())
 		}

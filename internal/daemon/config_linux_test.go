@@ -2,9 +2,10 @@ package daemon
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
+
+	"bulkhead/internal/testhost"
 )
 
 func TestConfigAsPeopleSaveIt(t *testing.T) {
@@ -20,12 +21,9 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		`cp clean config.toml.txt`:                             "rename it to config.toml",
 		`ln -s gone config.toml`:                               "a symlink to a file that does not exist",
 	} {
-		save := exec.Command("bash", "-ec", `printf '[forks]\ncount = 7\n[egress]\nceiling = ["a.example.com"]\n' >clean; `+script)
-		save.Dir = t.TempDir()
-		if err := save.Run(); err != nil {
-			t.Fatal(err)
-		}
-		c, err := loadConfig(save.Dir)
+		dir := t.TempDir()
+		testhost.Shell(t, dir, `printf '[forks]\ncount = 7\n[egress]\nceiling = ["a.example.com"]\n' >clean; `+script)
+		c, err := loadConfig(dir)
 		if got := fmt.Sprint(c.Forks.Count, c.Egress.Ceiling, err); !strings.Contains(got, want) {
 			t.Errorf("after %s: %s, want %s", script, got, want)
 		}

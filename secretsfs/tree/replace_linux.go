@@ -7,21 +7,28 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"syscall"
 )
 
 // Replace gives a file that still holds old a new content, in one step. It keeps
-// the owner and mode, and the symlinks that lead to the file.
+// the owner, mode and ACL, and the symlinks that lead to the file.
 func (t Tree) Replace(name string, old, content []byte) error {
 	name, err := t.Resolve(name)
 	if err != nil {
 		return err
 	}
-	info, err := t.Lstat(name)
+	var was Entry
+	var acl []byte
+	err = t.Find(name, func(e Entry) error {
+		was = e
+		return e.withFile(os.O_RDONLY, func(fd int, _ int64) (err error) {
+			acl, err = AccessACL.Of(fd)
+			return err
+		})
+	})
 	if err != nil {
 		return err
 	}
-	owner, draft := info.Sys().(*syscall.Stat_t), path.Join(path.Dir(name), ".bulkhead-new")
+	draft := path.Join(path.Dir(name), ".bulkhead-new")
 	if err := t.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -30,7 +37,7 @@ func (t Tree) Replace(name string, old, content []byte) error {
 		return err
 	}
 	_, err = file.Write(content)
-	err = errors.Join(err, file.Chown(int(owner.Uid), int(owner.Gid)), file.Chmod(info.Mode().Perm()), file.Sync(), file.Close())
+	err = errors.Join(err, file.Chown(int(was.Uid), int(was.Gid)), AccessACL.Set(int(file.Fd()), acl), file.Chmod(fs.FileMode(was.Mode).Perm()), file.Sync(), file.Close())
 	if now, _ := t.ReadUpTo(name, int64(len(old))+1); err == nil && !bytes.Equal(now, old) {
 		err = fmt.Errorf("%q was edited meanwhile, and is left as it is: run the command again", name)
 	}

@@ -3,20 +3,20 @@ package tree
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/testhost"
 )
 
 func grow(t *testing.T, script string) Tree {
 	t.Helper()
-	cmd := exec.Command("bash", "-ec", script)
-	cmd.Dir = t.TempDir()
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	root, err := os.OpenRoot(cmd.Dir)
+	dir := t.TempDir()
+	testhost.Shell(t, dir, script)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,6 +62,26 @@ func TestWalkRefusesWhatIsTooDeep(t *testing.T) {
 	for dir, want := range map[string]error{"a": nil, "b": ErrTooLarge} {
 		if err := files.Walk(t.Context(), dir, func(Entry) error { return nil }); !errors.Is(err, want) {
 			t.Errorf("%s: %v", dir, err)
+		}
+	}
+}
+
+func TestReplaceKeepsTheACLAndAddsNone(t *testing.T) {
+	files := grow(t, `printf old | tee listed >plain`)
+	err := errors.Join(
+		unix.Setxattr(files.Name()+"/listed", string(AccessACL), []byte(testhost.ACL(33)), 0),
+		unix.Setxattr(files.Name(), string(DefaultACL), []byte(testhost.ACL(34)), 0))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{"listed": testhost.ACL(33), "plain": ""} {
+		if err := files.Replace(name, []byte("old"), []byte("new")); err != nil {
+			t.Fatal(err)
+		}
+		got := make([]byte, 100)
+		size, err := unix.Getxattr(files.Name()+"/"+name, string(AccessACL), got)
+		if got = got[:max(0, size)]; string(got) != want {
+			t.Errorf("%s has the ACL %x (%v), want %x", name, got, err, want)
 		}
 	}
 }
