@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 )
@@ -20,6 +22,12 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 	}
 	listed := c.opened
 	c.opened = nil
+	for _, e := range listed {
+		if copied == nil && len(pool) == 0 && !e.Repo.Intent.EndsInRemoval() {
+			return nil, fmt.Errorf("the catalog lists %q, but the pool %s is new: mount the old one or set pool.dir back; if it is lost, move catalog.db away",
+				e.Repo.Name, filepath.Dir(dir))
+		}
+	}
 	guids := slices.Concat(slices.Collect(maps.Keys(listed)), slices.Collect(maps.Keys(copied)), slices.Collect(maps.Keys(pool)))
 	slices.Sort(guids)
 
@@ -36,7 +44,7 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 		switch {
 		case !isListed && !isCopied:
 			repo = holding.unknown(guid)
-		// In a pool that has no copies at all, nothing was deleted: it is the wrong pool, or a new one.
+		// A pool that has no copies at all does not show that anything was deleted.
 		case !isHeld && isListed != isCopied && copied != nil && !repo.Intent.EndsInRemoval():
 			slog.Warn("a repo that the pool no longer has is taken off the catalog", "repo", repo.Name, "guid", guid)
 			if err := c.Delete(guid); err != nil {

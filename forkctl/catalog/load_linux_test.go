@@ -187,11 +187,14 @@ func TestAnOldCatalogBringsNoRepoBack(t *testing.T) {
 func TestTheWrongPoolCostsNoRecord(t *testing.T) {
 	s := newSite(t)
 	s.open(sample(1))
-	s.copies, s.pool = filepath.Join(t.TempDir(), "records"), nil
-	for range 2 {
-		if got := s.open(); !reflect.DeepEqual(got, []Repo{sample(1)}) {
-			t.Errorf("got %+v", got)
-		}
+	c, err := Open(s.file)
+	must(t, err)
+	if _, err := c.Load(filepath.Join(t.TempDir(), "records"), nil); err == nil {
+		t.Error("a new pool was taken for the old one")
+	}
+	must(t, c.Close())
+	if got := s.open(); !reflect.DeepEqual(got, []Repo{sample(1)}) {
+		t.Errorf("got %+v", got)
 	}
 }
 
