@@ -17,12 +17,19 @@ type Inventory struct {
 	Containers, Images map[string]Object
 	// Writable are the clean paths in the cell that some container binds for writing.
 	Writable []string
+	// Data are those of them that are not the folder of the container's own compose file.
+	Data []string
 }
 
 // description is the part of configFile that an Inventory needs.
 type description struct {
-	Name        string
-	Config      struct{ Image string }
+	Name   string
+	Config struct {
+		Image  string
+		Labels struct {
+			Folder string `json:"com.docker.compose.project.working_dir"`
+		}
+	}
 	MountPoints map[string]struct {
 		Type, Name, Source string
 		RW                 bool
@@ -46,8 +53,10 @@ func (d *DataRoot) Inventory() (Inventory, error) {
 				_ = d.readJSON(path.Join("volumes", mount.Name, "opts.json"), &options) // Most have none.
 				mount.Source = options.MountDevice
 			}
-			if mount.RW && path.IsAbs(mount.Source) {
-				found.Writable = append(found.Writable, path.Clean(mount.Source))
+			if source := path.Clean(mount.Source); mount.RW && path.IsAbs(source) {
+				if found.Writable = append(found.Writable, source); source != described.Config.Labels.Folder {
+					found.Data = append(found.Data, source)
+				}
 			}
 		}
 		return nil
