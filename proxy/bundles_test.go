@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 )
 
@@ -113,13 +115,13 @@ status: {service: plane}
 	plane.Close()
 	c.logs("connection refused")
 	c.expect("GET /info", "", 403, "closed")
-	must(t, c.Process.Signal(syscall.SIGKILL))
+	require.NoError(t, c.Process.Signal(syscall.SIGKILL))
 
 	c = startCommand(t, nil, args...)
 	c.expect("GET /info", "", 403, "closed")
 	c.expect("GET /volumes", "", 200)
-	must(t, c.Process.Signal(syscall.SIGTERM))
-	must(t, c.Wait())
+	require.NoError(t, c.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, c.Wait())
 	root.run("rm -r " + dir + "/kept")
 	refusesToStart(t, "no bundle to start with", "--opa-config", config)
 }

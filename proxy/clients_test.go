@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
 	"bulkhead/internal/testhost"
@@ -20,7 +21,7 @@ import (
 func testdata(t *testing.T, name string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("testdata", name))
-	must(t, err)
+	require.NoError(t, err)
 	return path
 }
 
@@ -40,13 +41,13 @@ func startRegistry(t *testing.T) string {
 	const address = "127.0.0.1:5000"
 	dir := t.TempDir()
 	hash, err := bcrypt.GenerateFromPassword([]byte("hunter2"), bcrypt.MinCost)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "users"), append([]byte("ann:"), hash...), 0o600))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "users"), append([]byte("ann:"), hash...), 0o600))
 	config := `{version: 0.1, storage: {filesystem: {rootdirectory: data}}, http: {addr: "%s"}, auth: {htpasswd: {realm: r, path: users}}}`
-	must(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, config, address), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "config.yml"), fmt.Appendf(nil, config, address), 0o600))
 	cmd := exec.Command(testhost.Tool(t, "docker-registry"), "serve", "config.yml")
 	cmd.Dir = dir
-	must(t, cmd.Start())
+	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()

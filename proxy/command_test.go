@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 )
 
@@ -55,10 +57,10 @@ func (c *command) launch() {
 	c.t.Helper()
 	cmd := c.Cmd
 	log, err := os.Create(filepath.Join(c.t.TempDir(), "log"))
-	must(c.t, err)
+	require.NoError(c.t, err)
 	defer log.Close()
 	cmd.Stderr = log
-	must(c.t, cmd.Start())
+	require.NoError(c.t, cmd.Start())
 	c.t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -77,11 +79,11 @@ func as(uid int) string { return fmt.Sprintf("setpriv --reuid %d --regid 4000 --
 
 func TestCommandWithoutRoot(t *testing.T) {
 	daemon := testhost.Dockerd(t)
-	must(t, os.Chown(daemon, 3000, 0))
+	require.NoError(t, os.Chown(daemon, 3000, 0))
 	viewer := "tcp://127.0.0.1:2375"
 	c := startCommand(t, func(cmd *exec.Cmd) {
-		must(t, os.Chown(cmd.Dir, 3000, 0))
-		must(t, os.Chmod(cmd.Dir, 0o755))
+		require.NoError(t, os.Chown(cmd.Dir, 3000, 0))
+		require.NoError(t, os.Chmod(cmd.Dir, 0o755))
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 3000, Gid: 3000, Groups: []uint32{4000}}}
 	}, "--upstream", daemon, "--socket-group", "4000", "--audit-log", "audit.log", "--listen", viewer+"?preset=read-only")
 	curl := "curl -sS --unix-socket " + c.socket + " "
@@ -105,8 +107,8 @@ func TestCommandWithoutRoot(t *testing.T) {
 	_, events := c.dial().stream("GET /events", "", "")
 	c.dial().stream("POST /containers/holder/attach?stream=1&stdout=1", upgrade, "")
 	signalled := time.Now()
-	must(t, c.Process.Signal(syscall.SIGTERM))
-	must(t, c.Wait())
+	require.NoError(t, c.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, c.Wait())
 	t.Logf("exit 0 after %s with two streams open", time.Since(signalled))
 	if _, err := bufio.NewReader(events).ReadString(0); err == nil {
 		t.Error("the stream is still open")
@@ -124,10 +126,10 @@ func TestCommandOverTLSAndFromSystemd(t *testing.T) {
 		new ca; new stranger; new server -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1
 		new ann -CA ca.pem -CAkey ca.key; new bob -CA ca.pem -CAkey ca.key`)
 	activated, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(keys, "activated.sock")})
-	must(t, err)
+	require.NoError(t, err)
 	defer activated.Close()
 	file, err := activated.File()
-	must(t, err)
+	require.NoError(t, err)
 	defer file.Close()
 	startCommand(t, func(cmd *exec.Cmd) {
 		cmd.ExtraFiles, cmd.Path = []*os.File{file}, "/bin/sh"
@@ -147,9 +149,9 @@ func TestCommandOverTLSAndFromSystemd(t *testing.T) {
 func TestCommandRefusesToStart(t *testing.T) {
 	dir := shortDir(t)
 	e := &endpoint{t: t, socket: dir + "/daemon.sock"}
-	must(t, os.Mkdir(dir+"/open", 0o755))
-	must(t, os.Chmod(dir+"/open", 0o777))
-	must(t, os.WriteFile(dir+"/typo.rego", []byte("package bulkhead.docker\ndeny contains \"x\" if input.body.HostConfig.Privilegd"), 0o600))
+	require.NoError(t, os.Mkdir(dir+"/open", 0o755))
+	require.NoError(t, os.Chmod(dir+"/open", 0o777))
+	require.NoError(t, os.WriteFile(dir+"/typo.rego", []byte("package bulkhead.docker\ndeny contains \"x\" if input.body.HostConfig.Privilegd"), 0o600))
 	listen := "--listen " + dir + "/proxy.sock "
 	for args, want := range map[string]string{
 		"":                                          "nothing to listen on",
@@ -181,7 +183,7 @@ func TestAllowedBindsDoNotLeadOut(t *testing.T) {
 	host := &endpoint{t: t}
 	host.run(`cd ` + dir + `; mkdir work config outside; echo canary >outside/file; echo setting >config/file; ln -s ../outside config/link
 		mount --bind work work && mount -o remount,bind,nosymfollow,nosuid,nodev work`)
-	t.Cleanup(func() { must(t, syscall.Unmount(dir+"/work", 0)) })
+	t.Cleanup(func() { require.NoError(t, syscall.Unmount(dir+"/work", 0)) })
 	c := startCommand(t, nil, "--upstream", testhost.Dockerd(t), "--allow-bind", dir+"/work", "--allow-bind", dir+"/config:ro")
 	in := "cd " + dir + "; "
 
@@ -205,7 +207,7 @@ func TestAllowedBindsDoNotLeadOut(t *testing.T) {
 func TestImage(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	dockerfile, err := filepath.Abs("../packaging/proxy/Dockerfile")
-	must(t, err)
+	require.NoError(t, err)
 	sockets := shortDir(t)
 	root.run("docker build -t proxy -f "+dockerfile+" "+filepath.Dir(bulkhead(t))+`
 		docker run -d --name proxy --read-only --cap-drop ALL --network none --health-interval 200ms \

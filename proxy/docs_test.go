@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/proxy/route"
 )
 
@@ -41,7 +43,7 @@ by `+"`go test ./proxy -run TestRoutesPage -update`."+`
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	require.NoError(t, err)
 	return string(text)
 }
 
@@ -50,7 +52,7 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 	ruleName := regexp.MustCompile(`(?:"rule": |refusal\.Forbidden\(|refusal\.New\([\w.]+, )"([\w-]+)"`)
 	for _, pattern := range []string{"../rego/bulkhead/*/*.rego", "*.go", "*/*.go"} {
 		files, err := filepath.Glob(pattern)
-		must(t, err)
+		require.NoError(t, err)
 		for _, file := range files {
 			if strings.HasSuffix(file, "_test.go") {
 				continue

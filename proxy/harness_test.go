@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 	"bulkhead/policy"
 	"bulkhead/proxy"
@@ -55,7 +57,7 @@ type endpoint struct {
 func shortDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "p")
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }
@@ -65,10 +67,10 @@ func loadPolicy(t testing.TB, preset, rules string) *policy.Policy {
 	source := policy.Source{Package: policy.Docker, Preset: preset}
 	if rules != "" {
 		source.Paths = []string{filepath.Join(t.TempDir(), "p.rego")}
-		must(t, os.WriteFile(source.Paths[0], []byte("package bulkhead.docker\n"+rules), 0o600))
+		require.NoError(t, os.WriteFile(source.Paths[0], []byte("package bulkhead.docker\n"+rules), 0o600))
 	}
 	p, err := policy.Load(context.Background(), source)
-	must(t, err)
+	require.NoError(t, err)
 	return p
 }
 
@@ -89,13 +91,13 @@ func startProxy(t *testing.T, upstream string, p *policy.Policy, changes ...func
 		change(&config)
 	}
 	listener, err := net.Listen("unix", e.socket)
-	must(t, err)
+	require.NoError(t, err)
 	e.server = proxy.New(config)
 	served := make(chan error)
 	go func() { served <- e.server.Serve(listener) }()
 	t.Cleanup(func() {
-		must(t, e.server.Close())
-		must(t, <-served)
+		require.NoError(t, e.server.Close())
+		require.NoError(t, <-served)
 	})
 	return e
 }
@@ -111,15 +113,15 @@ func (e *endpoint) call(request, body string) (int, string) {
 		target = "/v1.41" + target
 	}
 	in, err := http.NewRequest(method, "http://docker"+strings.TrimPrefix(target, "!"), strings.NewReader(body))
-	must(e.t, err)
+	require.NoError(e.t, err)
 	in.Header.Set("Content-Type", "application/json")
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer(e.socket)(ctx) }}
 	defer transport.CloseIdleConnections()
 	response, err := (&http.Client{Transport: transport, Timeout: patience}).Do(in)
-	must(e.t, err)
+	require.NoError(e.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(e.t, err)
+	require.NoError(e.t, err)
 	return response.StatusCode, string(text)
 }
 

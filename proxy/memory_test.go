@@ -13,14 +13,16 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func (c *command) checkPeakMemory(what string, limitMiB int) {
 	c.t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid))
-	must(c.t, err)
+	require.NoError(c.t, err)
 	peakKiB, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(c.t, err)
+	require.NoError(c.t, err)
 	if c.t.Logf("%s: %d MiB at most", what, peakKiB>>10); peakKiB>>10 >= limitMiB {
 		c.t.Errorf("the limit is %d MiB", limitMiB)
 	}
@@ -62,9 +64,9 @@ func TestMemory(t *testing.T) {
 	w := c.dial()
 	fmt.Fprint(w, "PUT /v1.41/containers/c/archive?path=/ HTTP/1.1\r\n"+chunked+"\r\n")
 	archive := tar.NewWriter(httputil.NewChunkedWriter(w))
-	must(t, archive.WriteHeader(&tar.Header{Name: "big", Size: size}))
+	require.NoError(t, archive.WriteHeader(&tar.Header{Name: "big", Size: size}))
 	copyAll(archive, io.LimitReader(zeros{}, size))
-	must(t, archive.Close())
+	require.NoError(t, archive.Close())
 	fmt.Fprint(w, "0\r\n\r\n")
 	if got := readAll(t, w.reader); !strings.Contains(got, strconv.Itoa(size+3*512)) {
 		t.Errorf("the upload got %q", got)

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 	"bulkhead/policy"
 	"bulkhead/proxy"
@@ -37,7 +39,7 @@ func TestOPADockerAuthzPolicies(t *testing.T) {
 	load := func(preset, rules string) *endpoint {
 		writeFile(t, filepath.Join(dir, "authz.rego"), rules)
 		p, err := policy.Load(t.Context(), policy.Source{Package: policy.Docker, Preset: preset, Paths: []string{dir}})
-		must(t, err)
+		require.NoError(t, err)
 		return startProxy(t, daemon, p)
 	}
 	writeFile(t, filepath.Join(dir, "data.json"), `{"users": {"bob": {"readOnly": true}}}`)
@@ -89,7 +91,7 @@ func TestTecnativaPresetFollowsThePaths(t *testing.T) {
 			switches := map[string]any{"EVENTS": false, "PING": false, "VERSION": false, "POST": post}
 			switches[variable] = true
 			p, err := policy.Load(t.Context(), policy.Source{Package: policy.Docker, Preset: "tecnativa", Data: map[string]any{"tecnativa": switches}})
-			must(t, err)
+			require.NoError(t, err)
 			for _, r := range route.Table {
 				reads := (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.Transfer != route.WebSocket
 				want := (post || reads) && (section(r) == variable || shortcut.MatchString(r.Pattern))
@@ -105,7 +107,7 @@ func TestTecnativaPresetFollowsThePaths(t *testing.T) {
 func TestTecnativaImage(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	dockerfile, err := filepath.Abs("../packaging/tecnativa/Dockerfile")
-	must(t, err)
+	require.NoError(t, err)
 	root.run("docker build -t socket-proxy -f "+dockerfile+" "+filepath.Dir(bulkhead(t))+`
 		docker run -d --name proxy --read-only --cap-drop ALL --network host -v `+root.socket+`:/d.sock \
 			-e SOCKET_PATH=/d.sock -e CONTAINERS=1 -e IMAGES=true -e EVENTS=0 -e DISABLE_IPV6=1 socket-proxy`, classic)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
 
 	"bulkhead/internal/testhost"
 	"bulkhead/proxy/route"
@@ -52,7 +53,7 @@ func (s *schema) rows(path string) string {
 func TestInputPage(t *testing.T) {
 	const head = "\n| In | Type | Fields |\n|---|---|---|\n"
 	var input schema
-	must(t, json.Unmarshal([]byte(readFile(t, "../rego/docker/input.schema.json")), &input))
+	require.NoError(t, json.Unmarshal([]byte(readFile(t, "../rego/docker/input.schema.json")), &input))
 	delete(input.Properties, "body")
 	page := []byte(`# The input of a Docker policy
 
@@ -71,7 +72,7 @@ parameters each operation has. The page is made from the schema by ` + "`go test
 func TestExamplePolicies(t *testing.T) {
 	e := &endpoint{t: t}
 	examples, err := filepath.Abs("../examples/policies")
-	must(t, err)
+	require.NoError(t, err)
 	e.says("for folder in "+examples+"/*/; do "+bulkhead(t)+" policy test --min-coverage 100 $folder && "+
 		testhost.Tool(t, "opa")+" test $folder || exit; done", 0)
 	eval := bulkhead(t) + " policy eval --policy " + examples

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/net/websocket"
 
 	"bulkhead/internal/testhost"
@@ -33,9 +34,9 @@ type wire struct {
 func (e *endpoint) dial() *wire {
 	e.t.Helper()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: e.socket})
-	must(e.t, err)
+	require.NoError(e.t, err)
 	e.t.Cleanup(func() { conn.Close() })
-	must(e.t, conn.SetDeadline(time.Now().Add(2*patience)))
+	require.NoError(e.t, conn.SetDeadline(time.Now().Add(2*patience)))
 	return &wire{conn, e.t, bufio.NewReader(conn)}
 }
 
@@ -46,9 +47,9 @@ func (w *wire) open(request, headers, body string) *http.Response {
 		headers += fmt.Sprintf("Content-Length: %d\r\n", len(body))
 	}
 	_, err := fmt.Fprintf(w, "%s HTTP/1.1\r\nHost: docker\r\nContent-Type: application/json\r\n%s\r\n%s", request, headers, body)
-	must(w.t, err)
+	require.NoError(w.t, err)
 	response, err := http.ReadResponse(w.reader, &http.Request{Method: strings.Fields(request)[0]})
-	must(w.t, err)
+	require.NoError(w.t, err)
 	return response
 }
 
@@ -71,7 +72,7 @@ func (w *wire) stream(request, headers, body string) (status int, reply io.Reade
 func readAll(t *testing.T, r io.Reader) string {
 	t.Helper()
 	text, err := io.ReadAll(r)
-	must(t, err)
+	require.NoError(t, err)
 	return string(text)
 }
 
@@ -109,7 +110,7 @@ func TestRelayOnRealDaemon(t *testing.T) {
 				t.Fatalf("got %d, want %d", status, wantStatus)
 			}
 			fmt.Fprint(w, strings.Repeat("x", 3_000_000))
-			must(t, w.CloseWrite())
+			require.NoError(t, w.CloseWrite())
 			if got := readAll(t, w.reader); !strings.Contains(got, "3000000") || !strings.Contains(got, "late") {
 				t.Errorf("got %q", got)
 			}
@@ -125,9 +126,9 @@ func TestRelayOnRealDaemon(t *testing.T) {
 	t.Run("websocket", func(t *testing.T) {
 		config, err := websocket.NewConfig("ws://docker/v1.41/containers/"+e.on(t).run("docker run -di busybox head -1")+
 			"/attach/ws?stream=1&stdin=1&stdout=1", "http://docker")
-		must(t, err)
+		require.NoError(t, err)
 		socket, err := websocket.NewClient(config, e.on(t).dial())
-		must(t, err)
+		require.NoError(t, err)
 		fmt.Fprintln(socket, "hello")
 		if got := readAll(t, socket); got != "hello\n" {
 			t.Errorf("got %q", got)
@@ -142,7 +143,7 @@ func TestRelayOnRealDaemon(t *testing.T) {
 			w := e.on(t).dial()
 			method := map[bool]string{true: "GET", false: "POST"}[request == "/info"]
 			fmt.Fprintf(w, "%s /v1.41%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s%s", method, request, upgrade, len(body), body, smuggled)
-			must(t, w.CloseWrite())
+			require.NoError(t, w.CloseWrite())
 			if got := readAll(t, w.reader); !strings.HasPrefix(got, "HTTP/1.1") || strings.Contains(got, "\r\n\r\n[]") || strings.Contains(got, " 101 ") {
 				t.Errorf("%s: got %q", request, got)
 			}
@@ -202,7 +203,7 @@ func TestRelayOnRealDaemon(t *testing.T) {
 func mockDaemon(t testing.TB, socket string, handler http.HandlerFunc) (stop func() error) {
 	t.Helper()
 	listener, err := net.Listen("unix", socket)
-	must(t, err)
+	require.NoError(t, err)
 	server := &http.Server{Handler: handler}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
@@ -252,7 +253,7 @@ func TestRelayOfFaults(t *testing.T) {
 		t.Errorf("got %v after %d dials, want 1.57 after 1", ping.Header, dials.Load())
 	}
 	for _, request := range []string{"GET /v1.41/info", "POST /v1.41/containers/c/start"} {
-		must(t, stop())
+		require.NoError(t, stop())
 		stop = mockDaemon(t, socket, handler)
 		w.expect(request, "", "", 200, "")
 	}
@@ -276,7 +277,7 @@ func TestRelayOfFaults(t *testing.T) {
 		w := e.dial()
 		w.stream("GET /v1.41/events", "", "")
 		eventually(t, "the stream opens", func() bool { return streams.Load() == 1 })
-		must(t, end(w))
+		require.NoError(t, end(w))
 		eventually(t, "the daemon sees the stream end", func() bool { return streams.Load() == 0 })
 	}
 }
@@ -286,11 +287,11 @@ func TestRecoveryAfterTheDaemonIsKilled(t *testing.T) {
 	w := startProxy(t, socket, loadPolicy(t, "fork", "")).dial()
 	for _, life := range []string{"first", "second"} {
 		t.Run(life, func(t *testing.T) { // The daemon is killed at its end.
-			must(t, os.Symlink(testhost.Dockerd(t), socket))
+			require.NoError(t, os.Symlink(testhost.Dockerd(t), socket))
 			w.expect("POST /volumes/create", "", "{}", 201, "Mountpoint")
 		})
 		w.expect("GET /v1.41/info", "", "", 502, `{"message":`)
-		must(t, os.Remove(socket))
+		require.NoError(t, os.Remove(socket))
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 )
 
@@ -24,7 +26,7 @@ func (e *endpoint) comesTo(request string, status int) {
 
 func writeFile(t *testing.T, path, text string) string {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -68,6 +70,6 @@ func TestReload(t *testing.T) {
 	c.expect("GET /containers/old/json", "", 403)
 	c.expect("GET /info", "", 200)
 	writeFile(t, file, open)
-	must(t, c.Process.Signal(syscall.SIGHUP))
+	require.NoError(t, c.Process.Signal(syscall.SIGHUP))
 	c.comesTo("GET /containers/old/json", 200)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 
 	"bulkhead/policy"
 	"bulkhead/proxy"
@@ -22,19 +23,12 @@ var update = flag.Bool("update", false, "rewrite the files that are made from th
 func golden(t *testing.T, path string, want []byte) {
 	t.Helper()
 	if *update {
-		must(t, os.WriteFile(path, want, 0o644))
+		require.NoError(t, os.WriteFile(path, want, 0o644))
 	}
 	got, err := os.ReadFile(path)
-	must(t, err)
+	require.NoError(t, err)
 	if diff := cmp.Diff(string(got), string(want)); diff != "" {
 		t.Errorf("%s is out of date; run go test ./proxy -run %s -update\n%s", path, t.Name(), diff)
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -102,6 +96,6 @@ func TestInputSchema(t *testing.T) {
 		}
 	}
 	text, err := json.Marshal(input, json.Deterministic(true), jsontext.WithIndent("\t"))
-	must(t, err)
+	require.NoError(t, err)
 	golden(t, "../rego/docker/input.schema.json", append(text, '\n'))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/testcontainers/testcontainers-go"
 	tcexec "github.com/testcontainers/testcontainers-go/exec"
 	tcnetwork "github.com/testcontainers/testcontainers-go/network"
@@ -42,8 +43,8 @@ func TestTestcontainers(t *testing.T) {
 func testcontainersSession(t *testing.T) {
 	ctx := t.Context()
 	network, err := tcnetwork.New(ctx)
-	must(t, err)
-	must(t, os.WriteFile("Dockerfile", []byte("FROM busybox\nRUN mkdir /www\nEXPOSE 80\nCMD httpd -f -h /www"), 0o600))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile("Dockerfile", []byte("FROM busybox\nRUN mkdir /www\nEXPOSE 80\nCMD httpd -f -h /www"), 0o600))
 	web, err := testcontainers.Run(ctx, "",
 		testcontainers.WithDockerfile(testcontainers.FromDockerfile{Context: "."}),
 		testcontainers.WithExposedPorts("80/tcp"),
@@ -51,18 +52,18 @@ func testcontainersSession(t *testing.T) {
 		testcontainers.WithMounts(testcontainers.VolumeMount("session", "/data")),
 		testcontainers.WithWaitStrategy(wait.ForListeningPort("80/tcp")),
 		tcnetwork.WithNetwork([]string{"web"}, network))
-	must(t, err)
+	require.NoError(t, err)
 	address, err := web.PortEndpoint(ctx, "80/tcp", "http")
-	must(t, err)
+	require.NoError(t, err)
 	response, err := http.Get(address)
-	must(t, err)
+	require.NoError(t, err)
 	defer response.Body.Close()
 
 	client, err := testcontainers.Run(ctx, "busybox", testcontainers.WithCmd("sh", "-c", "echo ready; sleep 600"),
 		testcontainers.WithWaitStrategy(wait.ForLog("ready")), tcnetwork.WithNetwork(nil, network))
-	must(t, err)
+	require.NoError(t, err)
 	_, output, err := client.Exec(ctx, []string{"wget", "-qO-", "web"}, tcexec.Multiplexed())
-	must(t, err)
+	require.NoError(t, err)
 	if got := readAll(t, io.MultiReader(response.Body, output)); got != "pagepage" {
 		t.Errorf("got %q", got)
 	}

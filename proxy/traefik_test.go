@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/internal/testhost"
 )
 
@@ -25,7 +27,7 @@ func TestTraefikDiscoversThroughReadOnly(t *testing.T) {
 	traefik := exec.Command(testhost.Tool(t, "traefik"), "--entrypoints.web.address=127.0.0.1:8480", "--global.checknewversion=false",
 		"--providers.providersthrottleduration=100ms", "--providers.docker.endpoint=unix://"+viewer.socket)
 	traefik.Stdout, traefik.Stderr = t.Output(), t.Output()
-	must(t, traefik.Start())
+	require.NoError(t, traefik.Start())
 	t.Cleanup(func() {
 		_ = traefik.Process.Kill()
 		_ = traefik.Wait()

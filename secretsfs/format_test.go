@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func TestNewerSecretsAreRefusedUntouched(t *testing.T) {
@@ -22,11 +24,11 @@ func TestNewerSecretsAreRefusedUntouched(t *testing.T) {
 	} {
 		s := newStore(t)
 		plain, err := json.Marshal(sealedKey{c.seal, statePrefix + "a", []byte(c.state)})
-		must(t, err)
+		require.NoError(t, err)
 		var sealed bytes.Buffer
-		must(t, encrypt(&sealed, s.vault.hostKey.Recipient(), plain))
+		require.NoError(t, encrypt(&sealed, s.vault.hostKey.Recipient(), plain))
 		path := filepath.Join(s.vault.dir, statePrefix+"a"+sealedSuffix)
-		must(t, os.WriteFile(path, sealed.Bytes(), 0o600))
+		require.NoError(t, os.WriteFile(path, sealed.Bytes(), 0o600))
 
 		err = put(s, "a", "K", Precondition{Rotate: true}, envSecret("value"))
 		after, _ := os.ReadFile(path)
@@ -55,7 +57,7 @@ func FuzzUnseal(f *testing.F) {
 		at = min(at, uint(len(sealed)))
 		cut = min(cut, uint(len(sealed))-at)
 		changed := bytes.Join([][]byte{sealed[:at], insert, sealed[at+cut:]}, nil)
-		must(t, os.WriteFile(path, changed, 0o600))
+		require.NoError(t, os.WriteFile(path, changed, 0o600))
 		got, err := v.ImageKey("a")
 		if err == nil && !bytes.Equal(got, key) || err != nil && (bytes.Equal(changed, sealed) || strings.Contains(err.Error(), string(key))) {
 			t.Errorf("got %q, %v", got, err)

@@ -6,12 +6,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 func reopen(t *testing.T, v *Vault) *Vault {
 	t.Helper()
 	next, err := OpenVault(v.dir, v.hostKeyFile)
-	must(t, err)
+	require.NoError(t, err)
 	return next
 }
 
@@ -19,12 +21,12 @@ func TestPassphraseLocksTheVault(t *testing.T) {
 	v, _, key := vaultWithKey(t)
 	memory := filepath.Join(t.TempDir(), "unlocked")
 	v.StayUnlockedIn(memory)
-	must(t, v.SetMode(ModePassphrase, "caf\u00e9"))
+	require.NoError(t, v.SetMode(ModePassphrase, "caf\u00e9"))
 
 	restarted := reopen(t, v)
 	restarted.StayUnlockedIn(memory)
 	wantKey(t, restarted, "a", key)
-	must(t, restarted.Forget())
+	require.NoError(t, restarted.Forget())
 
 	v = reopen(t, v)
 	v.StayUnlockedIn(memory)
@@ -34,10 +36,10 @@ func TestPassphraseLocksTheVault(t *testing.T) {
 	wantError(t, err, ErrLocked)
 	wantError(t, v.SetMode(ModeFile, ""), ErrLocked)
 	wantError(t, v.Unlock("cafe"), ErrWrongPassphrase)
-	must(t, v.Unlock("cafe\u0301")) // The same word, as another keyboard spells it.
+	require.NoError(t, v.Unlock("cafe\u0301")) // The same word, as another keyboard spells it.
 	wantKey(t, v, "a", key)
 
-	must(t, v.SetMode(ModeFile, ""))
+	require.NoError(t, v.SetMode(ModeFile, ""))
 	wantKey(t, reopen(t, v), "a", key)
 	if _, err := os.Stat(memory); err == nil {
 		t.Error("the unlocked key is still remembered")
@@ -47,12 +49,12 @@ func TestPassphraseLocksTheVault(t *testing.T) {
 func TestEmptyVaultGetsANewHostKey(t *testing.T) {
 	v, _, _ := vaultWithKey(t)
 	first := v.hostKey
-	must(t, v.SetMode(ModeFile, ""))
+	require.NoError(t, v.SetMode(ModeFile, ""))
 	if v.hostKey != first {
 		t.Fatal("the host key of a sealed file was replaced")
 	}
-	must(t, v.Remove("a"))
-	must(t, v.SetMode(ModeFile, ""))
+	require.NoError(t, v.Remove("a"))
+	require.NoError(t, v.SetMode(ModeFile, ""))
 	if v.hostKey == first {
 		t.Error("the host key that was on the disk in the clear is still in use")
 	}
@@ -61,10 +63,10 @@ func TestEmptyVaultGetsANewHostKey(t *testing.T) {
 func TestModeThatCannotBeReadBackIsRefused(t *testing.T) {
 	v, hostKeyFile, _ := vaultWithKey(t)
 	before, err := os.ReadFile(hostKeyFile)
-	must(t, err)
+	require.NoError(t, err)
 	broken := t.TempDir()
 	script := "#!/bin/sh\n[ $1 = encrypt ] && echo sealed && exit\necho no TPM >&2\nexit 1\n"
-	must(t, os.WriteFile(filepath.Join(broken, "systemd-creds"), []byte(script), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(broken, "systemd-creds"), []byte(script), 0o700))
 	t.Setenv("PATH", broken)
 	if err := v.SetMode(ModeSystemdCreds, ""); err == nil || !strings.Contains(err.Error(), "no TPM") {
 		t.Errorf("got error %v, want what systemd-creds said", err)

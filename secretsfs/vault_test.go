@@ -8,14 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/stretchr/testify/require"
+)
 
 func wantError(t *testing.T, got, want error) {
 	t.Helper()
@@ -29,9 +24,9 @@ func vaultWithKey(t *testing.T) (v *Vault, hostKeyFile string, key []byte) {
 	t.Helper()
 	hostKeyFile = filepath.Join(t.TempDir(), "etc", "host.key")
 	v, err := OpenVault(filepath.Join(t.TempDir(), "keys"), hostKeyFile)
-	must(t, err)
+	require.NoError(t, err)
 	key, err = v.NewImageKey("a")
-	must(t, err)
+	require.NoError(t, err)
 	return v, hostKeyFile, key
 }
 
@@ -56,12 +51,12 @@ func TestKeysAreSealedAndKept(t *testing.T) {
 	_, err = v.NewImageKey("a")
 	wantError(t, err, fs.ErrExist)
 	wantError(t, v.CopyImageKey("b", "a"), fs.ErrExist)
-	must(t, v.CopyImageKey("a", "fork"))
-	must(t, v.Remove("a"))
-	must(t, v.Remove("a"))
+	require.NoError(t, v.CopyImageKey("a", "fork"))
+	require.NoError(t, v.Remove("a"))
+	require.NoError(t, v.Remove("a"))
 
 	v, err = OpenVault(v.dir, hostKeyFile)
-	must(t, err)
+	require.NoError(t, err)
 	wantKey(t, v, "fork", key)
 	wantError(t, v.CopyImageKey("a", "c"), ErrNoKey)
 	wantError(t, v.Remove("../keys/b"), fs.ErrInvalid)
@@ -70,36 +65,36 @@ func TestKeysAreSealedAndKept(t *testing.T) {
 func TestHostKeyIsNeverReplaced(t *testing.T) {
 	v, hostKeyFile, key := vaultWithKey(t)
 	saved, err := os.ReadFile(hostKeyFile)
-	must(t, err)
-	must(t, os.Remove(hostKeyFile))
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(hostKeyFile))
 	_, err = OpenVault(v.dir, hostKeyFile)
 	wantError(t, err, ErrNoHostKey)
 	_, err = os.Stat(hostKeyFile)
 	wantError(t, err, fs.ErrNotExist)
 
-	must(t, os.WriteFile(hostKeyFile, saved[:40], 0o600))
+	require.NoError(t, os.WriteFile(hostKeyFile, saved[:40], 0o600))
 	if _, err = OpenVault(v.dir, hostKeyFile); err == nil || strings.Contains(err.Error(), string(saved[20:40])) {
 		t.Fatalf("got error %v, want one that does not quote the key", err)
 	}
 
 	_, otherHostKey, _ := vaultWithKey(t)
 	other, err := OpenVault(v.dir, otherHostKey)
-	must(t, err)
+	require.NoError(t, err)
 	_, err = other.ImageKey("a")
 	wantError(t, err, ErrWrongHostKey)
 
-	must(t, os.WriteFile(hostKeyFile, bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n")), 0o600))
+	require.NoError(t, os.WriteFile(hostKeyFile, bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n")), 0o600))
 	v, err = OpenVault(v.dir, hostKeyFile)
-	must(t, err)
+	require.NoError(t, err)
 	wantKey(t, v, "a", key)
 }
 
 func TestMovedAndDamagedFilesAreRefused(t *testing.T) {
 	v, _, _ := vaultWithKey(t)
 	sealed, err := os.ReadFile(filepath.Join(v.dir, "a.key.age"))
-	must(t, err)
+	require.NoError(t, err)
 	for want, content := range map[string][]byte{`holds the key of "a"`: sealed, "is damaged": sealed[:len(sealed)-1]} {
-		must(t, os.WriteFile(filepath.Join(v.dir, "b.key.age"), content, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(v.dir, "b.key.age"), content, 0o600))
 		if _, err := v.ImageKey("b"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want %q", err, want)
 		}

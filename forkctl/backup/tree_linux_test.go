@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
 
@@ -36,16 +37,9 @@ func TestOnlyUnsettledFilesLookChanged(t *testing.T) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestASnapshotThatLacksFilesIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "only"), nil, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "only"), nil, 0o600))
 	for files, refused := range map[int]bool{1: false, 2: true} {
 		if _, err := accept(t.Context(), dir, Manifest{Files: files}); (err != nil) != refused {
 			t.Errorf("with %d counted: %v", files, err)
@@ -56,18 +50,18 @@ func TestASnapshotThatLacksFilesIsRefused(t *testing.T) {
 func TestDeepFoldersAreFoldedAndPutBack(t *testing.T) {
 	dir := t.TempDir()
 	root, err := os.OpenRoot(dir)
-	must(t, err)
+	require.NoError(t, err)
 	defer root.Close()
 	deep := "repo" + strings.Repeat("/"+strings.Repeat("\xff", 250), 40)
-	must(t, root.MkdirAll(deep, 0o700))
-	must(t, root.WriteFile(deep+"/file", []byte("deep"), 0o600))
+	require.NoError(t, root.MkdirAll(deep, 0o700))
+	require.NoError(t, root.WriteFile(deep+"/file", []byte("deep"), 0o600))
 
 	files, folds, err := prepare(t.Context(), dir, time.Now())
 	if err != nil || files != 1 || len(folds) < 2 {
 		t.Fatalf("%d files, %d folds, %v", files, len(folds), err)
 	}
 	_, err = accept(t.Context(), dir, Manifest{Files: files, Folds: folds})
-	must(t, err)
+	require.NoError(t, err)
 	content, err := root.ReadFile(deep + "/file")
 	if top, _ := os.ReadDir(dir); err != nil || string(content) != "deep" || len(top) != 1 {
 		t.Errorf("got %q and %v: %.200v", content, top, err)
@@ -77,7 +71,7 @@ func TestDeepFoldersAreFoldedAndPutBack(t *testing.T) {
 func TestAFoldCannotLeaveTheImage(t *testing.T) {
 	for to, refused := range map[string]bool{"repo/back": false, "../out": true, "repo/link/out": true} {
 		dir := filepath.Join(t.TempDir(), "image")
-		must(t, errors.Join(os.MkdirAll(dir+"/repo", 0o700), os.Mkdir(dir+"/deep.0", 0o700), os.Symlink("../..", dir+"/repo/link")))
+		require.NoError(t, errors.Join(os.MkdirAll(dir+"/repo", 0o700), os.Mkdir(dir+"/deep.0", 0o700), os.Symlink("../..", dir+"/repo/link")))
 		if _, err := accept(t.Context(), dir, Manifest{Folds: [][]byte{[]byte(to)}}); (err != nil) != refused {
 			t.Errorf("to %s: %v", to, err)
 		}

@@ -13,18 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/isolate"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // site is a catalog with its pool.
 type site struct {
@@ -43,12 +37,12 @@ func newSite(t testing.TB) site {
 func (s site) open(changes ...Repo) []Repo {
 	s.Helper()
 	c, err := Open(s.file)
-	must(s, err)
+	require.NoError(s, err)
 	defer c.Close()
 	repos, err := c.Load(s.copies, s.pool)
-	must(s, err)
+	require.NoError(s, err)
 	for _, repo := range changes {
-		must(s, c.Put(repo))
+		require.NoError(s, c.Put(repo))
 		s.pool[repo.GUID] = Holding{Whole: true, Checkpoints: repo.Checkpoints}
 	}
 	return repos
@@ -56,7 +50,7 @@ func (s site) open(changes ...Repo) []Repo {
 
 func (s site) read(path string) []byte {
 	content, err := os.ReadFile(path)
-	must(s, err)
+	require.NoError(s, err)
 	return content
 }
 
@@ -88,7 +82,7 @@ func TestAnyDamageIsMended(t *testing.T) {
 		for at := 0; at < 10*page; at += page {
 			s.open(want[0]) // So that bbolt has an earlier state to fall back on.
 			content := s.read(s.file)
-			must(t, os.WriteFile(s.file, damage(content, min(at, len(content)-page)), 0o600))
+			require.NoError(t, os.WriteFile(s.file, damage(content, min(at, len(content)-page)), 0o600))
 			if got := s.open(); !reflect.DeepEqual(got, want) {
 				t.Fatalf("%s at %d: got %+v", name, at, got)
 			}
@@ -99,7 +93,7 @@ func TestAnyDamageIsMended(t *testing.T) {
 func TestADamagedFileIsKept(t *testing.T) {
 	s := newSite(t)
 	s.open(sample(1))
-	must(t, os.WriteFile(s.file, []byte("no catalog"), 0o600))
+	require.NoError(t, os.WriteFile(s.file, []byte("no catalog"), 0o600))
 	s.open()
 	s.open()
 	if kept, _ := filepath.Glob(s.file + ".*"); len(kept) != 1 || string(s.read(kept[0])) != "no catalog" {
@@ -110,7 +104,7 @@ func TestADamagedFileIsKept(t *testing.T) {
 func TestAFileThatEndedItsReaderIsNotReadAgain(t *testing.T) {
 	s := newSite(t)
 	s.open(sample(1))
-	must(t, os.Link(s.file, s.file+".reading"))
+	require.NoError(t, os.Link(s.file, s.file+".reading"))
 	got := s.open()
 	if kept, _ := filepath.Glob(s.file + ".*"); len(got) != 1 || len(kept) != 1 || !strings.Contains(kept[0], ".damaged-") {
 		t.Errorf("got %v, and kept %q", got, kept)
@@ -140,11 +134,11 @@ func TestARecordThatMayBeStaleRemovesNothing(t *testing.T) {
 			}
 			switch fault {
 			case "old catalog":
-				must(t, os.WriteFile(s.file, oldCatalog, 0o600))
+				require.NoError(t, os.WriteFile(s.file, oldCatalog, 0o600))
 			case "old catalog, no copy":
-				must(t, errors.Join(os.WriteFile(s.file, oldCatalog, 0o600), os.Remove(copyFile)))
+				require.NoError(t, errors.Join(os.WriteFile(s.file, oldCatalog, 0o600), os.Remove(copyFile)))
 			case "no catalog, old copy":
-				must(t, errors.Join(os.Remove(s.file), os.WriteFile(copyFile, oldCopy, 0o600)))
+				require.NoError(t, errors.Join(os.Remove(s.file), os.WriteFile(copyFile, oldCopy, 0o600)))
 			}
 			for range 2 { // The second start trusts what the first has stored.
 				if got := s.open(); len(got) != 1 || removes(got[0]) != (fault == "none") || !got[0].Kind.IsGrand() {
@@ -176,9 +170,9 @@ func TestAnOldCatalogBringsNoRepoBack(t *testing.T) {
 	s.open(gone)
 	old := s.read(s.file)
 	delete(s.pool, gone.GUID)
-	must(t, os.Remove(copies(s.copies).path(gone.GUID)))
+	require.NoError(t, os.Remove(copies(s.copies).path(gone.GUID)))
 	s.open(successor)
-	must(t, os.WriteFile(s.file, old, 0o600))
+	require.NoError(t, os.WriteFile(s.file, old, 0o600))
 	if got := s.open(); !reflect.DeepEqual(got, []Repo{successor}) {
 		t.Errorf("got %+v", got)
 	}
@@ -188,11 +182,11 @@ func TestTheWrongPoolCostsNoRecord(t *testing.T) {
 	s := newSite(t)
 	s.open(sample(1))
 	c, err := Open(s.file)
-	must(t, err)
+	require.NoError(t, err)
 	if _, err := c.Load(filepath.Join(t.TempDir(), "records"), nil); err == nil {
 		t.Error("a new pool was taken for the old one")
 	}
-	must(t, c.Close())
+	require.NoError(t, c.Close())
 	if got := s.open(); !reflect.DeepEqual(got, []Repo{sample(1)}) {
 		t.Errorf("got %+v", got)
 	}
@@ -201,11 +195,11 @@ func TestTheWrongPoolCostsNoRecord(t *testing.T) {
 func TestACopyThatFailedIsMadeLater(t *testing.T) {
 	s := newSite(t)
 	c, err := Open(s.file)
-	must(t, err)
+	require.NoError(t, err)
 	_, err = c.Load(s.copies, nil)
-	must(t, errors.Join(err, os.WriteFile(s.copies, nil, 0o600), c.Put(sample(1)), os.Remove(s.copies)))
+	require.NoError(t, errors.Join(err, os.WriteFile(s.copies, nil, 0o600), c.Put(sample(1)), os.Remove(s.copies)))
 	c.Mend(sample(1).GUID)
-	must(t, errors.Join(c.Close(), os.Remove(s.file)))
+	require.NoError(t, errors.Join(c.Close(), os.Remove(s.file)))
 	s.pool[sample(1).GUID] = Holding{Whole: true, Checkpoints: sample(1).Checkpoints}
 	if got := s.open(); !reflect.DeepEqual(got, []Repo{sample(1)}) {
 		t.Errorf("got %+v", got)
@@ -225,17 +219,17 @@ func TestACopyThatIsBehindBringsNoRightBack(t *testing.T) {
 		repo.Grants = []isolate.Grant{{Path: "/srv"}}
 		s.open(repo)
 		c, err := Open(s.file)
-		must(t, err)
+		require.NoError(t, err)
 		_, err = c.Load(s.copies, s.pool)
-		must(t, err)
+		require.NoError(t, err)
 		test.change(&repo)
 		repo.Project = strings.Repeat("x", 1<<20)
 		// With a limit on the size of files, only the copy's write fails, as in a full pool.
 		var limit unix.Rlimit
-		must(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
-		must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: limit.Max}))
+		require.NoError(t, unix.Getrlimit(unix.RLIMIT_FSIZE, &limit))
+		require.NoError(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: limit.Max}))
 		c.copy(entry{c.revisions[repo.GUID] + 1, repo})
-		must(t, errors.Join(unix.Setrlimit(unix.RLIMIT_FSIZE, &limit), c.Close(), os.Remove(s.file)))
+		require.NoError(t, errors.Join(unix.Setrlimit(unix.RLIMIT_FSIZE, &limit), c.Close(), os.Remove(s.file)))
 		if got := s.open(); len(got) != 1 || got[0].Name != test.wantName || got[0].Size != 0 {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -246,8 +240,8 @@ func TestANewerCatalogIsRefusedUntouched(t *testing.T) {
 	s := newSite(t)
 	s.open(sample(1))
 	db, err := bbolt.Open(s.file, 0o600, nil)
-	must(t, err)
-	must(t, errors.Join(db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }), db.Close()))
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }), db.Close()))
 	before := s.read(s.file)
 	_, err = Open(s.file)
 	if others, _ := filepath.Glob(s.file + ".*"); !errors.Is(err, ErrNewer) || !bytes.Equal(before, s.read(s.file)) || len(others) > 0 {
@@ -258,7 +252,7 @@ func TestANewerCatalogIsRefusedUntouched(t *testing.T) {
 // No change to what is stored gives another record.
 func FuzzDecode(f *testing.F) {
 	seed, err := entry{1, sample(1)}.encode()
-	must(f, err)
+	require.NoError(f, err)
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		e, err := decode("guid-001", stored)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/require"
 
 	"bulkhead/internal/testhost"
 )
@@ -33,9 +34,9 @@ func FuzzUnpack(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		before := state(t)
-		must(t, errors.Join(os.RemoveAll(dst), os.Mkdir(dst, 0o700)))
+		require.NoError(t, errors.Join(os.RemoveAll(dst), os.Mkdir(dst, 0o700)))
 		root, err := os.OpenRoot(dst)
-		must(t, err)
+		require.NoError(t, err)
 		defer root.Close()
 		_, _ = Unpack(t.Context(), bytes.NewReader(stream), Target{
 			Repo: root, Secrets: func(map[string]string) error { return nil },
@@ -44,7 +45,7 @@ func FuzzUnpack(f *testing.F) {
 		if beside, err := os.ReadDir(top); err != nil || len(beside) != 2 || state(t) != before {
 			t.Fatalf("something outside the target changed: %v, %v", beside, err)
 		}
-		must(t, walk(t.Context(), dst, func(n node) error {
+		require.NoError(t, walk(t.Context(), dst, func(n node) error {
 			if n.info.Mode()&(fs.ModeDevice|fs.ModeSocket) != 0 {
 				return errors.New("it is a device or a socket")
 			}

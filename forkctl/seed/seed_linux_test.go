@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/testhost"
@@ -22,19 +23,12 @@ import (
 
 func TestMain(m *testing.M) { testhost.Main(m) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func pack(t testing.TB, dir string) (stream []byte, warnings []string) {
 	t.Helper()
 	var buf bytes.Buffer
 	w := NewWriter(&buf)
-	must(t, w.Folder(t.Context(), dir))
-	must(t, w.Close())
+	require.NoError(t, w.Folder(t.Context(), dir))
+	require.NoError(t, w.Close())
 	return buf.Bytes(), w.Warnings()
 }
 
@@ -43,7 +37,7 @@ var errNoDocker = errors.New("this test has no Docker")
 func unpack(t testing.TB, stream []byte, dir string) ([]string, error) {
 	t.Helper()
 	root, err := os.OpenRoot(dir)
-	must(t, err)
+	require.NoError(t, err)
 	defer root.Close()
 	return Unpack(t.Context(), bytes.NewReader(stream), Target{
 		Repo:   root,
@@ -57,7 +51,7 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 	src, dst := t.TempDir(), t.TempDir()
 	large := make([]byte, 3*chunkSize+17)
 	_, _ = rand.Read(large)
-	must(t, os.WriteFile(filepath.Join(src, "large"), large, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(src, "large"), large, 0o644))
 	testhost.Shell(t, src, `
 		mkdir -p 'a dir/deep/er' closed sticky z; : >empty; echo one >'a dir/deep/file'; echo two >closed/file
 		echo latin1 >$'caf\xe9'; echo line >$'new\nline'; mkfifo pipe
@@ -68,7 +62,7 @@ func TestFolderArrivesAsItWas(t *testing.T) {
 		chown 1000:1001 .; chmod 2750 .`)
 	stream, packWarnings := pack(t, src)
 	warnings, err := unpack(t, stream, dst)
-	must(t, err)
+	require.NoError(t, err)
 	if diff := cmp.Diff(testhost.Shell(t, src, listing), testhost.Shell(t, dst, listing)); diff != "" {
 		t.Error(diff)
 	}
@@ -85,7 +79,7 @@ func TestHolesDoNotTravel(t *testing.T) {
 		t.Errorf("the stream has %d bytes", len(stream))
 	}
 	_, err := unpack(t, stream, dst)
-	must(t, err)
+	require.NoError(t, err)
 	got := testhost.Shell(t, dst, `stat -c %s disk all-hole; dd if=disk bs=1 skip=500G count=6 status=none; [ "$(du -sk . | cut -f1)" -lt 1024 ]`)
 	if want := "1099511627776\n1099511627776\nmiddle"; got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -94,11 +88,11 @@ func TestHolesDoNotTravel(t *testing.T) {
 
 func TestWarnsOfWhatItChanges(t *testing.T) {
 	src, dst := t.TempDir(), t.TempDir()
-	must(t, unix.Mknod(filepath.Join(src, "socket"), unix.S_IFSOCK|0o600, 0))
+	require.NoError(t, unix.Mknod(filepath.Join(src, "socket"), unix.S_IFSOCK|0o600, 0))
 	testhost.Shell(t, src, `mknod null c 1 3; touch big-user big-group; chown 65536:5 big-user; chown 5:1000000 big-group; ln -s ../up out`)
 	stream, warnings := pack(t, src)
 	more, err := unpack(t, stream, dst)
-	must(t, err)
+	require.NoError(t, err)
 	want := []string{
 		`device nodes and sockets were left out: "null" and 1 more`,
 		`symlinks that leave the folder were copied as links, without what they point to: "out"`,
@@ -116,8 +110,8 @@ func TestUnreadableFileIsNamed(t *testing.T) {
 	src := t.TempDir()
 	testhost.Shell(t, src, `chmod 755 . ..; mkdir db; echo x >db/open; echo x >db/closed; chmod 600 db/closed`)
 	asNobody := func() error {
-		must(t, unix.Setresuid(-1, 65534, -1))
-		defer func() { must(t, unix.Setresuid(-1, 0, -1)) }()
+		require.NoError(t, unix.Setresuid(-1, 65534, -1))
+		defer func() { require.NoError(t, unix.Setresuid(-1, 0, -1)) }()
 		return errors.Join(CheckFolder(t.Context(), src), NewWriter(new(bytes.Buffer)).Folder(t.Context(), src))
 	}
 	err := asNobody()
@@ -125,7 +119,7 @@ func TestUnreadableFileIsNamed(t *testing.T) {
 		t.Errorf("got %v, want both calls to name db/closed", err)
 	}
 	testhost.Shell(t, src, `chmod 644 db/closed`)
-	must(t, asNobody())
+	require.NoError(t, asNobody())
 }
 
 func TestEveryCutIsAnError(t *testing.T) {
@@ -138,7 +132,7 @@ func TestEveryCutIsAnError(t *testing.T) {
 		}
 	}
 	_, err := unpack(t, stream, t.TempDir())
-	must(t, err)
+	require.NoError(t, err)
 }
 
 type rawFrame struct {
@@ -153,12 +147,12 @@ func craft(t testing.TB, frames ...any) []byte {
 	w := NewWriter(&buf)
 	for _, frame := range append([]any{named(typeFolder, ".", "")}, frames...) {
 		if raw, ok := frame.(rawFrame); ok {
-			must(t, w.frame(raw.kind, []byte(raw.payload)))
+			require.NoError(t, w.frame(raw.kind, []byte(raw.payload)))
 		} else {
-			must(t, w.jsonFrame(frameEntry, frame))
+			require.NoError(t, w.jsonFrame(frameEntry, frame))
 		}
 	}
-	must(t, w.Close())
+	require.NoError(t, w.Close())
 	return buf.Bytes()
 }
 
@@ -224,14 +218,14 @@ func TestBadStreamsAreRefused(t *testing.T) {
 	t.Run("control: a symlink's attributes stay on the link", func(t *testing.T) {
 		dst, outside, unchanged := beside(t)
 		_, err := unpack(t, craft(t, named(typeSymlink, "l", outside+"/canary"), named(typeHardLink, "h", "l"), named(typeFile, "f", "")), dst)
-		must(t, err)
+		require.NoError(t, err)
 		unchanged()
 	})
 }
 
 func TestVolumeNameCannotBeAPath(t *testing.T) {
 	root, err := os.OpenRoot(t.TempDir())
-	must(t, err)
+	require.NoError(t, err)
 	defer root.Close()
 	_, err = Unpack(t.Context(), bytes.NewReader(craft(t, rawFrame{frameVolume, `{"Name":"../x"}`})), Target{
 		Repo: root, Docker: func(context.Context) (*client.Client, error) { return new(client.Client), nil },
@@ -243,21 +237,21 @@ func TestVolumeNameCannotBeAPath(t *testing.T) {
 
 func TestDockersRefusalOfImagesIsAnError(t *testing.T) {
 	docker, err := client.New(client.WithHost("unix://" + testhost.Dockerd(t)))
-	must(t, err)
+	require.NoError(t, err)
 	defer docker.Close()
 	image, err := os.ReadFile(testhost.BusyboxTar(t))
-	must(t, err)
+	require.NoError(t, err)
 	load := func(saved []byte) error {
 		var buf bytes.Buffer
 		w := NewWriter(&buf)
-		must(t, errors.Join(w.Folder(t.Context(), t.TempDir()), w.Images(bytes.NewReader(saved), nil), w.Close()))
+		require.NoError(t, errors.Join(w.Folder(t.Context(), t.TempDir()), w.Images(bytes.NewReader(saved), nil), w.Close()))
 		root, err := os.OpenRoot(t.TempDir())
-		must(t, err)
+		require.NoError(t, err)
 		defer root.Close()
 		_, err = Unpack(t.Context(), &buf, Target{Repo: root, Docker: func(context.Context) (*client.Client, error) { return docker, nil }})
 		return err
 	}
-	must(t, load(image))
+	require.NoError(t, load(image))
 	if load(image[:len(image)/2]) == nil || load(bytes.Repeat([]byte("junk"), 1<<20)) == nil {
 		t.Error("a broken image archive was accepted")
 	}
@@ -265,7 +259,7 @@ func TestDockersRefusalOfImagesIsAnError(t *testing.T) {
 
 func changeTime(t *testing.T, name string) unix.Timespec {
 	var st unix.Stat_t
-	must(t, unix.Lstat(name, &st))
+	require.NoError(t, unix.Lstat(name, &st))
 	return st.Ctim
 }
 
@@ -279,18 +273,18 @@ func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
 	}
 	for name, xattrs := range kept {
 		for key, value := range xattrs {
-			must(t, unix.Setxattr(filepath.Join(src, name), key, []byte(value), 0))
+			require.NoError(t, unix.Setxattr(filepath.Join(src, name), key, []byte(value), 0))
 		}
 	}
-	must(t, unix.Setxattr(src+"/shared", "trusted.overlay.opaque", []byte("y"), 0))
+	require.NoError(t, unix.Setxattr(src+"/shared", "trusted.overlay.opaque", []byte("y"), 0))
 	stream, warnings := pack(t, src)
 	more, err := unpack(t, stream, dst)
-	must(t, err)
+	require.NoError(t, err)
 	for name, want := range kept {
 		file, err := os.Open(filepath.Join(dst, name))
-		must(t, err)
+		require.NoError(t, err)
 		xattrs, err := readXattrs(file)
-		must(t, errors.Join(err, file.Close()))
+		require.NoError(t, errors.Join(err, file.Close()))
 		got := map[string]string{}
 		for _, x := range xattrs {
 			got[string(x.Name)] = string(x.Value)
@@ -311,15 +305,15 @@ func TestACLsAndCapabilitiesArriveAndTheRestIsNamed(t *testing.T) {
 func TestAVolumesACLsAreKeptOrSaidToBeLost(t *testing.T) {
 	src := t.TempDir()
 	testhost.Shell(t, src, `mkdir _data; touch _data/file`)
-	must(t, unix.Setxattr(src+"/_data/file", aclPrefix+"access", []byte(testhost.ACL(33)), 0))
+	require.NoError(t, unix.Setxattr(src+"/_data/file", aclPrefix+"access", []byte(testhost.ACL(33)), 0))
 	archive := testhost.Shell(t, src, "tar -c _data")
 	atHand, err := os.OpenRoot(src + "/_data")
-	must(t, err)
+	require.NoError(t, err)
 	defer atHand.Close()
 	for _, folder := range []*os.Root{atHand, nil} {
 		var stream bytes.Buffer
 		w := NewWriter(&stream)
-		must(t, errors.Join(w.Volume(Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
+		require.NoError(t, errors.Join(w.Volume(Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
 		kept := strings.Contains(stream.String(), base64.StdEncoding.EncodeToString([]byte(testhost.ACL(33))))
 		if warned := strings.Contains(fmt.Sprint(w.Warnings()), "no ACLs"); kept != (folder != nil) || warned == kept {
 			t.Errorf("with the folder %v: kept %v, warnings %q", folder, kept, w.Warnings())

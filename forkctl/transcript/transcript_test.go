@@ -9,20 +9,16 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
 )
 
 func TestReadSaysWhatIsMissing(t *testing.T) {
 	file := File{filepath.Join(t.TempDir(), "guid"), []byte("key")}
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	expect := func(file File, want string, wantComplete bool) {
 		t.Helper()
 		commands, complete, err := file.Read()
-		must(err)
+		require.NoError(t, err)
 		var lines []string
 		for _, c := range commands {
 			lines = append(lines, c.Line)
@@ -32,19 +28,19 @@ func TestReadSaysWhatIsMissing(t *testing.T) {
 		}
 	}
 	expect(file, "", true)
-	must(file.Append(Command{Line: "one"}))
-	must(file.Append(Command{Line: "two"}))
+	require.NoError(t, file.Append(Command{Line: "one"}))
+	require.NoError(t, file.Append(Command{Line: "two"}))
 	expect(file, "one,two", true)
 	expect(File{file.Path, []byte("other key")}, "", false)
 
 	info, err := os.Stat(file.Path)
-	must(err)
-	must(os.Truncate(file.Path, info.Size()-5))
-	must(file.Append(Command{Line: "three"}))
+	require.NoError(t, err)
+	require.NoError(t, os.Truncate(file.Path, info.Size()-5))
+	require.NoError(t, file.Append(Command{Line: "three"}))
 	expect(file, "one,three", false)
 
-	must(os.WriteFile(file.Path, []byte(strings.Repeat("\n", maxSize)), 0o600))
-	must(file.Append(Command{Line: "four"}))
+	require.NoError(t, os.WriteFile(file.Path, []byte(strings.Repeat("\n", maxSize)), 0o600))
+	require.NoError(t, file.Append(Command{Line: "four"}))
 	expect(file, "", false)
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,13 +22,13 @@ func TestCloneIsIndependent(t *testing.T) {
 func cloneIsIndependent(t *testing.T, p *Pool, key []byte) {
 	t.Helper()
 	ctx := t.Context()
-	must(t, p.Create(ctx, "parent", 1<<30, key))
+	require.NoError(t, p.Create(ctx, "parent", 1<<30, key))
 	parent := mounted(t, p, "parent", key)
 	fill(t, parent, "bulk", 64)
 	before, err := p.Usage()
-	must(t, err)
+	require.NoError(t, err)
 	write(t, parent, "note", "never synced by its writer")
-	must(t, p.Clone(ctx, "parent", "fork", parent))
+	require.NoError(t, p.Clone(ctx, "parent", "fork", parent))
 	if after, _ := p.Usage(); before.Free-after.Free > 32<<20 {
 		t.Errorf("the clone took %s", size(before.Free-after.Free))
 	}
@@ -36,25 +37,25 @@ func cloneIsIndependent(t *testing.T, p *Pool, key []byte) {
 	fork := mounted(t, p, "fork", key)
 	wantFile(t, fork, "note", "never synced by its writer")
 	write(t, fork, "note", "fork")
-	must(t, p.Unmount(ctx, "parent", parent))
-	must(t, p.Unmount(ctx, "fork", fork))
+	require.NoError(t, p.Unmount(ctx, "parent", parent))
+	require.NoError(t, p.Unmount(ctx, "fork", fork))
 	wantLoops(t, p.config.Dir, 0)
 	wantImages(t, p, "fork parent")
 
-	must(t, p.Mount(ctx, "parent", parent, key))
+	require.NoError(t, p.Mount(ctx, "parent", parent, key))
 	wantFile(t, parent, "note", "parent")
-	must(t, p.Unmount(ctx, "parent", parent))
-	must(t, p.Remove(ctx, "parent"))
-	must(t, p.Remove(ctx, "parent"))
+	require.NoError(t, p.Unmount(ctx, "parent", parent))
+	require.NoError(t, p.Remove(ctx, "parent"))
+	require.NoError(t, p.Remove(ctx, "parent"))
 	wantImages(t, p, "fork")
-	must(t, p.Mount(ctx, "fork", fork, key))
+	require.NoError(t, p.Mount(ctx, "fork", fork, key))
 	wantFile(t, fork, "note", "fork")
 }
 
 // The writer syncs record n into one file and then into another, so no instant has the second ahead.
 func TestCloneUnderWritesIsOneInstant(t *testing.T) {
 	eachPool(t, func(t *testing.T, p *Pool) {
-		must(t, p.Create(t.Context(), "parent", 1<<30, nil))
+		require.NoError(t, p.Create(t.Context(), "parent", 1<<30, nil))
 		parent := mounted(t, p, "parent", nil)
 		ctx, stop := context.WithCancel(t.Context())
 		var writer sync.WaitGroup
@@ -71,14 +72,14 @@ func TestCloneUnderWritesIsOneInstant(t *testing.T) {
 		eventually(t, "the writer starts", func() bool { _, err := os.Stat(parent + "/second"); return err == nil })
 		for i := range 4 {
 			id, committed := fmt.Sprint("fork", i), stat(t, parent+"/second").Size
-			must(t, p.Clone(ctx, "parent", id, parent))
+			require.NoError(t, p.Clone(ctx, "parent", id, parent))
 			fork := mounted(t, p, id, nil)
 			first, second := stat(t, fork+"/first").Size, stat(t, fork+"/second").Size
 			if second < committed || first < second || first > second+1 {
 				t.Errorf("%s has %d and %d records, and %d were committed before it", id, first, second, committed)
 			}
 			wantFile(t, fork, "second", strings.Repeat("x", int(second)))
-			must(t, p.Unmount(ctx, id, fork))
+			require.NoError(t, p.Unmount(ctx, id, fork))
 			command(t, "e2fsck", "-fn", p.ImagePath(id))
 		}
 	})
@@ -99,7 +100,7 @@ func TestImageTakesOnlyWhatItHolds(t *testing.T) {
 
 func takesOnlyWhatItHolds(t *testing.T, p *Pool, key []byte) {
 	t.Helper()
-	must(t, p.Create(t.Context(), "big", 128<<30, key))
+	require.NoError(t, p.Create(t.Context(), "big", 128<<30, key))
 	at, image := mounted(t, p, "big", key), p.ImagePath("big")
 	empty := allocated(t, image)
 	if empty > 32<<20 {
@@ -112,16 +113,16 @@ func takesOnlyWhatItHolds(t *testing.T, p *Pool, key []byte) {
 	if grown := allocated(t, image) - empty; grown < 64<<20 {
 		t.Fatalf("64 MiB of data took %s", size(grown))
 	}
-	must(t, os.Remove(at+"/bulk"))
+	require.NoError(t, os.Remove(at+"/bulk"))
 	eventually(t, "the deleted data is freed", func() bool {
-		must(t, withFile(at, unix.Syncfs))
+		require.NoError(t, withFile(at, unix.Syncfs))
 		return allocated(t, image) < empty+16<<20
 	})
 }
 
 func TestBadRequestsChangeNothing(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "kept", MinImageSize, nil))
+	require.NoError(t, p.Create(ctx, "kept", MinImageSize, nil))
 	at := mounted(t, p, "kept", nil)
 	write(t, at, "note", "kept")
 	cancelled, cancel := context.WithCancel(ctx)
@@ -149,16 +150,16 @@ func TestFailedAndHalfMadeImagesAreCleared(t *testing.T) {
 	eachPool(t, func(t *testing.T, p *Pool) {
 		ctx := t.Context()
 		for _, id := range []string{"again", "gone"} { // As a crash during Create leaves them.
-			must(t, p.folders.create(p.folder(id)))
-			must(t, createSparse(filepath.Join(p.folder(id), draftName), 1<<30))
+			require.NoError(t, p.folders.create(p.folder(id)))
+			require.NoError(t, createSparse(filepath.Join(p.folder(id), draftName), 1<<30))
 		}
 		wantImages(t, p, "again gone")
 		wantError(t, p.Mount(ctx, "gone", t.TempDir(), nil), fs.ErrNotExist)
-		must(t, p.Remove(ctx, "gone"))
-		must(t, p.Create(ctx, "again", 1<<30, nil))
+		require.NoError(t, p.Remove(ctx, "gone"))
+		require.NoError(t, p.Create(ctx, "again", 1<<30, nil))
 
 		broken := t.TempDir()
-		must(t, os.WriteFile(broken+"/mkfs.ext4", []byte("#!/bin/sh\necho out of luck\nexit 1\n"), 0o700))
+		require.NoError(t, os.WriteFile(broken+"/mkfs.ext4", []byte("#!/bin/sh\necho out of luck\nexit 1\n"), 0o700))
 		t.Setenv("PATH", broken)
 		if err := p.Create(ctx, "failed", 1<<30, nil); err == nil || !strings.Contains(err.Error(), "out of luck") {
 			t.Errorf("got error %v, want what mkfs printed", err)

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 var testKey = []byte("6d1f0c7be2a94853a7c1d2e3f405162738495a6b7c8d9eafb0c1d2e3f4051627")
@@ -36,7 +38,7 @@ func TestEncryptionIsNeverDropped(t *testing.T) {
 		wantImages(t, p, "")
 		return
 	}
-	must(t, err)
+	require.NoError(t, err)
 	command(t, "cryptsetup", "isLuks", "--type=luks2", p.ImagePath("a"))
 	wantError(t, p.Create(t.Context(), "b", 1<<30, []byte{}), ErrWrongKey)
 	wantImages(t, p, "a")
@@ -50,15 +52,15 @@ func TestLUKSIsNeverAttachedTwice(t *testing.T) { neverAttachedTwice(t, encrypti
 
 func TestLUKSHidesDataAndKey(t *testing.T) {
 	ctx, p := t.Context(), encryptingPool(t)
-	must(t, p.Create(ctx, "plain", MinImageSize, nil))
-	must(t, p.Create(ctx, "parent", MinImageSize, testKey))
-	must(t, p.Clone(ctx, "parent", "fork", ""))
+	require.NoError(t, p.Create(ctx, "plain", MinImageSize, nil))
+	require.NoError(t, p.Create(ctx, "parent", MinImageSize, testKey))
+	require.NoError(t, p.Clone(ctx, "parent", "fork", ""))
 	for id, key := range map[string][]byte{"plain": nil, "parent": testKey, "fork": testKey} {
 		at := mounted(t, p, id, key)
 		write(t, at, "note", "canary-"+id+"\n")
-		must(t, p.Unmount(ctx, id, at))
+		require.NoError(t, p.Unmount(ctx, id, at))
 	}
-	must(t, p.Close())
+	require.NoError(t, p.Close())
 	found := command(t, "grep", "-aoF", "-e", "canary-plain", "-e", "canary-parent", "-e", "canary-fork", "-e", string(testKey),
 		p.config.BackingFile)
 	if rest := strings.ReplaceAll(found, "canary-plain\n", ""); rest != "" {
@@ -68,7 +70,7 @@ func TestLUKSHidesDataAndKey(t *testing.T) {
 
 func TestLUKSWrongKeyChangesNothing(t *testing.T) {
 	ctx, p, at := t.Context(), encryptingPool(t), t.TempDir()
-	must(t, p.Create(ctx, "a", MinImageSize, testKey))
+	require.NoError(t, p.Create(ctx, "a", MinImageSize, testKey))
 	before := command(t, "cksum", p.ImagePath("a"))
 	for _, key := range [][]byte{nil, {}, testKey[1:]} {
 		wantError(t, p.Mount(ctx, "a", at, key), ErrWrongKey)
@@ -84,21 +86,21 @@ func TestLUKSWrongKeyChangesNothing(t *testing.T) {
 
 func TestLUKSMappingLeftByACrash(t *testing.T) {
 	ctx, p, at := t.Context(), encryptingPool(t), t.TempDir()
-	must(t, p.Create(ctx, "a", MinImageSize, testKey))
+	require.NoError(t, p.Create(ctx, "a", MinImageSize, testKey))
 	crash := func() {
-		must(t, withLoop(ctx, p.ImagePath("a"), func(loop string) error {
+		require.NoError(t, withLoop(ctx, p.ImagePath("a"), func(loop string) error {
 			return run(ctx, testKey, "cryptsetup", "open", "--key-file=-", loop, p.mapping("a"))
 		}))
 		wantMappings(t, p, 1)
 	}
 	crash()
-	must(t, p.Mount(ctx, "a", at, testKey))
-	must(t, p.Mount(ctx, "a", at, testKey))
-	must(t, p.Unmount(ctx, "a", at))
+	require.NoError(t, p.Mount(ctx, "a", at, testKey))
+	require.NoError(t, p.Mount(ctx, "a", at, testKey))
+	require.NoError(t, p.Unmount(ctx, "a", at))
 	crash()
-	must(t, p.Unmount(ctx, "a", at))
+	require.NoError(t, p.Unmount(ctx, "a", at))
 	crash()
-	must(t, p.Remove(ctx, "a"))
+	require.NoError(t, p.Remove(ctx, "a"))
 	if _, err := os.Lstat(mappingDevice(p.mapping("a"))); err == nil {
 		t.Error("the mapping's device node is left")
 	}
@@ -106,10 +108,10 @@ func TestLUKSMappingLeftByACrash(t *testing.T) {
 
 func TestLUKSIsStandard(t *testing.T) {
 	p := encryptingPool(t)
-	must(t, p.Create(t.Context(), "a", MinImageSize, testKey))
+	require.NoError(t, p.Create(t.Context(), "a", MinImageSize, testKey))
 	unlock := exec.Command("cryptsetup", "open", "--test-passphrase", p.ImagePath("a"))
 	unlock.Stdin = strings.NewReader(string(testKey) + "\n") // As a person types it.
-	must(t, unlock.Run())
+	require.NoError(t, unlock.Run())
 	if dump := command(t, "cryptsetup", "luksDump", p.ImagePath("a")); strings.Count(dump, "Iterations: 1000\n") != 2 {
 		t.Errorf("unlocking is slowed by key derivation:\n%s", dump)
 	}

@@ -12,19 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/testhost"
 )
 
 func TestMain(m *testing.M) { testhost.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func wantError(t *testing.T, got, want error) {
 	t.Helper()
@@ -62,14 +56,14 @@ func impatient(call func() error) error {
 func filesystem(t *testing.T, bytes int64, fsType string, mkfsArgs ...string) string {
 	t.Helper()
 	file, dir := filepath.Join(t.TempDir(), "disk"), t.TempDir()
-	must(t, createSparse(file, bytes))
-	must(t, withLoop(t.Context(), file, func(device string) error {
+	require.NoError(t, createSparse(file, bytes))
+	require.NoError(t, withLoop(t.Context(), file, func(device string) error {
 		command(t, "mkfs."+fsType, append(mkfsArgs, "-q", device)...)
 		return unix.Mount(device, dir, fsType, 0, "")
 	}))
 	t.Cleanup(func() {
-		must(t, unmount(context.Background(), dir, file, ""))
-		must(t, awaitDetach(context.Background(), file))
+		require.NoError(t, unmount(context.Background(), dir, file, ""))
+		require.NoError(t, awaitDetach(context.Background(), file))
 	})
 	return dir
 }
@@ -81,8 +75,8 @@ func embeddedIn(dir string) PoolConfig {
 func open(t *testing.T, config PoolConfig) *Pool {
 	t.Helper()
 	p, err := OpenPool(t.Context(), config)
-	must(t, err)
-	t.Cleanup(func() { must(t, p.Close()) })
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, p.Close()) })
 	return p
 }
 
@@ -100,14 +94,14 @@ func eachPool(t *testing.T, test func(*testing.T, *Pool)) {
 func mounted(t *testing.T, p *Pool, id string, key []byte) string {
 	t.Helper()
 	at := filepath.Join(t.TempDir(), "mount of "+id)
-	must(t, p.Mount(t.Context(), id, at, key))
-	t.Cleanup(func() { must(t, p.Unmount(context.Background(), id, at)) })
+	require.NoError(t, p.Mount(t.Context(), id, at, key))
+	t.Cleanup(func() { require.NoError(t, p.Unmount(context.Background(), id, at)) })
 	return at
 }
 
 func write(t *testing.T, dir, name, content string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 }
 
 func wantFile(t *testing.T, dir, name, want string) {
@@ -123,13 +117,13 @@ func fill(t *testing.T, dir, name string, mebibytes int) {
 	t.Helper()
 	block := make([]byte, 1<<20)
 	_, _ = rand.Read(block)
-	must(t, os.WriteFile(filepath.Join(dir, name), bytes.Repeat(block, mebibytes), 0o600))
-	must(t, withFile(dir, unix.Syncfs))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, name), bytes.Repeat(block, mebibytes), 0o600))
+	require.NoError(t, withFile(dir, unix.Syncfs))
 }
 
 func stat(t *testing.T, path string) (st unix.Stat_t) {
 	t.Helper()
-	must(t, unix.Stat(path, &st))
+	require.NoError(t, unix.Stat(path, &st))
 	return st
 }
 
@@ -142,7 +136,7 @@ func allocated(t *testing.T, path string) int64 {
 func wantLoops(t *testing.T, dir string, want int) {
 	t.Helper()
 	paths, err := filepath.Glob("/sys/block/loop*/loop/backing_file")
-	must(t, err)
+	require.NoError(t, err)
 	var found []string
 	for _, path := range paths {
 		if file, err := os.ReadFile(path); err == nil && strings.HasPrefix(string(file), dir+"/") {

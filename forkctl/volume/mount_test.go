@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 )
 
 func TestMountIsAdoptedByANewProcess(t *testing.T) {
 	eachPool(t, func(t *testing.T, p *Pool) {
 		ctx := t.Context()
-		must(t, p.Create(ctx, "a", 1<<30, nil))
+		require.NoError(t, p.Create(ctx, "a", 1<<30, nil))
 		at := mounted(t, p, "a", nil)
 		options := command(t, "findmnt", "-no", "OPTIONS", at)
 		for _, want := range []string{"nosuid", "nodev", "discard", "noinit_itable"} {
@@ -27,20 +28,20 @@ func TestMountIsAdoptedByANewProcess(t *testing.T) {
 		}
 
 		next, err := OpenPool(ctx, p.config)
-		must(t, err)
-		must(t, next.Mount(ctx, "a", at, nil))
+		require.NoError(t, err)
+		require.NoError(t, next.Mount(ctx, "a", at, nil))
 		wantLoops(t, p.config.Dir, 1)
-		must(t, next.Unmount(ctx, "a", at))
+		require.NoError(t, next.Unmount(ctx, "a", at))
 		wantLoops(t, p.config.Dir, 0)
-		must(t, next.Unmount(ctx, "a", at))
-		must(t, next.Unmount(ctx, "never-made", at+"/absent"))
+		require.NoError(t, next.Unmount(ctx, "a", at))
+		require.NoError(t, next.Unmount(ctx, "never-made", at+"/absent"))
 	})
 }
 
 func ext4Options(t *testing.T, at string) string {
 	t.Helper()
 	device, err := mountSource(at)
-	must(t, err)
+	require.NoError(t, err)
 	return "/proc/fs/ext4/" + strings.TrimPrefix(device, "/dev/") + "/options"
 }
 
@@ -51,7 +52,7 @@ func TestImageIsNeverAttachedTwice(t *testing.T) {
 func neverAttachedTwice(t *testing.T, p *Pool, key []byte) {
 	t.Helper()
 	ctx := t.Context()
-	must(t, p.Create(ctx, "a", 1<<30, key))
+	require.NoError(t, p.Create(ctx, "a", 1<<30, key))
 	at, elsewhere := mounted(t, p, "a", key), t.TempDir()+"/elsewhere"
 	wantError(t, impatient(func() error { return p.Mount(ctx, "a", elsewhere, key) }), ErrBusy)
 	_, err := os.Stat(elsewhere)
@@ -59,19 +60,19 @@ func neverAttachedTwice(t *testing.T, p *Pool, key []byte) {
 
 	// A detached copy of the mount keeps the filesystem alive unseen, as another namespace would.
 	pin, err := unix.OpenTree(unix.AT_FDCWD, at, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-	must(t, err)
+	require.NoError(t, err)
 	wantError(t, impatient(func() error { return p.Unmount(ctx, "a", at) }), ErrBusy)
 	wantError(t, impatient(func() error { return p.Mount(ctx, "a", at, key) }), ErrBusy)
 	wantLoops(t, p.config.Dir, 1)
-	must(t, unix.Close(pin))
-	must(t, p.Mount(ctx, "a", at, key))
+	require.NoError(t, unix.Close(pin))
+	require.NoError(t, p.Mount(ctx, "a", at, key))
 	wantLoops(t, p.config.Dir, 1)
 }
 
 func TestOtherMountsAreLeftAlone(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", 1<<30, nil))
-	must(t, p.Clone(ctx, "a", "b", ""))
+	require.NoError(t, p.Create(ctx, "a", 1<<30, nil))
+	require.NoError(t, p.Clone(ctx, "a", "b", ""))
 	at := mounted(t, p, "a", nil)
 	write(t, at, "note", "a")
 	for _, err := range []error{p.Mount(ctx, "b", at, nil), p.Unmount(ctx, "b", at)} {
@@ -84,45 +85,45 @@ func TestOtherMountsAreLeftAlone(t *testing.T) {
 
 func TestFailedMountLeavesNoDevice(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", 1<<30, nil))
+	require.NoError(t, p.Create(ctx, "a", 1<<30, nil))
 	wantError(t, p.Mount(ctx, "a", t.TempDir(), []byte("a key for a plain image")), ErrWrongKey)
-	must(t, os.Truncate(p.ImagePath("a"), 0))
-	must(t, os.Truncate(p.ImagePath("a"), 1<<30))
+	require.NoError(t, os.Truncate(p.ImagePath("a"), 0))
+	require.NoError(t, os.Truncate(p.ImagePath("a"), 1<<30))
 	wantError(t, p.Mount(ctx, "a", t.TempDir(), nil), unix.EINVAL)
 	wantLoops(t, p.config.Dir, 0)
 }
 
 func TestACopyOfAMountInAnotherNamespaceDoesNotKeepTheImage(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", 1<<30, nil))
+	require.NoError(t, p.Create(ctx, "a", 1<<30, nil))
 	at := mounted(t, p, "a", nil)
 	holder := exec.Command("sleep", "600")
 	holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	must(t, holder.Start())
+	require.NoError(t, holder.Start())
 	defer func() { _, _ = holder.Process.Kill(), holder.Wait() }()
-	must(t, p.Unmount(ctx, "a", at))
-	must(t, p.Close())
+	require.NoError(t, p.Unmount(ctx, "a", at))
+	require.NoError(t, p.Close())
 }
 
 func TestImageThatHadErrorsIsCheckedAtItsNextMount(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", MinImageSize, nil))
+	require.NoError(t, p.Create(ctx, "a", MinImageSize, nil))
 	at := mounted(t, p, "a", nil)
 	write(t, at, "note", "kept")
-	must(t, withFile(at, unix.Syncfs))
+	require.NoError(t, withFile(at, unix.Syncfs))
 	if p.HasFailed("a", at) {
 		t.Fatal("a sound image counts as failed")
 	}
 	device, err := mountSource(at)
-	must(t, err)
+	require.NoError(t, err)
 	write(t, "/sys/fs/ext4/"+filepath.Base(device), "trigger_fs_error", "a test")
 	if !p.HasFailed("a", at) {
 		t.Fatal("a read-only image counts as sound")
 	}
 	wantError(t, p.Grow(ctx, "a", at, 2*MinImageSize, nil), ErrNeedsCheck)
 
-	must(t, p.Unmount(ctx, "a", at))
-	must(t, p.Mount(ctx, "a", at, nil))
+	require.NoError(t, p.Unmount(ctx, "a", at))
+	require.NoError(t, p.Mount(ctx, "a", at, nil))
 	wantFile(t, at, "note", "kept")
 	if err := p.Grow(ctx, "a", at, 2*MinImageSize, nil); p.HasFailed("a", at) || errors.Is(err, ErrNeedsCheck) {
 		t.Fatalf("the image is still marked (%v)", err)
@@ -131,11 +132,11 @@ func TestImageThatHadErrorsIsCheckedAtItsNextMount(t *testing.T) {
 
 func TestEmptiedJournalFreesSpaceAndLosesNothing(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", 1<<30, nil))
+	require.NoError(t, p.Create(ctx, "a", 1<<30, nil))
 	at := mounted(t, p, "a", nil)
 	for range 100 {
 		write(t, at, "note", "kept")
-		must(t, withFile(at, unix.Syncfs))
+		require.NoError(t, withFile(at, unix.Syncfs))
 	}
 	before := p.allocated("a")
 	p.EmptyJournal("a", at)
@@ -143,7 +144,7 @@ func TestEmptiedJournalFreesSpaceAndLosesNothing(t *testing.T) {
 		t.Errorf("the image went from %s to %s", size(before), size(after))
 	}
 	write(t, at, "later", "kept too")
-	must(t, p.Clone(ctx, "a", "b", at))
+	require.NoError(t, p.Clone(ctx, "a", "b", at))
 	clone := mounted(t, p, "b", nil)
 	wantFile(t, clone, "note", "kept")
 	wantFile(t, clone, "later", "kept too")
@@ -151,25 +152,25 @@ func TestEmptiedJournalFreesSpaceAndLosesNothing(t *testing.T) {
 
 func TestCloneOfASettledJournalHasLittleToReplay(t *testing.T) {
 	ctx, p := t.Context(), open(t, embeddedIn(t.TempDir()))
-	must(t, p.Create(ctx, "a", 10<<30, nil))
+	require.NoError(t, p.Create(ctx, "a", 10<<30, nil))
 	at := mounted(t, p, "a", nil)
 	const folders = 1000
 	for i := range folders {
-		must(t, os.Mkdir(filepath.Join(at, strconv.Itoa(i)), 0o700))
+		require.NoError(t, os.Mkdir(filepath.Join(at, strconv.Itoa(i)), 0o700))
 	}
 	replayedMiB := func(id string) float64 {
-		must(t, p.Clone(ctx, "a", id, at))
-		must(t, btrfsCommit(p.imagesDir()))
+		require.NoError(t, p.Clone(ctx, "a", id, at))
+		require.NoError(t, btrfsCommit(p.imagesDir()))
 		before, err := p.Usage()
-		must(t, err)
+		require.NoError(t, err)
 		_, err = os.Stat(filepath.Join(mounted(t, p, id, nil), strconv.Itoa(folders-1)))
-		must(t, errors.Join(err, btrfsCommit(p.imagesDir())))
+		require.NoError(t, errors.Join(err, btrfsCommit(p.imagesDir())))
 		after, err := p.Usage()
-		must(t, err)
+		require.NoError(t, err)
 		return float64(before.Free-after.Free) / (1 << 20)
 	}
 	unsettled := replayedMiB("b")
-	must(t, p.SettleJournal("a", at))
+	require.NoError(t, p.SettleJournal("a", at))
 	if settled := replayedMiB("c"); unsettled < 3 || settled > 1 {
 		t.Errorf("mounting a clone took %.1f MiB, and %.1f MiB once the journal was settled", unsettled, settled)
 	}

@@ -13,23 +13,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/policy"
 	"bulkhead/proxy"
 )
 
 var small = limits{segment: 4 << 10, total: 1 << 20, keep: time.Hour, share: 64 << 10, refill: 1000 * time.Hour}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openIn(t *testing.T, path string, limits limits) *Log {
 	t.Helper()
 	log, err := open(path, limits)
-	must(t, err)
+	require.NoError(t, err)
 	return log
 }
 
@@ -48,9 +43,9 @@ func filled(t *testing.T) (path string, old []segment) {
 	for n := 1; n <= 50; n += 25 {
 		log := openIn(t, path, small)
 		for i := range 25 {
-			must(t, log.Append(byRoot(n+i)))
+			require.NoError(t, log.Append(byRoot(n+i)))
 		}
-		must(t, log.Close())
+		require.NoError(t, log.Close())
 	}
 	old, err := segments(path)
 	if err != nil || len(old) < 2 {
@@ -61,7 +56,7 @@ func filled(t *testing.T) (path string, old []segment) {
 
 func readAll(t *testing.T, reader *Reader) (records []Record) {
 	t.Helper()
-	must(t, reader.Read(t.Context(), func(r Record) error {
+	require.NoError(t, reader.Read(t.Context(), func(r Record) error {
 		records = append(records, r)
 		return nil
 	}))
@@ -71,15 +66,15 @@ func readAll(t *testing.T, reader *Reader) (records []Record) {
 func problems(t *testing.T, path string, kept ...Head) string {
 	t.Helper()
 	report, err := Verify(t.Context(), path, kept...)
-	must(t, err)
+	require.NoError(t, err)
 	return strings.Join(report.Problems, "; ")
 }
 
 func rewrite(t *testing.T, path string, edit func([][]byte) [][]byte) {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, bytes.Join(edit(slices.Collect(bytes.Lines(text))), nil), 0o600))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(path, bytes.Join(edit(slices.Collect(bytes.Lines(text))), nil), 0o600))
 }
 
 func TestVerifyFindsTamperingEvenAfterARestart(t *testing.T) {
@@ -110,7 +105,7 @@ func TestVerifyFindsTamperingEvenAfterARestart(t *testing.T) {
 			rewrite(t, map[bool]string{true: path, false: old[0].path}[c.newest], c.edit)
 			before := problems(t, path)
 			log := openIn(t, path, small)
-			must(t, errors.Join(log.Append(byRoot(51)), log.Close()))
+			require.NoError(t, errors.Join(log.Append(byRoot(51)), log.Close()))
 			if after := problems(t, path); !strings.Contains(before, c.want) || !strings.Contains(after, c.want) {
 				t.Errorf("got %q and then %q, want %q", before, after, c.want)
 			}
@@ -121,13 +116,13 @@ func TestVerifyFindsTamperingEvenAfterARestart(t *testing.T) {
 func TestALogMadeAnewShowsOnlyAgainstAKeptHead(t *testing.T) {
 	first, _ := filled(t)
 	kept, err := readHead(first)
-	must(t, err)
+	require.NoError(t, err)
 	second, _ := filled(t)
 	if own, other := problems(t, first, kept), problems(t, second, kept); own != "" || !strings.Contains(other, "does not match") {
 		t.Errorf("got %q and %q", own, other)
 	}
-	must(t, os.Remove(headPath(second)))
-	must(t, openIn(t, second, small).Close())
+	require.NoError(t, os.Remove(headPath(second)))
+	require.NoError(t, openIn(t, second, small).Close())
 	if got := problems(t, second); !strings.Contains(got, "head was missing") {
 		t.Errorf("got %q", got)
 	}
@@ -136,13 +131,13 @@ func TestALogMadeAnewShowsOnlyAgainstAKeptHead(t *testing.T) {
 func TestACrashMidLineAndExpiryAreNoProblem(t *testing.T) {
 	path, old := filled(t)
 	rewrite(t, path, func(l [][]byte) [][]byte { return append(l, []byte(`{"version":1,"se`)) })
-	must(t, os.Chtimes(old[0].path, time.Time{}, time.Now().Add(-2*small.keep)))
-	must(t, openIn(t, path, small).Close())
+	require.NoError(t, os.Chtimes(old[0].path, time.Time{}, time.Now().Add(-2*small.keep)))
+	require.NoError(t, openIn(t, path, small).Close())
 	report, err := Verify(t.Context(), path)
 	if err != nil || report.Problems != nil || report.Fragments != 1 || report.Records != 51-int(old[0].last) {
 		t.Errorf("got %+v, %v", report, err)
 	}
-	must(t, os.Remove(old[1].path))
+	require.NoError(t, os.Remove(old[1].path))
 	if got := problems(t, path); !strings.Contains(got, "removed from the start") {
 		t.Errorf("got %q", got)
 	}
@@ -180,18 +175,18 @@ func TestAFloodTakesOnlyItsOwnShare(t *testing.T) {
 	roomy := small
 	roomy.segment = 64 << 10
 	log := openIn(t, path, roomy)
-	must(t, log.Append(byRoot(1)))
+	require.NoError(t, log.Append(byRoot(1)))
 	const attempts = 2000
 	accepted := 0
 	for range attempts {
-		must(t, log.Append(inFork("shop:loud", Denied)))
+		require.NoError(t, log.Append(inFork("shop:loud", Denied)))
 		if err := log.Append(inFork("shop:loud", Allowed)); err == nil {
 			accepted++
 		} else if !errors.Is(err, ErrFlood) {
 			t.Fatal(err)
 		}
 	}
-	must(t, errors.Join(log.Append(inFork("shop:quiet", Allowed)), log.Append(inFork("shop:quiet", Denied)), log.Close()))
+	require.NoError(t, errors.Join(log.Append(inFork("shop:quiet", Allowed)), log.Append(inFork("shop:quiet", Denied)), log.Close()))
 
 	counts := map[string]int{}
 	for _, r := range readAll(t, NewReader(path, Filter{})) {
@@ -215,20 +210,20 @@ func TestAFullLogStillRecordsProduction(t *testing.T) {
 	if !errors.Is(err, ErrFull) {
 		t.Fatalf("got %v", err)
 	}
-	must(t, log.Record(proxy.Record{Repo: proxy.Repo{Name: "shop", Kind: "grand"}, Decision: policy.Decision{Allowed: true}}))
+	require.NoError(t, log.Record(proxy.Record{Repo: proxy.Repo{Name: "shop", Kind: "grand"}, Decision: policy.Decision{Allowed: true}}))
 }
 
 func BenchmarkRecord(b *testing.B) {
 	unbounded := standardLimits
 	unbounded.share = 1 << 27
 	log, err := open(filepath.Join(b.TempDir(), "log"), unbounded)
-	must(b, err)
+	require.NoError(b, err)
 	defer log.Close()
 	record := proxy.Record{
 		Caller: proxy.Caller{UID: 1000, Tenant: "ci", Via: "socket"}, Operation: "ContainerStart", Target: strings.Repeat("c", 64),
 		Decision: policy.Decision{Allowed: true, PolicyHash: strings.Repeat("f", 64)},
 	}
 	for b.Loop() {
-		must(b, log.Record(record))
+		require.NoError(b, log.Record(record))
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 // The search for a clue, which spares most lines their parsing, must never change what a filter picks.
@@ -19,17 +21,17 @@ func FuzzAFilterPicksWhatWasWritten(f *testing.F) {
 	f.Fuzz(func(t *testing.T, repo string, fragment []byte) {
 		path := filepath.Join(t.TempDir(), "log")
 		line, err := json.Marshal(Record{Version: version, Sequence: 7, Time: time.Now().UTC(), Event: inFork(repo, Denied)})
-		must(t, err)
+		require.NoError(t, err)
 		var written Record
-		must(t, json.Unmarshal(line, &written))
-		must(t, os.WriteFile(path, slices.Concat(fragment, []byte("\n"), line, []byte("\n"), line[:len(line)/2]), 0o600))
+		require.NoError(t, json.Unmarshal(line, &written))
+		require.NoError(t, os.WriteFile(path, slices.Concat(fragment, []byte("\n"), line, []byte("\n"), line[:len(line)/2]), 0o600))
 
 		filter := Filter{Repo: written.Repo, Verdict: Denied}
 		if picked := readAll(t, NewReader(path, filter)); len(picked) == 0 || !reflect.DeepEqual(picked[len(picked)-1], written) {
 			t.Fatalf("%s gave %+v", line, picked)
 		}
 		var copied bytes.Buffer
-		must(t, NewReader(path, Filter{}).Copy(t.Context(), &copied))
+		require.NoError(t, NewReader(path, Filter{}).Copy(t.Context(), &copied))
 		for shown := range bytes.Lines(copied.Bytes()) {
 			if !json.Valid(shown) {
 				t.Fatalf("%q was shown", shown)
@@ -41,15 +43,15 @@ func FuzzAFilterPicksWhatWasWritten(f *testing.F) {
 func FuzzNoEditPassesVerify(f *testing.F) {
 	original := filepath.Join(f.TempDir(), "log")
 	log, err := Open(original)
-	must(f, err)
+	require.NoError(f, err)
 	for n := range 3 {
-		must(f, log.Append(byRoot(n)))
+		require.NoError(f, log.Append(byRoot(n)))
 	}
-	must(f, log.Close())
+	require.NoError(f, log.Close())
 	text, err := os.ReadFile(original)
-	must(f, err)
+	require.NoError(f, err)
 	head, err := os.ReadFile(headPath(original))
-	must(f, err)
+	require.NoError(f, err)
 	f.Add(uint(0), uint(0), []byte{})
 	f.Add(uint(11), uint(1), []byte("2"))
 	f.Add(uint(len(text)-1), uint(1), []byte{})
@@ -58,10 +60,10 @@ func FuzzNoEditPassesVerify(f *testing.F) {
 		from := min(at, uint(len(text)))
 		edited := slices.Concat(text[:from], inserted, text[from+min(cut, uint(len(text))-from):])
 		path := filepath.Join(t.TempDir(), "log")
-		must(t, os.WriteFile(path, edited, 0o600))
-		must(t, os.WriteFile(headPath(path), head, 0o600))
+		require.NoError(t, os.WriteFile(path, edited, 0o600))
+		require.NoError(t, os.WriteFile(headPath(path), head, 0o600))
 		var records bytes.Buffer
-		must(t, NewReader(path, Filter{}).Copy(t.Context(), &records))
+		require.NoError(t, NewReader(path, Filter{}).Copy(t.Context(), &records))
 		found := problems(t, path)
 		// A record that was added at the end is what any writer does.
 		if same := bytes.Equal(records.Bytes(), text); same && found != "" || !bytes.HasPrefix(records.Bytes(), text) && found == "" {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -47,7 +49,7 @@ func TestAStreamIsScrubbedAsItComes(t *testing.T) {
 	first, _ := body.ReadString('\n')
 	close(next)
 	rest, err := io.ReadAll(body)
-	must(t, err)
+	require.NoError(t, err)
 	got := fmt.Sprintln(reply.Proto, first, string(rest), reply.Header.Get("X-Echo"), reply.Trailer.Get("X-Last"))
 	if want := "HTTP/2.0 HTTP/2.0 true\n KEY.ref end KEY.ref KEY.ref\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -123,7 +125,7 @@ waive contains "unread-body" if input.path == "/upload"`)
 func TestALoginIsLentForPullsOnly(t *testing.T) {
 	r := newRig(t, "@registries", "")
 	login := base64.StdEncoding.EncodeToString([]byte("operator:password"))
-	must(t, os.WriteFile(r.host.LoginFile, fmt.Appendf(nil, `{"auths": {"https://registry.example.com/v1/": {"auth": %q}}}`, login), 0o600))
+	require.NoError(t, os.WriteFile(r.host.LoginFile, fmt.Appendf(nil, `{"auths": {"https://registry.example.com/v1/": {"auth": %q}}}`, login), 0o600))
 	var challenge atomic.Value
 	challenge.Store("Basic")
 	r.serveHTTPS(r.servers, func(w http.ResponseWriter, request *http.Request) {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 func echo(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) }
@@ -21,7 +23,7 @@ func echo(conn *net.TCPConn) { _, _ = io.Copy(conn, conn) }
 func expect(t *testing.T, conn net.Conn, send, want string) {
 	t.Helper()
 	_, err := io.WriteString(conn, send)
-	must(t, err)
+	require.NoError(t, err)
 	got := make([]byte, len(want))
 	if _, err := io.ReadFull(conn, got); err != nil || string(got) != want {
 		t.Fatalf("%q got %q (%v), want %q", send, got, err, want)
@@ -89,7 +91,7 @@ func TestAnyProtocol(t *testing.T) {
 
 	brief := r.connect("a.example.com:25")
 	_, err := io.WriteString(brief, "stat")
-	must(t, errors.Join(err, brief.CloseWrite()))
+	require.NoError(t, errors.Join(err, brief.CloseWrite()))
 	if got, err := io.ReadAll(brief); err != nil || string(got) != "220\r\nstat" {
 		t.Errorf("a client that ends its side got %q, %v", got, err)
 	}

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/vishvananda/netlink"
 
 	"bulkhead/internal/testhost"
@@ -47,12 +48,12 @@ type rig struct {
 func newRig(t *testing.T, allowed, rego string) *rig {
 	t.Helper()
 	address, err := netlink.ParseAddr(outside + "/32")
-	must(t, err)
-	must(t, netlink.AddrReplace(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}, address))
+	require.NoError(t, err)
+	require.NoError(t, netlink.AddrReplace(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}, address))
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "own.rego"), []byte("package bulkhead.egress\n"+rego), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "own.rego"), []byte("package bulkhead.egress\n"+rego), 0o600))
 	loaded, err := policy.Load(t.Context(), policy.Source{Package: policy.Egress, Preset: "egress", Paths: []string{dir}})
-	must(t, err)
+	require.NoError(t, err)
 	host := &Host{
 		Policy: func(Repo) *policy.Policy { return loaded }, Sets: testSets(t), Secret: []byte(rand.Text() + rand.Text()),
 		Repos: netip.MustParsePrefix("198.19.0.0/16"), Owns: func(a netip.Addr) bool { return a.String() == "192.0.2.1" },
@@ -63,7 +64,7 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 	}
 	r := &rig{T: t, access: host.Sets.Allow(nil, rules(t, allowed)), destinations: map[string]netip.AddrPort{}}
 	r.servers, err = host.Authority("servers")
-	must(t, err)
+	require.NoError(t, err)
 	host.Roots.AddCert(r.servers.certificate)
 	fork := Fork{
 		Open: func() bool { return true }, LogFile: filepath.Join(dir, "log"),
@@ -71,7 +72,7 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 		Credentials: func() ([]Credential, error) { defer r.lock()(); return r.credentials, nil },
 	}
 	fork.Authority, err = host.Authority("fork")
-	must(t, err)
+	require.NoError(t, err)
 	sockets := Sockets{
 		Connections: r.listen("127.0.0.1:0"), DNSStream: r.listen("127.0.0.1:0"), Strays: noStrays{}, Block: netip.MustParsePrefix("198.18.0.0/16"),
 		Destination: func(conn *net.TCPConn) (netip.AddrPort, error) {
@@ -80,9 +81,9 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 		},
 	}
 	sockets.DNS, err = net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	require.NoError(t, err)
 	r.Gateway, err = host.Serve(fork, sockets)
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(r.Close)
 	return r
 }
@@ -99,7 +100,7 @@ func (r *rig) lock() (unlock func()) {
 
 func (r *rig) listen(address string) *net.TCPListener {
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)))
-	must(r, err)
+	require.NoError(r, err)
 	r.Cleanup(func() { listener.Close() })
 	return listener
 }
@@ -123,7 +124,7 @@ func (r *rig) dial(_ context.Context, _, hostAndPort string) (net.Conn, error) {
 func (r *rig) connect(hostAndPort string) *net.TCPConn {
 	r.Helper()
 	conn, err := r.dial(r.Context(), "tcp", hostAndPort)
-	must(r, err)
+	require.NoError(r, err)
 	return conn.(*net.TCPConn)
 }
 
@@ -156,12 +157,12 @@ func (r *rig) do(method, url string, body io.Reader, header ...string) *http.Res
 	roots := x509.NewCertPool()
 	roots.AddCert(r.fork.Authority.certificate)
 	request, err := http.NewRequestWithContext(r.Context(), method, url, body)
-	must(r, err)
+	require.NoError(r, err)
 	for pair := range slices.Chunk(header, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
 	reply, err := (&http.Transport{DialContext: r.dial, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots}}).RoundTrip(request)
-	must(r, err)
+	require.NoError(r, err)
 	return reply
 }
 
@@ -171,7 +172,7 @@ func (r *rig) fetch(method, url string, body io.Reader, header ...string) (statu
 	reply := r.do(method, url, body, header...)
 	defer reply.Body.Close()
 	content, err := io.ReadAll(reply.Body)
-	must(r, err)
+	require.NoError(r, err)
 	return reply.StatusCode, string(content)
 }
 

@@ -5,26 +5,21 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-)
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/stretchr/testify/require"
+)
 
 func testSets(t testing.TB) Sets {
 	t.Helper()
 	sets, err := NewSets(nil, Sets{"registries": {{"registry.example.com", 443}}, "packages": {{"mirror.example.org", webPorts}}})
-	must(t, err)
+	require.NoError(t, err)
 	return sets
 }
 
 func rules(t testing.TB, text string) []Rule {
 	t.Helper()
 	parsed, err := testSets(t).Parse(strings.Fields(text))
-	must(t, err)
+	require.NoError(t, err)
 	return parsed
 }
 

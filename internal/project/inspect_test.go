@@ -9,17 +9,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
 	"bulkhead/internal/project"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type files map[string]string
 
@@ -29,14 +23,14 @@ func folder(t *testing.T, content files) string {
 	t.Helper()
 	top := t.TempDir()
 	dir := filepath.Join(top, "My Shop")
-	must(t, os.Mkdir(dir, 0o755))
+	require.NoError(t, os.Mkdir(dir, 0o755))
 	for name, text := range content {
 		path, text := filepath.Join(dir, name), strings.ReplaceAll(text, "TOP", top)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		if target, ok := strings.CutPrefix(text, "-> "); ok {
-			must(t, os.Symlink(target, path))
+			require.NoError(t, os.Symlink(target, path))
 		} else {
-			must(t, os.WriteFile(path, []byte(text), 0o644))
+			require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 		}
 	}
 	return dir
@@ -68,7 +62,7 @@ func TestNameImagesAndVolumes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := project.Inspect(t.Context(), folder(t, test.files))
-			must(t, err)
+			require.NoError(t, err)
 			if got := fmt.Sprintf("%s %v %v", p.Name, p.Images, p.Volumes); got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
@@ -139,7 +133,7 @@ func TestOutsidePaths(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := folder(t, test.files)
 			p, err := project.Inspect(t.Context(), dir)
-			must(t, err)
+			require.NoError(t, err)
 			var got []string
 			for _, o := range p.OutsidePaths {
 				cure := o.Relative
@@ -166,7 +160,7 @@ func utf16(text string) string {
 func TestAnIncludeThatIsAPipeIsRefused(t *testing.T) {
 	for _, content := range []files{{"compose.yaml": "include: [pipe]"}, {".env": "COMPOSE_FILE=pipe"}} {
 		dir := folder(t, content)
-		must(t, exec.Command("mkfifo", filepath.Join(dir, "pipe")).Run())
+		require.NoError(t, exec.Command("mkfifo", filepath.Join(dir, "pipe")).Run())
 		if _, err := project.Inspect(t.Context(), dir); !strings.Contains(fmt.Sprint(err), "is a FIFO") {
 			t.Errorf("%v: %v", content, err)
 		}

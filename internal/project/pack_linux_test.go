@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/require"
 
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/project"
@@ -39,21 +40,21 @@ func on(t *testing.T, socket, dir, script string) string {
 func unpackInto(t *testing.T, socket, dir string, stream *bytes.Buffer) {
 	t.Helper()
 	docker, err := client.New(client.WithHost("unix://" + socket))
-	must(t, err)
+	require.NoError(t, err)
 	defer docker.Close()
 	repo, err := os.OpenRoot(dir)
-	must(t, err)
+	require.NoError(t, err)
 	defer repo.Close()
 	_, err = seed.Unpack(t.Context(), stream, seed.Target{
 		Repo:   repo,
 		Docker: func(context.Context) (*client.Client, error) { return docker, nil },
 		VolumeRoot: func(name string) (*os.Root, error) {
 			v, err := docker.VolumeInspect(t.Context(), name, client.VolumeInspectOptions{})
-			must(t, err)
+			require.NoError(t, err)
 			return os.OpenRoot(v.Volume.Mountpoint)
 		},
 	})
-	must(t, err)
+	require.NoError(t, err)
 }
 
 type brokenPipe struct{}
@@ -83,7 +84,7 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 		}
 	}
 	p, err := project.Inspect(t.Context(), dir)
-	must(t, err)
+	require.NoError(t, err)
 	var stream bytes.Buffer
 	opts := project.PackOptions{DockerSocket: src}
 
@@ -92,7 +93,7 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 		t.Fatalf("with writers running: %v; %v; %d bytes", err, packErr, stream.Len())
 	}
 	opts.StopRunning = true
-	must(t, p.Check(t.Context(), opts))
+	require.NoError(t, p.Check(t.Context(), opts))
 	untouched()
 
 	if _, err := p.Pack(t.Context(), brokenPipe{}, opts); !errors.Is(err, os.ErrClosed) {
@@ -107,7 +108,7 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 	on(t, src, dir, `docker rm -f job; while docker inspect job >/dev/null; do sleep 0.1; done`)
 
 	warnings, err := p.Pack(t.Context(), &stream, opts)
-	must(t, err)
+	require.NoError(t, err)
 	if len(warnings) != 3 || !strings.Contains(warnings[0], `"/anonymous"`) || !strings.Contains(warnings[1], `"absent"`) {
 		t.Fatalf("warnings: %q", warnings)
 	}
@@ -132,7 +133,7 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 	other := folder(t, files{"compose.yaml": "name: assumed\nservices: {db: {image: app, network_mode: none}}"})
 	on(t, src, other, `compose -p actual up --no-start`)
 	p, err = project.Inspect(t.Context(), other)
-	must(t, err)
+	require.NoError(t, err)
 	if err := p.Check(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "COMPOSE_PROJECT_NAME=actual") {
 		t.Errorf("with a project that runs under another name: %v", err)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/require"
 )
 
 // dockerdInit is process 1 beside dockerd. It hides every path at which dockerd
@@ -46,12 +47,12 @@ func Dockerd(t testing.TB) (socketPath string) {
 		t.Fatal("a dockerd runs only in a private host: call testhost.Main from TestMain")
 	}
 	dir, err := os.MkdirTemp("", "dockerd") // t.TempDir can be too long for a socket's address.
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	require.NoError(t, os.Chmod(dir, 0o755))
 	socketPath = filepath.Join(dir, "docker.sock")
 	log, err := os.Create(filepath.Join(dir, "log"))
-	must(t, err)
+	require.NoError(t, err)
 	defer log.Close()
 
 	cmd := DockerdCommand(Tool(t, "dockerd"), dir)
@@ -60,7 +61,7 @@ func Dockerd(t testing.TB) (socketPath string) {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET
 	}
 	t.Cleanup(func() { runningDockerds.Add(-1) })
-	must(t, cmd.Start())
+	require.NoError(t, cmd.Start())
 	alive, exited := context.WithCancel(context.Background())
 	go func() {
 		_ = cmd.Wait()

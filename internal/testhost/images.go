@@ -13,6 +13,7 @@ import (
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/stretchr/testify/require"
 )
 
 // BusyboxImage is the name of the image that Dockerd preloads and BusyboxTar holds.
@@ -39,7 +40,7 @@ func BusyboxTar(t testing.TB) string {
 	image := archive(t, []entry{
 		file("config.json", 0o644, config), file("layer.tar", 0o644, layer), file("manifest.json", 0o644, manifest),
 	})
-	must(t, os.WriteFile(path, image, 0o644))
+	require.NoError(t, os.WriteFile(path, image, 0o644))
 	return path
 }
 
@@ -47,9 +48,9 @@ func busyboxLayer(t testing.TB) []byte {
 	t.Helper()
 	busybox := Tool(t, "busybox")
 	program, err := os.ReadFile(busybox)
-	must(t, err)
+	require.NoError(t, err)
 	applets, err := exec.Command(busybox, "--list").Output()
-	must(t, err)
+	require.NoError(t, err)
 
 	entries := []entry{
 		folder("bin", 0o755), folder("etc", 0o755), folder("root", 0o700), folder("tmp", 0o1777),
@@ -83,24 +84,17 @@ func archive(t testing.TB, entries []entry) []byte {
 	var buf bytes.Buffer
 	w := tar.NewWriter(&buf)
 	for _, e := range entries {
-		must(t, w.WriteHeader(&e.Header))
+		require.NoError(t, w.WriteHeader(&e.Header))
 		_, err := w.Write(e.data)
-		must(t, err)
+		require.NoError(t, err)
 	}
-	must(t, w.Close())
+	require.NoError(t, w.Close())
 	return buf.Bytes()
 }
 
 func mustJSON(t testing.TB, v any) []byte {
 	t.Helper()
 	data, err := json.Marshal(v)
-	must(t, err)
+	require.NoError(t, err)
 	return data
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

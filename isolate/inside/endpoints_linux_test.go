@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.etcd.io/bbolt"
 )
 
@@ -42,10 +43,10 @@ func TestForgetEndpoints(t *testing.T) {
 		"other drivers": {nil, ofOtherDrivers},
 	} {
 		path := storeWith(t, merged(c.gone, c.kept))
-		must(t, forgetEndpointsApart(t.Context(), path))
+		require.NoError(t, forgetEndpointsApart(t.Context(), path))
 		var kept []string
 		withRecords(t, path, func(records *bbolt.Bucket) {
-			must(t, records.ForEach(func(key, _ []byte) error {
+			require.NoError(t, records.ForEach(func(key, _ []byte) error {
 				kept = append(kept, strings.TrimPrefix(string(key), networkKeys))
 				return nil
 			}))
@@ -60,9 +61,9 @@ func TestForgetEndpoints(t *testing.T) {
 func TestDamagedStoreIsLeftToDocker(t *testing.T) {
 	path := storeWith(t, bridgeAt("bridge", firstBridge))
 	damaged, err := os.ReadFile(path)
-	must(t, err)
+	require.NoError(t, err)
 	clear(damaged[2*os.Getpagesize():])
-	must(t, os.WriteFile(path, damaged, 0o600))
+	require.NoError(t, os.WriteFile(path, damaged, 0o600))
 	if forgetEndpointsApart(t.Context(), path) == nil {
 		t.Error("no error")
 	}
@@ -101,7 +102,7 @@ func storeWith(t *testing.T, values map[string]string) string {
 	path := filepath.Join(t.TempDir(), "local-kv.db")
 	withRecords(t, path, func(records *bbolt.Bucket) {
 		for key, value := range values {
-			must(t, records.Put([]byte(networkKeys+key), stored(value)))
+			require.NoError(t, records.Put([]byte(networkKeys+key), stored(value)))
 		}
 	})
 	return path
@@ -110,20 +111,13 @@ func storeWith(t *testing.T, values map[string]string) string {
 func withRecords(t *testing.T, path string, use func(*bbolt.Bucket)) {
 	t.Helper()
 	db, err := bbolt.Open(path, 0o600, nil)
-	must(t, err)
+	require.NoError(t, err)
 	defer db.Close()
-	must(t, db.Update(func(tx *bbolt.Tx) error {
+	require.NoError(t, db.Update(func(tx *bbolt.Tx) error {
 		records, err := tx.CreateBucketIfNotExists([]byte(networkBucket))
 		if err == nil {
 			use(records)
 		}
 		return err
 	}))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

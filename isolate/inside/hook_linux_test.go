@@ -6,14 +6,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // Docker reads one message, answers in plain text and hangs up.
 func TestOnlySuccessConnectsAContainer(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("libnetwork", 0o700))
+	require.NoError(t, os.Mkdir("libnetwork", 0o700))
 	dockerd, err := net.Listen("unix", filepath.Join("libnetwork", "controller.sock"))
-	must(t, err)
+	require.NoError(t, err)
 	defer dockerd.Close()
 	for _, answer := range []string{"success", "no sandbox present for web", ""} {
 		received := make(chan string, 1)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"bulkhead/isolate/network"
 	"bulkhead/isolate/thread"
 )
@@ -17,7 +19,7 @@ func TestUplinkRelaysAConnectionThatComesBeforeItsRules(t *testing.T) {
 	port := network.Port{Container: "web", Protocol: "tcp", Published: netip.MustParseAddrPort("0.0.0.0:8080")}
 	namespace, link := echoingCell(t), network.Link{Subnet: netip.MustParsePrefix("198.19.0.0/16"), Slot: 2}
 	var server net.Listener
-	must(t, thread.InNetwork(namespace, func() (err error) {
+	require.NoError(t, thread.InNetwork(namespace, func() (err error) {
 		server, err = net.Listen("tcp4", port.Published.String())
 		return err
 	}))
@@ -30,15 +32,15 @@ func TestUplinkRelaysAConnectionThatComesBeforeItsRules(t *testing.T) {
 	}()
 	seenAs := func() string {
 		conn, err := net.Dial("tcp4", "127.0.0.1:8080")
-		must(t, err)
+		require.NoError(t, err)
 		defer conn.Close()
-		must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 		answer, err := io.ReadAll(conn)
-		must(t, err)
+		require.NoError(t, err)
 		return string(answer)
 	}
-	must(t, link.Connect(namespace))
-	defer func() { must(t, link.Disconnect()) }()
+	require.NoError(t, link.Connect(namespace))
+	defer func() { require.NoError(t, link.Disconnect()) }()
 	uplink := network.NewUplink(link, namespace)
 	defer uplink.Close()
 
@@ -55,7 +57,7 @@ func TestUplinkRelaysAConnectionThatComesBeforeItsRules(t *testing.T) {
 	}
 
 	_, err = uplink.Publish([]network.Port{port})
-	must(t, err)
+	require.NoError(t, err)
 	if from := seenAs(); from != "198.19.0.33" {
 		t.Errorf("after the rules, the client came from %q and not over the link", from)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/testhost"
@@ -22,7 +23,7 @@ var echoPort = network.Port{Container: "echo", Protocol: "udp", Published: netip
 func echoingCell(t *testing.T) (namespace *os.File) {
 	t.Helper()
 	var server *net.UDPConn
-	must(t, thread.Disposable(func() (err error) {
+	require.NoError(t, thread.Disposable(func() (err error) {
 		if err = unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return err
 		}
@@ -32,7 +33,7 @@ func echoingCell(t *testing.T) (namespace *os.File) {
 		return err
 	}))
 	t.Cleanup(func() { server.Close(); namespace.Close() })
-	must(t, network.Prepare(namespace, 1))
+	require.NoError(t, network.Prepare(namespace, 1))
 	go func() {
 		datagram := make([]byte, 100)
 		for {
@@ -49,7 +50,7 @@ func echoingCell(t *testing.T) (namespace *os.File) {
 func dial(t *testing.T, port uint16) net.Conn {
 	t.Helper()
 	conn, err := net.DialUDP("udp4", nil, &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
-	must(t, err)
+	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -65,7 +66,7 @@ func echoes(conn net.Conn) bool {
 func TestRelayCarriesUDP(t *testing.T) {
 	relay := network.NewRelay(echoingCell(t), nil)
 	mappings, err := relay.Publish([]network.Port{echoPort})
-	must(t, err)
+	require.NoError(t, err)
 	first, second := dial(t, mappings[0].Host.Port()), dial(t, mappings[0].Host.Port())
 	if !echoes(first) || !echoes(second) || !echoes(first) {
 		t.Error("no echo through the relay")
@@ -78,8 +79,8 @@ func TestRelayCarriesUDP(t *testing.T) {
 
 func TestUplinkReachesAClientThatWasAlreadySending(t *testing.T) {
 	namespace, link := echoingCell(t), network.Link{Subnet: netip.MustParsePrefix("198.19.0.0/16"), Slot: 1}
-	must(t, link.Connect(namespace))
-	defer func() { must(t, link.Disconnect()) }()
+	require.NoError(t, link.Connect(namespace))
+	defer func() { require.NoError(t, link.Disconnect()) }()
 	client := dial(t, echoPort.Published.Port())
 	if echoes(client) {
 		t.Fatal("the port answers before it is published")
@@ -87,15 +88,8 @@ func TestUplinkReachesAClientThatWasAlreadySending(t *testing.T) {
 	uplink := network.NewUplink(link, namespace)
 	defer uplink.Close()
 	_, err := uplink.Publish([]network.Port{echoPort})
-	must(t, err)
+	require.NoError(t, err)
 	if !echoes(client) {
 		t.Error("no echo through the uplink")
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/volume"
@@ -44,15 +45,15 @@ func TestScripts(t *testing.T) {
 		return
 	}
 	scripts, err := filepath.Glob("testdata/*.txtar")
-	must(t, err)
+	require.NoError(t, err)
 	self, err := os.Executable()
-	must(t, err)
+	require.NoError(t, err)
 	kit := newKit(t)
 	slots := make(chan struct{}, scriptsAtOnce)
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			must(t, kit.ready())
+			require.NoError(t, kit.ready())
 			slots <- struct{}{}
 			defer func() { <-slots }()
 
@@ -64,7 +65,7 @@ func TestScripts(t *testing.T) {
 			err := errors.Join(testhost.Run(cmd), awaitNoLoopDevices(dir))
 			// The marks of the inner test would confuse whatever reads this one's.
 			t.Log(strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String()))
-			must(t, err)
+			require.NoError(t, err)
 			if strings.Contains(log.String(), "--- SKIP") {
 				t.Skip("the script skipped itself")
 			}
@@ -102,17 +103,10 @@ func runScript(t *testing.T, script, kit string) {
 func publicTempDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "e2e")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
+	require.NoError(t, os.Chmod(dir, 0o755))
 	return dir
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // poll calls try until it returns nil or time is up, and returns its last error.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
 
 	"bulkhead/forkctl/volume"
 )
@@ -88,7 +89,7 @@ func (h *host) tearDown() {
 		h.t.Errorf("%s", reports)
 	}
 	if !h.t.Failed() && !h.hasDockerd {
-		must(h.t, poll(patience()/12, h.leaks))
+		require.NoError(h.t, poll(patience()/12, h.leaks))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
@@ -70,10 +71,10 @@ func readManual(t *testing.T) map[string]page {
 	pages := map[string]page{}
 	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md"} {
 		names, err := fs.Glob(os.DirFS(checkout), pattern)
-		must(t, err)
+		require.NoError(t, err)
 		for _, name := range names {
 			pages[name], err = readPage(name)
-			must(t, err)
+			require.NoError(t, err)
 		}
 	}
 	return pages
@@ -84,7 +85,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	for name, p := range pages {
 		for _, link := range p.links {
 			to, err := url.Parse(link)
-			must(t, err)
+			require.NoError(t, err)
 			if to.Host != "" {
 				continue
 			}
@@ -109,10 +110,10 @@ func TestLinksLeadSomewhere(t *testing.T) {
 func TestEveryShownCommandIsRun(t *testing.T) {
 	var scripts bytes.Buffer
 	files, err := filepath.Glob("testdata/*.txtar")
-	must(t, err)
+	require.NoError(t, err)
 	for _, file := range append(files, "testdata/not-run.txt") {
 		content, err := os.ReadFile(file)
-		must(t, err)
+		require.NoError(t, err)
 		scripts.Write(content)
 	}
 	for name, p := range readManual(t) {

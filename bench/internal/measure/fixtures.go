@@ -18,4 +18,6 @@ func (fixtures) Helper()                           {}
 func (fixtures) Cleanup(func())                    {} // The private host ends with the benchmark.
 func (fixtures) Fatal(args ...any)                 { log.Panic(args...) }
 func (fixtures) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
+func (fixtures) Errorf(format string, args ...any) { log.Panicf(format, args...) }
+func (fixtures) Name() string                      { return "benchmark" }
 func (f fixtures) TempDir() string                 { return f.dir }
