@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -102,8 +103,9 @@ func (a *agentRun) inSandbox(ctx context.Context, params api.AgentParams, env []
 
 // helperIn runs the commands that come before the agent's.
 func (a *agentRun) helperIn(ctx context.Context, repo string) agent.Run {
+	announce := sync.OnceFunc(func() { a.progress("copy the agent's files") })
 	return func(argv []string, stdin io.Reader, stdout io.Writer) error {
-		a.progress("copy the agent's files")
+		announce()
 		var said capture
 		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, nil, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
 		if err == nil && exit.Code != 0 {
