@@ -53,6 +53,20 @@ func (m *Manager) load() (strays map[string][]string, _ error) {
 	return strays, err
 }
 
+// refuseLostKeys fails if the pool has outlived the vault's folder. Its repos
+// would come back under their names, and be forked without their masks and policy.
+func (m *Manager) refuseLostKeys(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	images, err := m.pool.List()
+	if err == nil && len(images) > 0 {
+		return fmt.Errorf("the pool %s holds repos, but their keys, secrets and masks in %s are gone: put the state folder back; "+
+			"if it is lost, make that folder, and set secrets, masks and policy again before anyone forks", m.config.Pool.Dir, dir)
+	}
+	return err
+}
+
 // refuseForeignCells fails if a cell belongs to none of the repos, since another would get its host ids.
 func (m *Manager) refuseForeignCells(records []catalog.Repo) error {
 	cells := filepath.Join(m.config.RunDir, cellsDir)

@@ -97,14 +97,18 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 			m.catalog.Close()
 		}
 	}()
-	if m.vault, err = secretsfs.OpenVault(filepath.Join(config.Root, "keys"), filepath.Join(config.Root, "host.key")); err != nil {
+	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
+		return nil, err
+	}
+	keys := filepath.Join(config.Root, "keys")
+	if err := m.refuseLostKeys(keys); err != nil {
+		return nil, err
+	}
+	if m.vault, err = secretsfs.OpenVault(keys, filepath.Join(config.Root, "host.key")); err != nil {
 		return nil, err
 	}
 	m.keepUnlocksUntilBoot()
 	m.secrets = secretsfs.NewStore(m.vault)
-	if m.pool, err = volume.OpenPool(ctx, config.Pool); err != nil {
-		return nil, err
-	}
 	strays, err := m.load()
 	if err != nil {
 		return nil, err
