@@ -32,6 +32,19 @@ func UID(conn net.Conn) (uint32, error) {
 	return credentials.Uid, nil
 }
 
+// PeerProcess returns a pidfd of the process at conn's other end, which is ready to read once that has ended.
+func PeerProcess(conn *net.UnixConn) (pidfd int, _ error) {
+	credentials, err := credentialsOf(conn)
+	if err != nil {
+		return 0, err
+	}
+	err = thread.WithFD(conn, func(fd int) (err error) {
+		pidfd, err = pinPeer(fd, int(credentials.Pid))
+		return err
+	})
+	return pidfd, err
+}
+
 func credentialsOf(conn net.Conn) (credentials *unix.Ucred, err error) {
 	socket, ok := conn.(*net.UnixConn)
 	if !ok {

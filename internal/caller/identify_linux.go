@@ -44,12 +44,18 @@ func Identify(conn net.Conn, signs Signs) (Identity, error) {
 	return signs.judge(identity, chain, unreadable == nil), nil
 }
 
-// peerAncestry fails if the process that connected has ended, even if another has its pid now.
-func peerAncestry(socket, pid int) ([]process, error) {
+// pinPeer returns a pidfd of the process at a socket's other end.
+func pinPeer(socket, pid int) (int, error) {
 	pidfd, err := unix.GetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_PEERPIDFD)
 	if errors.Is(err, unix.ENOPROTOOPT) { // Before Linux 6.5, the pid is pinned only from here on.
-		pidfd, err = unix.PidfdOpen(pid, 0)
+		return unix.PidfdOpen(pid, 0)
 	}
+	return pidfd, err
+}
+
+// peerAncestry fails if the process that connected has ended, even if another has its pid now.
+func peerAncestry(socket, pid int) ([]process, error) {
+	pidfd, err := pinPeer(socket, pid)
 	if err != nil {
 		return nil, err
 	}

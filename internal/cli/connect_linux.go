@@ -15,11 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/caller"
 	"bulkhead/internal/daemon"
 	"bulkhead/isolate"
 )
 
-const daemonStartLimit = 5 * time.Minute
+const daemonStartLimit, daemonEndLimit = 5 * time.Minute, 10 * time.Second
 
 // connectHere reaches this host's daemon. For root it starts one if none runs.
 func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
@@ -51,6 +52,28 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 		}
 		if ended == nil {
 			ended = startDaemon()
+		}
+	}
+}
+
+// outlasting runs a call that ends the daemon. If that is this host's, it waits until the process has let go of its files.
+func outlasting(conn io.ReadWriteCloser, call func() error) error {
+	socket, isLocal := conn.(*net.UnixConn)
+	if !isLocal {
+		return call()
+	}
+	pidfd, err := caller.PeerProcess(socket)
+	if err != nil { // It is in a pid namespace that this one cannot see.
+		return call()
+	}
+	defer unix.Close(pidfd)
+	if err := call(); err != nil {
+		return err
+	}
+	for due := time.Now().Add(daemonEndLimit); ; {
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(max(0, time.Until(due).Milliseconds())))
+		if !errors.Is(err, unix.EINTR) {
+			return err
 		}
 	}
 }

@@ -62,7 +62,7 @@ func newRoot(s *session) *cobra.Command {
 		withPolicyStatus(s, policyCommand(s)),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),
 		group("audit", "Read and check the record of changes and refusals", auditLog(s), auditVerify(s)),
-		command[api.None, api.None]{Operation: api.Shutdown}.cobra(s),
+		shutdownCommand(s),
 	)
 	root.AddCommand(hostKeyCommands(s)...)
 	root.AddCommand(hostCommands(s)...)
