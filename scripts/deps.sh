@@ -142,6 +142,8 @@ fi
 if wants test; then
 	need npm npm
 	need xz xz-utils
+	need age age
+	need jq jq
 	need git git
 	need chromium 'chromium|chromium-browser'
 fi

@@ -118,7 +118,7 @@ func TestEveryShownCommandIsRun(t *testing.T) {
 	}
 	for name, p := range readManual(t) {
 		for anchor, blocks := range p.sections {
-			listed := regexp.MustCompile(`(?m)^(manual )?(` + regexp.QuoteMeta(name+":"+anchor) + `|` + regexp.QuoteMeta(name) + `)\s`)
+			listed := regexp.MustCompile(`(?m)^(\[\w+\] )?(manual )?(` + regexp.QuoteMeta(name+":"+anchor) + `|` + regexp.QuoteMeta(name) + `)\s`)
 			for _, b := range blocks {
 				if b.isCommands() && !listed.Match(scripts.Bytes()) {
 					t.Errorf("no script has `manual %s:%s`; add that, or a reason to testdata/not-run.txt", name, anchor)
