@@ -14,6 +14,8 @@ type node struct {
 	needs   []*node
 	// awaited is set if another container needs it, and healthAwaited if one needs it healthy.
 	awaited, healthAwaited bool
+	// isJob is set if it is meant to end, so that its health says nothing.
+	isJob bool
 	// started closes once it has been asked to start; serving, once its health check has passed or it has failed.
 	started, serving chan struct{}
 
@@ -30,7 +32,10 @@ type node struct {
 func order(containers []container.Summary) []*node {
 	nodes := make([]*node, len(containers))
 	for i, c := range containers {
-		nodes[i] = &node{summary: c, started: make(chan struct{}), serving: make(chan struct{}), conditions: conditionsOf(c)}
+		nodes[i] = &node{
+			summary: c, isJob: c.Labels[oneOffLabel] == "True", conditions: conditionsOf(c),
+			started: make(chan struct{}), serving: make(chan struct{}),
+		}
 	}
 	for _, n := range nodes {
 		n.link(nodes)
@@ -71,8 +76,8 @@ func (n *node) link(all []*node) {
 func (n *node) need(other *node) {
 	n.needs = append(n.needs, other)
 	other.awaited = true
-	isJob := n.conditions[other.summary.Labels[serviceLabel]] == "service_completed_successfully"
-	other.healthAwaited = other.healthAwaited || n.awaitsHealthOf(other) && !isJob
+	other.isJob = other.isJob || n.conditions[other.summary.Labels[serviceLabel]] == "service_completed_successfully"
+	other.healthAwaited = other.healthAwaited || n.awaitsHealthOf(other)
 }
 
 func (n *node) dependsOn(other *node) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,11 @@ type healthCheck struct {
 }
 
 func (c healthCheck) exists() bool { return len(c.command) > 0 }
+
+// mayRunEarly is false for a check such as `probe || kill 1`, which counts on its interval.
+func (c healthCheck) mayRunEarly() bool {
+	return c.exists() && !strings.Contains(strings.Join(c.command, " "), "kill")
+}
 
 // healthCheckOf returns none for a container that cannot be inspected, whose start will say why.
 func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
@@ -42,21 +48,26 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 	return check
 }
 
-// probeUntilReady is waitUntilReady that calls passed as soon as the check does. Some checks end
-// their container when they fail (`|| kill 1`), and count on not being run this early. So a
-// container that ends meanwhile gets a second start, and is then left to Docker.
-func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, passed func()) error {
+// probeUntilReady is waitUntilReady that calls passed as soon as the check does, and returns then if
+// that is enough. A script may hide a `kill 1`, so a container that ends meanwhile gets a second
+// start, and is then left to Docker.
+func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, passed func() (enough bool)) error {
 	id := n.summary.ID
 	probing, stopProbing := context.WithCancel(ctx)
 	var prober sync.WaitGroup
+	var ready bool
 	prober.Go(func() {
-		if s.probeUntilHealthy(probing, id, n.check) {
-			passed()
+		// A check that has just ended its container can exit with 0, but cannot run again.
+		ready = s.probeUntilHealthy(probing, id, n.check) && passed() && s.succeeds(probing, id, n.check.command) && s.inFirstRun(probing, id)
+		if ready {
+			stopProbing()
 		}
 	})
-	verdict := s.waitUntilReady(ctx, id, since)
+	verdict := s.waitUntilReady(probing, id, since)
 	stopProbing()
-	prober.Wait()
+	if prober.Wait(); ready {
+		return nil
+	}
 	if c, known := s.inspect(ctx, id); !known || c.State.Running {
 		return verdict
 	}
@@ -70,7 +81,7 @@ func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, p
 // the verdict to Docker, once the container has restarted or its pauses have grown as long as Docker's.
 func (s *Stack) probeUntilHealthy(ctx context.Context, id string, check healthCheck) bool {
 	for delay := firstProbeDelay; delay < check.interval && pause(ctx, delay) == nil; delay += delay / 2 {
-		if c, known := s.inspect(ctx, id); !known || c.RestartCount > 0 {
+		if !s.inFirstRun(ctx, id) {
 			return false
 		}
 		if s.succeeds(ctx, id, check.command) {
@@ -78,6 +89,11 @@ func (s *Stack) probeUntilHealthy(ctx context.Context, id string, check healthCh
 		}
 	}
 	return false
+}
+
+func (s *Stack) inFirstRun(ctx context.Context, id string) bool {
+	c, known := s.inspect(ctx, id)
+	return known && c.State.Running && c.RestartCount == 0
 }
 
 func (s *Stack) inspect(ctx context.Context, id string) (_ container.InspectResponse, known bool) {

@@ -3,6 +3,7 @@ package stack
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +23,7 @@ const (
 )
 
 // Resume starts containers again, each after those it depends on, and waits
-// until Docker calls them ready. It goes on past those that fail, and returns their problems.
+// until they are ready. It goes on past those that fail, and returns their problems.
 func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (problems []error, err error) {
 	existing, err := s.List(ctx, true)
 	if err != nil {
@@ -43,6 +44,7 @@ func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (pro
 			urgent = append(urgent, n)
 		}
 	}
+	watched := slices.ContainsFunc(summaries, hasDockerSocket)
 	problems = make([]error, len(nodes))
 	var all sync.WaitGroup
 	for i, n := range nodes {
@@ -51,11 +53,16 @@ func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (pro
 			if s.Eager && !n.isUrgent() {
 				yieldTo(urgent)
 			}
-			problems[i] = s.resume(ctx, n, states[i])
+			problems[i] = s.resume(ctx, n, states[i], watched)
 		})
 	}
 	all.Wait()
 	return slices.DeleteFunc(problems, func(problem error) bool { return problem == nil }), context.Cause(ctx)
+}
+
+// hasDockerSocket holds for a container that may go by Docker's verdicts on the others, as a router does.
+func hasDockerSocket(c container.Summary) bool {
+	return slices.ContainsFunc(c.Mounts, func(m container.MountPoint) bool { return path.Base(m.Source) == "docker.sock" })
 }
 
 // yieldTo lets the intervals of the health checks begin early, and pass while the rest start.
@@ -70,7 +77,7 @@ func yieldTo(urgent []*node) {
 	}
 }
 
-func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container) error {
+func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, watched bool) error {
 	serve := sync.OnceFunc(func() { close(n.serving) })
 	defer serve()
 	name, since := Name(n.summary), time.Now()
@@ -86,8 +93,8 @@ func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container) e
 		return err
 	case before.Unhealthy: // It was no better before.
 		return nil
-	case s.Eager && n.healthAwaited && n.check.exists():
-		return s.probeUntilReady(ctx, n, since, serve)
+	case s.Eager && n.check.mayRunEarly() && !n.isJob && (n.healthAwaited || !watched):
+		return s.probeUntilReady(ctx, n, since, func() bool { serve(); return !watched })
 	}
 	return s.waitUntilReady(ctx, before.ID, since)
 }

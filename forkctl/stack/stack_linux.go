@@ -24,7 +24,7 @@ import (
 type Stack struct {
 	*client.Client
 	// Eager makes Resume hurry to its end. It starts first what there is more to wait for, and runs
-	// the health checks that others need, where Docker would let a whole interval pass. It is not
+	// the health checks itself, where Docker would let a whole interval pass. It is not
 	// for production: Docker can end a check that hangs, and we cannot.
 	Eager bool
 }
