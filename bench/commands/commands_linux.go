@@ -7,7 +7,8 @@ import (
 	"bulkhead/bench/internal/measure"
 )
 
-// command is one row of the first table. NEW in its line stands for a word that has not been used.
+// command is one row of the first table. In its line NEW stands for a word that has not been used,
+// and DIGEST for that of the fork's diff.
 type command struct {
 	title, line string
 	// tool is its name in MCP, if it has one.
@@ -31,6 +32,9 @@ func commands() []command {
 		{title: "`repo checkpoints`", line: "repo checkpoints --name GRAND", tool: "repo_checkpoints"},
 		{title: "`repo diff`", line: "repo diff --name FORK", tool: "repo_diff", slow: true},
 		{title: "`repo report`", line: "repo report --name FORK", tool: "repo_report", slow: true},
+		{title: "`repo sync --push` of one file", line: "repo sync --name FORK --push /etc/passwd --path NEW"},
+		{title: "`repo apply`", line: "repo apply --name FORK --digest DIGEST", before: "term connect FORK -c echo>note$RANDOM", slow: true},
+		{title: "`agent -- true`", line: "agent --repo FORK -- true", slow: true},
 		{title: "`repo secret list`", line: "repo secret list --name GRAND", tool: "repo_secret_list"},
 		{title: "`repo secret get`", line: "repo secret get --name GRAND --key PASSWORD_1", tool: "repo_secret_get"},
 		{title: "`repo secret set`", line: "repo secret set --name GRAND --key PASSWORD_1 --value NEW --rotate-secret"},
@@ -76,11 +80,22 @@ func (c command) through(h host, enter door) measure.Contender {
 		if err := aside(c.before); err != nil {
 			return 0, err
 		}
-		words := strings.Fields(strings.ReplaceAll(h.expand(c.line), "NEW", strings.ToLower(rand.Text())))
+		words, err := c.words(h)
+		if err != nil {
+			return 0, err
+		}
 		took, err := measure.Timed(func(int) error { return enter(words) })(round)
 		if err != nil {
 			return 0, err
 		}
 		return took, aside(c.after)
 	}
+}
+
+func (c command) words(h host) (_ []string, err error) {
+	var digest string
+	if strings.Contains(c.line, "DIGEST") {
+		digest, err = measure.Shell(h.expand(`bulkhead repo diff FORK --stat | sed -n 's/^Digest: //p'`))
+	}
+	return strings.Fields(strings.NewReplacer("NEW", strings.ToLower(rand.Text()), "DIGEST", digest).Replace(h.expand(c.line))), err
 }
