@@ -155,11 +155,7 @@ func (r *Repo) stop(ctx context.Context) error {
 	if l == nil {
 		return r.kill()
 	}
-	limit := forkStopLimit
-	if r.Record().Kind.IsGrand() {
-		limit = grandStopLimit
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, r.stopLimit())
 	defer cancel()
 	remembered := r.rememberRunning()
 	if !r.Record().Kind.IsGrand() {
@@ -168,6 +164,13 @@ func (r *Repo) stop(ctx context.Context) error {
 	r.dismiss()
 	defer r.shedJournal()
 	return errors.Join(remembered, l.cell.Stop(ctx), r.kill())
+}
+
+func (r *Repo) stopLimit() time.Duration {
+	if r.Record().Kind.IsGrand() {
+		return grandStopLimit
+	}
+	return forkStopLimit
 }
 
 // kill ends the cell at once, and clears what it or a dead one left.

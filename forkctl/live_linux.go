@@ -55,7 +55,6 @@ func (r *Repo) attend(cell *isolate.Cell) (*live, error) {
 		l.publisher = network.NewUplink(link, cell.Network())
 	} else {
 		l.publisher = network.NewRelay(cell.Network(), r.Record().HostPorts)
-		l.stack.Eager = true
 		l.openGateway()
 	}
 	r.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/stack"
 	"bulkhead/forkctl/volume"
 	"bulkhead/secretsfs"
 )
@@ -127,7 +128,7 @@ func (r *Repo) rehearse(ctx context.Context, job *Job) (containers int, _ error)
 			for i := range ran {
 				ran[i].Unhealthy = false // Or a backup of a broken application would pass.
 			}
-			problems, err := l.stack.Resume(ctx, ran)
+			problems, err := l.stack.Resume(ctx, ran, stack.Patient)
 			return errors.Join(append(problems, err)...)
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/stack"
 )
 
 // start makes the repo usable: its cell runs, a new fork is prepared and,
@@ -47,8 +48,12 @@ func (r *Repo) resume(ctx context.Context, job *Job, l *live) error {
 	if len(containers) == 0 {
 		return nil
 	}
+	pace := stack.Eager
+	if r.Record().Kind.IsGrand() {
+		pace = stack.Patient
+	}
 	return job.step("start containers", func() error {
-		problems, err := l.stack.Resume(ctx, containers)
+		problems, err := l.stack.Resume(ctx, containers, pace)
 		if err != nil {
 			return err
 		}

@@ -54,7 +54,7 @@ func (r *Repo) undoOfUp(ctx context.Context) (func(context.Context) error, error
 	if containers, err := l.stack.List(ctx, false); err != nil || len(containers) > 0 {
 		return nil, err
 	}
-	return l.stack.StopAll, nil
+	return func(ctx context.Context) error { return l.stack.StopAll(ctx, r.stopLimit()) }, nil
 }
 
 func (r *Repo) up(ctx context.Context, job *Job) error {

@@ -14,8 +14,8 @@ type node struct {
 	needs   []*node
 	// awaited is set if another container needs it, and healthAwaited if one needs it healthy.
 	awaited, healthAwaited bool
-	// isJob is set if it is meant to end, so that its health says nothing.
-	isJob bool
+	// isJob is set if it is meant to end, so that its health says nothing, and isService if it is meant not to.
+	isJob, isService bool
 	// started closes once it has been asked to start; serving, once its health check has passed or it has failed.
 	started, serving chan struct{}
 
@@ -76,7 +76,12 @@ func (n *node) link(all []*node) {
 func (n *node) need(other *node) {
 	n.needs = append(n.needs, other)
 	other.awaited = true
-	other.isJob = other.isJob || n.conditions[other.summary.Labels[serviceLabel]] == "service_completed_successfully"
+	switch n.conditions[other.summary.Labels[serviceLabel]] {
+	case "service_completed_successfully":
+		other.isJob = true
+	case "service_healthy":
+		other.isService = true
+	}
 	other.healthAwaited = other.healthAwaited || n.awaitsHealthOf(other)
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	defaultCheckInterval = 30 * time.Second
 	firstProbeDelay      = 50 * time.Millisecond
+	// signalled is added to a signal's number to make an exit code.
+	signalled = 128
 )
 
 type healthCheck struct {
@@ -50,7 +52,7 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 
 // probeUntilReady is waitUntilReady that calls passed as soon as the check does, and returns then if
 // that is enough. A script may hide a `kill 1`, so a container that ends meanwhile gets a second
-// start, and is then left to Docker.
+// start, unless it may have done its job, and is then left to Docker.
 func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, passed func() (enough bool)) error {
 	id := n.summary.ID
 	probing, stopProbing := context.WithCancel(ctx)
@@ -68,7 +70,7 @@ func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, p
 	if prober.Wait(); ready {
 		return nil
 	}
-	if c, known := s.inspect(ctx, id); !known || c.State.Running {
+	if c, known := s.inspect(ctx, id); !known || c.State.Running || !n.isService && c.State.ExitCode <= signalled {
 		return verdict
 	}
 	if err := s.start(ctx, n); err != nil {

@@ -22,9 +22,20 @@ const (
 	yieldLimit = 2 * time.Second
 )
 
+// Pace is how Resume learns that a container is healthy.
+type Pace int
+
+const (
+	// Patient goes by Docker's verdict alone.
+	Patient Pace = iota
+	// Eager starts first what there is more to wait for, and runs the health checks itself, where Docker would
+	// let a whole interval pass. It is not for production: Docker can end a check that hangs, and we cannot.
+	Eager
+)
+
 // Resume starts containers again, each after those it depends on, and waits
 // until they are ready. It goes on past those that fail, and returns their problems.
-func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (problems []error, err error) {
+func (s *Stack) Resume(ctx context.Context, containers []catalog.Container, pace Pace) (problems []error, err error) {
 	existing, err := s.List(ctx, true)
 	if err != nil {
 		return nil, err
@@ -50,10 +61,10 @@ func (s *Stack) Resume(ctx context.Context, containers []catalog.Container) (pro
 	for i, n := range nodes {
 		all.Go(func() {
 			n.awaitNeeds()
-			if s.Eager && !n.isUrgent() {
+			if pace == Eager && !n.isUrgent() {
 				yieldTo(urgent)
 			}
-			problems[i] = s.resume(ctx, n, states[i], watched)
+			problems[i] = s.resume(ctx, n, states[i], pace, watched)
 		})
 	}
 	all.Wait()
@@ -77,7 +88,7 @@ func yieldTo(urgent []*node) {
 	}
 }
 
-func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, watched bool) error {
+func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, pace Pace, watched bool) error {
 	serve := sync.OnceFunc(func() { close(n.serving) })
 	defer serve()
 	name, since := Name(n.summary), time.Now()
@@ -93,7 +104,7 @@ func (s *Stack) resume(ctx context.Context, n *node, before catalog.Container, w
 		return err
 	case before.Unhealthy: // It was no better before.
 		return nil
-	case s.Eager && n.check.mayRunEarly() && !n.isJob && (n.healthAwaited || !watched):
+	case pace == Eager && n.check.mayRunEarly() && !n.isJob && (n.healthAwaited || !watched):
 		return s.probeUntilReady(ctx, n, since, func() bool { serve(); return !watched })
 	}
 	return s.waitUntilReady(ctx, before.ID, since)

@@ -11,22 +11,24 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
 
 	"bulkhead/isolate/network"
+)
+
+const (
+	// answerLimit is for calls that dockerd answers at once.
+	answerLimit = 5 * time.Second
+	stopsAtOnce = 128
 )
 
 // Stack is a client of one cell's dockerd.
 type Stack struct {
 	*client.Client
-	// Eager makes Resume hurry to its end. It starts first what there is more to wait for, and runs
-	// the health checks itself, where Docker would let a whole interval pass. It is not
-	// for production: Docker can end a check that hangs, and we cannot.
-	Eager bool
 }
 
 // New returns a Stack that reaches dockerd through dial.
@@ -107,7 +109,10 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 		}
 	}()
 	filters := client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect")
-	for ctx.Err() == nil {
+	for ; ctx.Err() == nil; _ = pause(ctx, time.Second) {
+		if s.negotiate(ctx) != nil {
+			continue
+		}
 		events := s.Events(ctx, client.EventsListOptions{Filters: filters})
 		for open := true; open; {
 			select {
@@ -120,24 +125,40 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 				open = false
 			}
 		}
-		_ = pause(ctx, time.Second) // The loop checks ctx.
 	}
 }
 
-// StopAll stops every running container.
-func (s *Stack) StopAll(ctx context.Context) error {
-	containers, err := s.List(ctx, false)
-	errs := make([]error, len(containers))
-	var all sync.WaitGroup
-	for i, c := range containers {
-		all.Go(func() {
-			if _, err := s.ContainerStop(ctx, c.ID, client.ContainerStopOptions{}); err != nil {
-				errs[i] = fmt.Errorf("stop %s: %w", Name(c), err)
+// negotiate comes before a call that has no deadline. The client's first call settles the API
+// version under a lock, at which every other call waits whatever its own deadline is.
+func (s *Stack) negotiate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	_, err := s.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
+	return err
+}
+
+// StopAll stops every running container, and kills those whose own grace period outlasts patience.
+func (s *Stack) StopAll(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+answerLimit)
+	defer cancel()
+	gently, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	containers, err := s.List(gently, false)
+	var all errgroup.Group
+	all.SetLimit(stopsAtOnce)
+	for _, c := range containers {
+		all.Go(func() error {
+			_, err := s.ContainerStop(gently, c.ID, client.ContainerStopOptions{})
+			if err != nil && gently.Err() != nil {
+				_, err = s.ContainerKill(ctx, c.ID, client.ContainerKillOptions{})
 			}
+			if err != nil {
+				return fmt.Errorf("stop %s: %w", Name(c), err)
+			}
+			return nil
 		})
 	}
-	all.Wait()
-	return errors.Join(append(errs, err)...)
+	return errors.Join(err, all.Wait())
 }
 
 func pause(ctx context.Context, duration time.Duration) error {
