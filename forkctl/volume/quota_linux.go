@@ -76,15 +76,11 @@ func (p *Pool) HasQuotas() bool { return p.qgroups != "" }
 func (p *Pool) Account(id, owner string, expendable bool) error {
 	p.growing.Lock()
 	defer p.growing.Unlock()
-	lookup := struct {
-		tree, inode uint64
-		_           [4080]byte
-	}{inode: subvolumeRootInode}
 	group := p.group(1, owner)
-	err := withFile(p.folder(id), func(fd int) error { return ioctl(fd, btrfsInodeLookup, &lookup) })
+	own, err := p.subvolumeGroup(id)
 	err = cmp.Or(err, p.ensureGroup(group))
 	if err == nil {
-		err = p.ensureMember(qgroup(lookup.tree), group)
+		err = p.ensureMember(own, group)
 	}
 	if err == nil && expendable {
 		err = cmp.Or(p.ensureMember(group, p.expendables()), p.limitExpendables())
@@ -93,6 +89,15 @@ func (p *Pool) Account(id, owner string, expendable bool) error {
 		return fmt.Errorf("put image %s under its quota: %w", id, err)
 	}
 	return nil
+}
+
+func (p *Pool) subvolumeGroup(id string) (qgroup, error) {
+	lookup := struct {
+		tree, inode uint64
+		_           [4080]byte
+	}{inode: subvolumeRootInode}
+	err := withFile(p.folder(id), func(fd int) error { return ioctl(fd, btrfsInodeLookup, &lookup) })
+	return qgroup(lookup.tree), err
 }
 
 func (p *Pool) ensureGroup(group qgroup) error {
@@ -153,6 +158,18 @@ func (p *Pool) SweepGroups(owners []string) {
 	for _, owner := range owners {
 		wanted[p.group(1, owner)] = true
 	}
+	// Older kernels remove the empty group of a subvolume that exists, and cannot make it again.
+	images, err := p.List()
+	if err != nil {
+		return
+	}
+	for _, id := range images {
+		own, err := p.subvolumeGroup(id)
+		if err != nil {
+			return // The next sweep tries again.
+		}
+		wanted[own] = true
+	}
 	for _, entry := range entries {
 		var level, number uint64
 		if _, err := fmt.Sscanf(entry.Name(), "%d_%d", &level, &number); err != nil {
@@ -161,7 +178,7 @@ func (p *Pool) SweepGroups(owners []string) {
 		group := qgroup(level<<levelShift | number)
 		ours := level == 1 && number>>40 == groupMark>>40 || level == 0 && p.embedded() && number >= subvolumeRootInode
 		if held, err := p.readGroup(group, "exclusive"); ours && !wanted[group] && err == nil && held == 0 {
-			_ = p.quotaCall(btrfsGroupCreate, 0, uint64(group)) // Refused while it has a subvolume or members.
+			_ = p.quotaCall(btrfsGroupCreate, 0, uint64(group)) // Refused while it has members.
 		}
 	}
 }
