@@ -57,7 +57,7 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 }
 
 // outlasting runs a call that ends the daemon. If that is this host's, it waits until the process has let go of its files.
-func outlasting(conn io.ReadWriteCloser, call func() error) error {
+func (s *session) outlasting(conn io.ReadWriteCloser, call func() error) error {
 	socket, isLocal := conn.(*net.UnixConn)
 	if !isLocal {
 		return call()
@@ -71,7 +71,10 @@ func outlasting(conn io.ReadWriteCloser, call func() error) error {
 		return err
 	}
 	for due := time.Now().Add(daemonEndLimit); ; {
-		_, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(max(0, time.Until(due).Milliseconds())))
+		ended, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(max(0, time.Until(due).Milliseconds())))
+		if err == nil && ended == 0 {
+			s.warn("every repo is stopped, but the daemon keeps its logs open until a slow client has read its reply")
+		}
 		if !errors.Is(err, unix.EINTR) {
 			return err
 		}
