@@ -124,7 +124,6 @@ func put(ts *testscript.TestScript, args []string) error {
 func suite(ts *testscript.TestScript, args []string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), suitePatience)
 	defer cancel()
-	// The output is shown as it comes, since a suite is slow under emulation.
 	return guestOf(ts).run(ctx, "/mnt/src/test/vm/run-suite.sh '"+strings.Join(args, "' '")+"'", nil, os.Stdout, os.Stdout)
 }
 
