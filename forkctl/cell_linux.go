@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moby/moby/client"
-
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/isolate"
 	"bulkhead/isolate/network"
@@ -132,9 +130,7 @@ func (r *Repo) readyImage(ctx context.Context) error {
 // waitForDockerd needs no polling: its socket listens already, and the request
 // waits there until dockerd serves or dies.
 func (r *Repo) waitForDockerd(ctx context.Context, l *live) error {
-	limited, cancel := context.WithTimeout(ctx, dockerdStartLimit)
-	defer cancel()
-	_, err := l.stack.Ping(limited, client.PingOptions{NegotiateAPIVersion: true})
+	err := l.stack.Negotiate(ctx, dockerdStartLimit)
 	if err == nil || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

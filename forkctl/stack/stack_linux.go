@@ -110,7 +110,7 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 	}()
 	filters := client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect")
 	for ; ctx.Err() == nil; _ = pause(ctx, time.Second) {
-		if s.negotiate(ctx) != nil {
+		if s.Negotiate(ctx, answerLimit) != nil {
 			continue
 		}
 		events := s.Events(ctx, client.EventsListOptions{Filters: filters})
@@ -128,10 +128,10 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 	}
 }
 
-// negotiate comes before a call that has no deadline. The client's first call settles the API
-// version under a lock, at which every other call waits whatever its own deadline is.
-func (s *Stack) negotiate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+// Negotiate waits for dockerd to answer, and comes before a call that has no deadline. The client's first
+// call settles the API version under a lock, at which every other call waits whatever its own deadline is.
+func (s *Stack) Negotiate(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	_, err := s.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
 	return err
