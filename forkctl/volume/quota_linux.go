@@ -177,7 +177,10 @@ func (p *Pool) SweepGroups(owners []string) {
 		}
 		group := qgroup(level<<levelShift | number)
 		ours := level == 1 && number>>40 == groupMark>>40 || level == 0 && p.embedded() && number >= subvolumeRootInode
-		if held, err := p.readGroup(group, "exclusive"); ours && !wanted[group] && err == nil && held == 0 {
+		if !ours || wanted[group] {
+			continue
+		}
+		if held, err := p.readGroup(group, "exclusive"); err == nil && held == 0 {
 			_ = p.quotaCall(btrfsGroupCreate, 0, uint64(group)) // Refused while it has members.
 		}
 	}
