@@ -13,16 +13,21 @@ import (
 	"bulkhead/secretsfs/reference"
 )
 
-// ByName is the rule for a value that only its name gives away.
-const ByName = "credential-name"
+const (
+	// ByName is the rule for a value that only its name gives away.
+	ByName = "credential-name"
+	// PrivateKey is the rule for a key that no random value can stand in for.
+	PrivateKey = "private-key"
+)
 
 // Hit is one likely credential.
 type Hit struct {
 	Rule string
 	// Name is the variable or setting that holds it, if that is known.
 	Name string
-	Line int
-	// Value is for telling one hit from another. It must not be shown.
+	// Line and Offset say where in a file's content Value starts.
+	Line, Offset int
+	// Value is the credential's bytes as they stand in the text. It must not be shown.
 	Value string
 }
 
@@ -38,9 +43,9 @@ func newForm(rule, pattern string, clues ...string) form {
 }
 
 var forms = []form{
-	newForm("private-key", `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----[^-]{64,}|Proc-Type: 4,ENCRYPTED\s+DEK-Info: [^\n]+`, "PRIVATE KEY"),
-	newForm("private-key", `AGE-SECRET-KEY-1[0-9A-Z]{58}`, "AGE-SECRET-KEY"),
-	newForm("private-key", `"(?:PrivateKey|key)": *"((?:MI[IG]|LS0tLS1CRUdJTi)[\w+/=]{100,})"`, `"PrivateKey"`, "LS0tLS1CRUdJTi"), // acme.json
+	newForm(PrivateKey, `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----[^-]{64,}|Proc-Type: 4,ENCRYPTED\s+DEK-Info: [^\n]+`, "PRIVATE KEY"),
+	newForm(PrivateKey, `AGE-SECRET-KEY-1[0-9A-Z]{58}`, "AGE-SECRET-KEY"),
+	newForm(PrivateKey, `"(?:PrivateKey|key)": *"((?:MI[IG]|LS0tLS1CRUdJTi)[\w+/=]{100,})"`, `"PrivateKey"`, "LS0tLS1CRUdJTi"), // acme.json
 	newForm("aws-key", `(?:AKIA|ASIA)[A-Z2-7]{16}\b`, "AKIA", "ASIA"),
 	newForm("github-token", `gh[opusr]_[A-Za-z0-9]{36}|github_pat_\w{60,}`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
 	newForm("gitlab-token", `glpat-[\w-]{20,}`, "glpat-"),
@@ -98,23 +103,45 @@ func InVariable(name, value string) []Hit {
 	return hits
 }
 
+// InArgs returns what a command line holds.
+func InArgs(args []string) (hits []Hit) {
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if !joined {
+			name, value = "", arg
+			if i > 0 && strings.HasPrefix(args[i-1], "--") {
+				name = args[i-1]
+			}
+		}
+		hits = append(hits, InVariable(name, value)...)
+	}
+	return hits
+}
+
+// IsDistinctive reports whether a value is so unlikely that every occurrence of it, anywhere, is this credential.
+func IsDistinctive(value string) bool {
+	return len(value) >= 12 && strings.ContainsAny(value, "0123456789") && !wellKnown.MatchString(strings.TrimRight(value, "0123456789"))
+}
+
 // InFile returns what a text file holds. Names count only in files of settings.
 func InFile(name string, content []byte) []Hit {
 	hits := byForm(content)
 	if !configFile.MatchString(path.Base(name)) || notConfig.MatchString(name) {
 		return hits
 	}
-	number := 0
+	number, offset := 0, 0
 	for line := range bytes.Lines(content) {
 		number++
-		for _, found := range setting().FindAllSubmatch(line, -1) {
-			name, value := string(found[1]), string(slices.Concat(found[2], found[3], found[4]))
+		for _, at := range setting().FindAllSubmatchIndex(line, -1) {
+			start, end := max(at[4], at[6], at[8]), max(at[5], at[7], at[9])
+			name, value := string(line[at[2]:at[3]]), string(line[start:end])
 			if i := slices.IndexFunc(hits, func(hit Hit) bool { return hit.Line == number && strings.Contains(value, hit.Value) }); i >= 0 {
 				hits[i].Name = name
 			} else if worthHiding(name, value) && len(hits) < maxHits {
-				hits = append(hits, Hit{ByName, name, number, value})
+				hits = append(hits, Hit{ByName, name, number, offset + start, value})
 			}
 		}
+		offset += len(line)
 	}
 	slices.SortStableFunc(hits, func(a, b Hit) int { return a.Line - b.Line })
 	return hits
@@ -132,7 +159,7 @@ func byForm(content []byte) (hits []Hit) {
 			start, end := at[len(at)-2], at[len(at)-1]
 			value := string(content[start:end])
 			if !noValue.MatchString(value) && !wellKnown.MatchString(value) && !reference.In(value) {
-				hits = append(hits, Hit{Rule: f.rule, Line: LineAt(content, start), Value: value})
+				hits = append(hits, Hit{Rule: f.rule, Line: LineAt(content, start), Offset: start, Value: value})
 			}
 		}
 	}
