@@ -1,0 +1,2 @@
+// Package rekey gives the accounts of a fork's databases the stand-ins of their passwords.
+package rekey
