@@ -33,7 +33,8 @@ func wantMappings(t *testing.T, p *Pool, want int) {
 func TestEncryptionIsNeverDropped(t *testing.T) {
 	p := open(t, embeddedIn(t.TempDir()))
 	err := p.Create(t.Context(), "a", 1<<30, testKey)
-	if _, noDeviceMapper := os.Stat("/dev/mapper/control"); noDeviceMapper != nil {
+	// dmsetup is asked, since CanEncrypt is under test. The control device can exist with no driver behind it.
+	if err != nil && exec.Command("dmsetup", "target-version", "crypt").Run() != nil {
 		wantError(t, err, ErrNoDMCrypt)
 		wantImages(t, p, "")
 		return
