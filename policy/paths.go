@@ -67,7 +67,7 @@ func readPaths(paths []string, withTests bool) (map[string]*ast.Module, map[stri
 }
 
 // addPaths refuses files that would have no effect, since their author counts on their denials.
-func (f *sourceFiles) addPaths(paths []string) error {
+func (f *sourceFiles) addPaths(paths []string, mayBeEmpty bool) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -82,7 +82,15 @@ func (f *sourceFiles) addPaths(paths []string) error {
 	// Of each path by itself, so that another's rules do not hide an empty or mistyped one. A file of data has none.
 	for _, given := range paths {
 		path := plainPath(given)
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && isData(path) && len(modules) > 0 || holdsRules(modules, path) {
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			return err
+		case anyWithin(modules, path, decides):
+			continue
+		case !info.IsDir() && isData(path) && len(modules) > 0:
+			continue
+		case info.IsDir() && mayBeEmpty && !anyWithin(modules, path, hasVerdictRules) && !hasSavedAsText(path):
 			continue
 		}
 		return fmt.Errorf("no .rego file in %s is of package %s; add one, or do without that path", path, strings.Join(userPackages, " or "))
@@ -99,10 +107,23 @@ func plainPath(given string) string {
 	return given
 }
 
-func holdsRules(modules map[string]*ast.Module, path string) bool {
+// hasVerdictRules tells rules whose package is mistyped from a library.
+func hasVerdictRules(module *ast.Module) bool {
+	return slices.ContainsFunc(module.Rules, func(rule *ast.Rule) bool {
+		return slices.Contains([]string{"allow", "deny", "redact", "patch", "waive"}, rule.Head.Ref()[0].String())
+	})
+}
+
+// hasSavedAsText finds rules to whose name an editor has added .txt.
+func hasSavedAsText(folder string) bool {
+	names, _ := fs.Glob(os.DirFS(folder), "*.rego.txt") // The pattern is well formed.
+	return len(names) > 0
+}
+
+func anyWithin(modules map[string]*ast.Module, path string, matches func(*ast.Module) bool) bool {
 	for name, module := range modules {
 		within, err := filepath.Rel(path, name)
-		if err == nil && filepath.IsLocal(within) && decides(module) {
+		if err == nil && filepath.IsLocal(within) && matches(module) {
 			return true
 		}
 	}

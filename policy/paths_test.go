@@ -20,3 +20,29 @@ func TestEachPathMustHoldRules(t *testing.T) {
 		}
 	}
 }
+
+func TestFolderWithoutRules(t *testing.T) {
+	for _, test := range []struct {
+		file, text string
+		loads      bool
+	}{
+		{".gitkeep", "", true},
+		{"README.md", "Our rules go here.", true},
+		{"data.json", `{"teams": []}`, true},
+		{"old.rego.off", "package bulkhead.docker\n\ndeny contains 1", true},
+		{"lib.rego", "package lib\n\nteams := []", true},
+		{"typo.rego", "package bulkheed.docker\n\ndeny contains 1", false},
+		{"rules.rego.txt", "package bulkhead.docker\n\ndeny contains 1", false},
+	} {
+		folder := t.TempDir()
+		if err := os.WriteFile(filepath.Join(folder, test.file), []byte(test.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, mayBeEmpty := range []bool{false, true} {
+			_, err := Load(t.Context(), Source{Package: Docker, Preset: "none", Paths: []string{folder}, MayBeEmpty: mayBeEmpty})
+			if (err == nil) != (test.loads && mayBeEmpty) {
+				t.Errorf("%s with MayBeEmpty %t: %v", test.file, mayBeEmpty, err)
+			}
+		}
+	}
+}

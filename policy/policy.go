@@ -42,6 +42,8 @@ type Source struct {
 	// Paths are files or folders whose rules add to the preset. They must exist and hold
 	// Rego. Files of the other packages are skipped.
 	Paths []string
+	// MayBeEmpty lets a folder among Paths hold no rules.
+	MayBeEmpty bool
 	// Bundle, if set, adds to Paths, and Data to the data of both.
 	Bundle *Bundle
 	Data   map[string]any

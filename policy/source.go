@@ -52,7 +52,7 @@ func readSource(src Source) (*sourceFiles, error) {
 	if err := files.addEmbedded(presetFolder); err != nil {
 		return nil, err
 	}
-	if err := files.addPaths(src.Paths); err != nil {
+	if err := files.addPaths(src.Paths, src.MayBeEmpty); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(files.addBundle(src.Bundle), files.addData(src.Data)); err != nil {

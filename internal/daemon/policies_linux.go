@@ -126,7 +126,9 @@ func (p *policies) compile(ctx context.Context, update rollout.Update, set *poli
 		{&set.grand, policy.Docker, presets.GrandPreset},
 		{&set.grandContainer, policy.Docker, presets.GrandContainerPreset},
 	} {
-		loaded, err := update.Load(ctx, policy.Source{Package: wanted.pkg, Preset: wanted.preset, Paths: paths, Observe: p.counted.observer(wanted.preset)})
+		loaded, err := update.Load(ctx, policy.Source{
+			Package: wanted.pkg, Preset: wanted.preset, Paths: paths, MayBeEmpty: true, Observe: p.counted.observer(wanted.preset),
+		})
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,8 @@ func (r *runner) keepPolicies() (*rollout.Keeper, error) {
 func (r *runner) loadPolicies(ctx context.Context, update rollout.Update) (err error) {
 	loaded := make([]*policy.Policy, len(r.doors))
 	for i, d := range r.doors {
-		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies}
+		// At the start, an empty folder is more likely a wrong path or a missing mount than a wish for no rules.
+		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies, MayBeEmpty: r.policies.Load() != nil}
 		if d.Preset == tecnativa {
 			source.Data = r.switches
 		}
