@@ -3,6 +3,7 @@ package secretsfs
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"unicode"
 
 	"bulkhead/secretsfs/reference"
@@ -20,7 +21,15 @@ func (s State) delivered(key string) Value {
 	if len(s.Secrets[key].Hosts) > 0 {
 		return Value(reference.To(key))
 	}
-	return s.Secrets[key].Value
+	if secret, isSet := s.Secrets[key]; isSet {
+		return secret.Value
+	}
+	for _, standIn := range slices.Backward(s.StandIns) {
+		if standIn.Key == key {
+			return standIn.Value
+		}
+	}
+	return nil
 }
 
 // InHeader returns the value without the line end that a file has.

@@ -2,7 +2,6 @@ package secretsfs
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,9 +44,12 @@ type Secret struct {
 	Mode    Delivery  `json:"mode"`
 	Value   Value     `json:"value"`
 	Updated time.Time `json:"updated"`
-	// ForkValue is what forks get instead. With ForkRandom each gets a value of its own.
-	ForkValue  Value `json:"fork_value,omitempty"`
-	ForkRandom bool  `json:"fork_random,omitempty"`
+	// Forks get a stand-in, unless one of these four gives them ForkValue, a random value
+	// that is a secret of their own, an empty one, or Value itself.
+	ForkValue   Value `json:"fork_value,omitempty"`
+	ForkRandom  bool  `json:"fork_random,omitempty"`
+	ForkEmpty   bool  `json:"fork_empty,omitempty"`
+	ForkInherit bool  `json:"fork_inherit,omitempty"`
 	// Hosts, if any, are the only ones to get Value, and ForkHosts ForkValue. The cell gets the reference.
 	Hosts     []string `json:"hosts,omitempty"`
 	ForkHosts []string `json:"fork_hosts,omitempty"`
@@ -59,22 +61,28 @@ type State struct {
 	// may write to one repo could test guesses against the digests of another.
 	Salt    string            `json:"salt"`
 	Secrets map[string]Secret `json:"secrets"`
-	// Withheld are the keys that a fork's ancestors have. Until set, they are delivered empty.
+	// Withheld are the keys that a fork's ancestors have. Until set, each is delivered as its stand-in, or empty.
 	Withheld map[string]Delivery `json:"withheld,omitempty"`
+	// StandIns are a fork's. A later entry for a key overrides an earlier one.
+	StandIns []StandIn `json:"stand_ins,omitempty"`
 
 	// Masks name the files that are empty in this repo's forks, and KeepLogs gives those its containers' logs.
 	Masks    []string `json:"masks,omitempty"`
 	KeepLogs bool     `json:"keep_logs,omitempty"`
 	// Scrub is what the parent asked for this fork. Nobody can change it afterwards.
 	Scrub Scrub `json:"scrub,omitzero"`
-	// Accepted are the ids of the findings that a person lets forks have.
+	// Accepted are the fingerprints of the findings that a person lets forks have.
 	Accepted []string `json:"accepted,omitempty"`
+	// Unreplaced are the fingerprints of the findings that this fork got as they were, unaccepted.
+	Unreplaced []string `json:"unreplaced,omitempty"`
 }
 
 // Scrub says what to take from a fork before anyone gets in.
 type Scrub struct {
 	Masks    []string `json:"masks,omitempty"`
 	KeepLogs bool     `json:"keep_logs,omitempty"`
+	// Done is set once the fork's image has its stand-ins.
+	Done bool `json:"done,omitempty"`
 }
 
 // Modes returns every key that the repo's containers can name, the empty ones too.
@@ -101,26 +109,7 @@ func (s State) Given() map[string][]byte {
 
 // Empty returns the withheld keys that have no value here.
 func (s State) Empty() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool { return len(s.Secrets[key].Value) > 0 })
-}
-
-// forFork is the state of a new fork. It is built up from nothing, so that a field added to State stays behind.
-func (s State) forFork(unprepared bool) State {
-	fork := State{Secrets: map[string]Secret{}, Withheld: s.Modes(), Scrub: Scrub{s.Masks, s.KeepLogs}}
-	if unprepared { // The image still holds what its own parent masks.
-		fork.Scrub = Scrub{slices.Concat(s.Scrub.Masks, s.Masks), s.Scrub.KeepLogs && s.KeepLogs}
-	}
-	for key, secret := range s.Secrets {
-		given := Secret{Mode: secret.Mode, Value: secret.ForkValue, ForkValue: secret.ForkValue, ForkRandom: secret.ForkRandom, Updated: time.Now().UTC()}
-		given.Hosts, given.ForkHosts = secret.ForkHosts, secret.ForkHosts
-		if secret.ForkRandom {
-			given.Value = Value(rand.Text())
-		}
-		if len(given.Value) > 0 {
-			fork.Secrets[key] = given
-		}
-	}
-	return fork
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool { return len(s.delivered(key)) > 0 })
 }
 
 // CheckForkValues keeps production's values from being handed to forks by mistake. In a fork, the two are often the same.
@@ -131,7 +120,7 @@ func (s State) CheckForkValues(isProduction bool) error {
 	}
 	for key, secret := range s.Secrets {
 		if isProduction && len(secret.ForkValue) > 0 && len(secret.ForkHosts) == 0 && values[string(secret.ForkValue)] {
-			return fmt.Errorf("%w: the fork value of %s would be a value that production uses; give forks a test key, or use --fork-random", ErrBadSecret, key)
+			return fmt.Errorf("%w: the fork value of %s would be a value that production uses; give forks a test key, or use --fork-inherit if they must have this one", ErrBadSecret, key)
 		}
 	}
 	return nil

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/moby/locker"
@@ -111,41 +109,6 @@ func (s *Store) Copy(fromID, toID string) error {
 		return s.vault.Remove(statePrefix + toID)
 	}
 	return s.save(toID, state)
-}
-
-// Origin is what a fork is made from.
-type Origin struct {
-	// ID is the parent's. At is the same, or a checkpoint's, whose names and masks then count as well.
-	ID, At string
-	// Unprepared says that the parent is a fork that has yet to be scrubbed itself.
-	Unprepared bool
-	// Grand says that the parent is one now. A rebuilt catalog can make one of a fork that was never scrubbed.
-	Grand bool
-}
-
-// Fork gives a new id the names, the fork values and the masks of its origin, and none of its values.
-func (s *Store) Fork(origin Origin, toID string) error {
-	parent, found, err := s.load(origin.ID)
-	if err != nil {
-		return err
-	}
-	fork := parent.forFork(origin.Unprepared)
-	if origin.Grand {
-		fork.Scrub.Masks = slices.Concat(fork.Scrub.Masks, parent.Scrub.Masks)
-	}
-	if origin.At != origin.ID {
-		past, foundPast, err := s.load(origin.At)
-		if err != nil {
-			return err
-		}
-		names := past.Modes()
-		maps.Copy(names, fork.Withheld)
-		fork.Withheld, fork.Scrub.Masks, found = names, slices.Concat(fork.Scrub.Masks, past.Masks), found || foundPast
-	}
-	if !found {
-		return nil
-	}
-	return s.save(toID, fork)
 }
 
 // Remove deletes an id's state, if it has one.

@@ -1,13 +1,11 @@
 package secretsfs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -100,40 +98,6 @@ func TestValuesThatCannotArriveAreRefused(t *testing.T) {
 	expect(t, put(s, "a", "K", knowing(""), Secret{Mode: AsFile, Value: make(Value, MaxFileSize)}), nil)
 	if text := fmt.Sprintf("%v %+v %#v", envSecret("canary"), envSecret("canary"), envSecret("canary")); strings.Count(text, "[secret]") != 6 {
 		t.Errorf("a secret prints as %s", text)
-	}
-}
-
-func TestAForkGetsNoValue(t *testing.T) {
-	s := newStore(t)
-	expect(t, s.Update("old", func(state *State) error {
-		state.Secrets["GONE"], state.Masks = envSecret("canary"), []string{"old.key"}
-		return nil
-	}), nil)
-	expect(t, s.Update("grand", func(state *State) error {
-		state.Secrets = map[string]Secret{
-			"PLAIN":  {Mode: AsFile, Value: Value("canary")},
-			"TEST":   {Mode: AsEnv, Value: Value("canary"), ForkValue: Value("test key")},
-			"RANDOM": {Mode: AsEnv, Value: Value("canary"), ForkRandom: true},
-		}
-		state.Masks, state.Accepted = []string{"acme.json"}, []string{"fingerprint"}
-		return nil
-	}), nil)
-	expect(t, s.Fork(Origin{ID: "grand", At: "old"}, "fork"), nil)
-	expect(t, s.Fork(Origin{ID: "fork", At: "fork", Unprepared: true}, "child"), nil)
-	fork, child := load(t, s, "fork"), load(t, s, "child")
-	for _, id := range []string{"fork", "child"} {
-		plain, err := s.vault.unseal(statePrefix + id)
-		if state := load(t, s, id); err != nil || bytes.Contains(plain, []byte("Y2FuYXJ5")) || len(state.Accepted) > 0 ||
-			!slices.Equal(state.Empty(), []string{"GONE", "PLAIN"}) || string(state.Secrets["TEST"].Value) != "test key" ||
-			!slices.Equal(state.Scrub.Masks, []string{"acme.json", "old.key"}) {
-			t.Errorf("%s has %s, %v", id, plain, err)
-		}
-	}
-	if one, other := fork.Secrets["RANDOM"].Value, child.Secrets["RANDOM"].Value; len(one) < 20 || bytes.Equal(one, other) {
-		t.Error("random values are short or shared")
-	}
-	if s.Digest(fork, "TEST") == s.Digest(child, "TEST") {
-		t.Error("one repo's digest tells what another's value is")
 	}
 }
 

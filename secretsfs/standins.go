@@ -1,0 +1,98 @@
+package secretsfs
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"bulkhead/secretsfs/standin"
+)
+
+// StandIn is one entry of a fork's mapping from its parent's credentials to its own.
+type StandIn struct {
+	// Key is that of the parent's secret. It is empty for a finding, and for a password within a URL.
+	Key string `json:"key,omitempty"`
+	// Name is the key, or the variable or rule of the finding.
+	Name string `json:"name,omitempty"`
+	// Real is the parent's value, and never enters a cell. It is empty where the parent had this stand-in already.
+	Real Value `json:"real,omitempty"`
+	// Value is what containers get and databases accept. InFiles is written over each copy of Real, and has
+	// its length. The two differ only for a private key, and where Value was Chosen by a flag such as --fork-value.
+	Value   Value `json:"value,omitempty"`
+	InFiles Value `json:"in_files,omitempty"`
+	Chosen  bool  `json:"chosen,omitempty"`
+	// Inherited says that Value is production's own.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// DrawStandIns completes a new fork's mapping, and adds to it the values that a scan found, which come with
+// their names. An entry that has its stand-in keeps it, so this can be repeated.
+func (s *State) DrawStandIns(found map[string]string) {
+	mapping, listed := standin.Mapping{}, map[string]bool{}
+	credentials := slices.Collect(maps.Keys(found))
+	for _, entry := range s.StandIns {
+		value := trimmed(entry.Real)
+		credentials, listed[value] = append(credentials, value), true
+		if len(entry.Real) > 0 && len(entry.InFiles) > 0 {
+			mapping[value] = trimmed(entry.InFiles)
+		} else if len(entry.Real) > 0 && bytes.Equal(entry.Real, entry.Value) {
+			mapping.Keep(value)
+		}
+	}
+	mapping.Add(credentials)
+	for _, value := range slices.Sorted(maps.Keys(mapping)) {
+		if !listed[value] {
+			s.StandIns = append(s.StandIns, StandIn{Name: found[value], Real: Value(value)})
+		}
+	}
+	for i := range s.StandIns {
+		entry := &s.StandIns[i]
+		if len(entry.Real) == 0 || len(entry.InFiles) > 0 {
+			continue
+		}
+		if entry.InFiles = Value(mapping.For(string(entry.Real))); entry.Chosen {
+			continue
+		}
+		var isPEM bool
+		if entry.Value, isPEM = standin.NewPEM(entry.Real); !isPEM {
+			entry.Value = entry.InFiles
+		} else if trimmed(entry.Value) == trimmed(entry.Real) { // A certificate is public.
+			entry.InFiles = entry.Real
+		}
+	}
+}
+
+// Replacements returns the stand-in for each credential whose copies the fork must not keep.
+func (s State) Replacements() map[string]string {
+	replacements := map[string]string{}
+	for _, entry := range s.StandIns {
+		if len(entry.Real) > 0 && len(entry.InFiles) > 0 && !bytes.Equal(entry.Real, entry.InFiles) {
+			replacements[trimmed(entry.Real)] = trimmed(entry.InFiles)
+		}
+	}
+	return replacements
+}
+
+// Substitutes returns the values that a fork has on purpose in the place of its parent's: stand-ins, fork
+// values and inherited ones. None of them is a finding.
+func (s State) Substitutes() map[string]bool {
+	values := map[string]bool{}
+	for _, entry := range s.StandIns {
+		values[trimmed(entry.Value)], values[trimmed(entry.InFiles)] = true, true
+	}
+	delete(values, "")
+	return values
+}
+
+// Drawn returns the fork's random values, which are of no use in production.
+func (s State) Drawn() (values []string) {
+	for _, entry := range s.StandIns {
+		if len(entry.InFiles) > 0 && !entry.Inherited && !bytes.Equal(entry.Real, entry.InFiles) {
+			values = append(values, trimmed(entry.InFiles))
+		}
+	}
+	return values
+}
+
+func trimmed(value Value) string { return strings.TrimSpace(string(value)) }
