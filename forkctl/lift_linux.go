@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -165,7 +166,7 @@ func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, file string
 	if refusal, _ := io.ReadAll(io.LimitReader(shell.Stderr, 2048)); len(refusal) > 0 {
 		return nil, errors.New(strings.TrimSpace(string(refusal)))
 	}
-	return config, errors.Join(err, context.Cause(ctx))
+	return bytes.ReplaceAll(config, []byte("$$"), []byte("$")), errors.Join(err, context.Cause(ctx)) // Compose escapes what it prints.
 }
 
 // recreate replaces the containers of a serving repo, if Docker has a record of the values. The cell

@@ -76,7 +76,7 @@ func adjustBundle(container, path string) error {
 	if err := keepOOMScore(spec.Process); err != nil {
 		return err
 	}
-	resolved, err := resolveEnv(container, spec.Process)
+	resolved, err := resolveProcess(container, spec.Process)
 	if resolved {
 		err = requireTmpfs(path)
 	}

@@ -17,43 +17,85 @@ import (
 	"bulkhead/secretsfs/reference"
 )
 
-// resolveEnv swaps the references in a process's environment for this cell's
-// values, and reports whether there were any. Its arguments, which every user
-// of the host can read, keep theirs.
-func resolveEnv(container string, process *specs.Process) (bool, error) {
-	if process == nil || !slices.ContainsFunc(process.Env, reference.In) {
+// resolveProcess swaps the references in a process's environment and arguments for
+// this cell's values, and reports whether it did.
+func resolveProcess(container string, process *specs.Process) (bool, error) {
+	if process == nil || !slices.ContainsFunc(slices.Concat(process.Env, process.Args), reference.In) {
 		return false, nil
 	}
 	var values map[string]string
 	if readJSON(filepath.Join(plan.SecretsDir, reference.EnvFile), &values) != nil { // The cause may quote a value.
 		return false, errors.New("the repo's secrets have not been delivered: take it down and up again")
 	}
-	fromImage, err := imageEnv(container)
+	origin, err := originOf(container)
 	if err != nil {
 		return false, fmt.Errorf("find out which secrets the container was given: %w", err)
 	}
+	if origin.buildStep {
+		return false, nil
+	}
+	expand := func(text string) string {
+		return reference.Expand(text, func(key string) string { return values[key] })
+	}
 	for i, entry := range process.Env {
-		if name, value, ok := strings.Cut(entry, "="); ok && !slices.Contains(fromImage, entry) {
-			process.Env[i] = name + "=" + reference.Expand(value, func(key string) string { return values[key] })
+		if name, value, ok := strings.Cut(entry, "="); ok && !slices.Contains(origin.image.Env, entry) {
+			process.Env[i] = name + "=" + expand(value)
+		}
+	}
+	imageArgs := origin.image.args()
+	for i, arg := range process.Args {
+		if !slices.Contains(imageArgs, arg) {
+			process.Args[i] = expand(arg)
 		}
 	}
 	return true, nil
 }
 
-// imageEnv returns the variables that Docker has merged in from a container's
-// image. Their references stay as they are, or an image could help itself to any secret.
-func imageEnv(container string) ([]string, error) {
-	var config struct{ Image string }
-	if err := readJSON(filepath.Join(plan.DataRoot, "containers", container, "config.v2.json"), &config); err != nil {
-		return nil, err
+// processConfig is the part of an image's settings that ends up in a process.
+type processConfig struct {
+	Env                    []string
+	Entrypoint, Cmd, Shell []string
+	Healthcheck            struct{ Test []string }
+}
+
+func (c processConfig) args() []string {
+	return slices.Concat(c.Entrypoint, c.Cmd, c.Shell, c.Healthcheck.Test)
+}
+
+// origin is what a container has from elsewhere than the request that created it. References
+// from there stay as they are, or an image or a Dockerfile could ask for any secret.
+type origin struct {
+	image processConfig
+	// buildStep is set for a container in which the classic builder runs a RUN instruction.
+	buildStep bool
+}
+
+func originOf(container string) (origin, error) {
+	dir := filepath.Join(plan.DataRoot, "containers", container)
+	var record struct {
+		Image  string
+		Config struct {
+			Image       string
+			Healthcheck struct{ Test []string }
+		}
+	}
+	if err := readJSON(filepath.Join(dir, "config.v2.json"), &record); err != nil {
+		return origin{}, err
+	}
+	// The builder sets no label. It names the image by its id, and turns off health checks and logs.
+	if record.Config.Image == record.Image && slices.Equal(record.Config.Healthcheck.Test, []string{"NONE"}) {
+		var host struct{ LogConfig struct{ Type string } }
+		if err := readJSON(filepath.Join(dir, "hostconfig.json"), &host); err != nil || host.LogConfig.Type == "none" {
+			return origin{buildStep: true}, err
+		}
 	}
 	images := filepath.Join(plan.DataRoot, "image/overlay2/imagedb/content/sha256")
-	var image struct{ Config struct{ Env []string } }
-	err := readJSON(filepath.Join(images, strings.TrimPrefix(config.Image, "sha256:")), &image)
-	if config.Image == "" || errors.Is(err, fs.ErrNotExist) { // It has none, or that was removed by force.
+	var image struct{ Config processConfig }
+	err := readJSON(filepath.Join(images, strings.TrimPrefix(record.Image, "sha256:")), &image)
+	if record.Image == "" || errors.Is(err, fs.ErrNotExist) { // It has none, or that was removed by force.
 		_, err = os.Stat(images)
 	}
-	return image.Config.Env, err
+	return origin{image: image.Config}, err
 }
 
 // resolveExec returns the file that runc is to read an exec's or a healthcheck's
@@ -64,7 +106,7 @@ func resolveExec(container, path string) (string, error) {
 		return "", err
 	}
 	process.Env = plan.WithTrust(process.Env)
-	if resolved, err := resolveEnv(container, &process); err != nil || !resolved && !plan.HasTrust() {
+	if resolved, err := resolveProcess(container, &process); err != nil || !resolved && !plan.HasTrust() {
 		return path, err
 	}
 	content, err := json.Marshal(process)

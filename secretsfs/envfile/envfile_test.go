@@ -65,11 +65,11 @@ func TestWhatCannotBeLiftedIsNotQuoted(t *testing.T) {
 func TestAVariableThatComposeUsesElsewhereStays(t *testing.T) {
 	file, _ := Parse([]byte("A_TOKEN=first\nB_TOKEN=second\nC_TOKEN=third\n"))
 	plan, err := file.Plan(file.Credentials(), func(with map[string]string) ([]byte, error) {
-		return []byte("x-shared: " + with["A_TOKEN"] + "\nservices: {web: {environment: {A: " + with["A_TOKEN"] + "}, command: [run, " + with["B_TOKEN"] + "]}}\n" +
+		return []byte("x-shared: " + with["A_TOKEN"] + "\nservices: {web: {environment: {A: " + with["A_TOKEN"] + "}, labels: [run, " + with["B_TOKEN"] + "]}}\n" +
 			"secrets: {c: {environment: C_TOKEN}}"), nil
 	})
 	if err != nil || string(plan.Content) != "A_TOKEN=BULKHEAD_SECRET_A_TOKEN.ref\nB_TOKEN=second\nC_TOKEN=third\n" ||
-		!strings.Contains(plan.Kept["B_TOKEN"], "services.web.command") || !strings.Contains(plan.Kept["C_TOKEN"], "secrets.c.environment") {
+		!strings.Contains(plan.Kept["B_TOKEN"], "services.web.labels") || !strings.Contains(plan.Kept["C_TOKEN"], "secrets.c.environment") {
 		t.Errorf("%q, %q, %v", plan.Content, plan.Kept, err)
 	}
 }

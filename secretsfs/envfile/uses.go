@@ -1,11 +1,14 @@
 package envfile
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/compose-spec/compose-go/v2/types"
 	"go.yaml.in/yaml/v3"
 
 	"bulkhead/secretsfs/reference"
@@ -50,47 +53,86 @@ func (f *File) Plan(wanted []string, render func(overrides map[string]string) ([
 		return plan, err
 	}
 	maps.DeleteFunc(after.Values, func(_, value string) bool { return !reference.In(value) })
+	before := maps.Clone(f.Values)
+	maps.DeleteFunc(before, func(name, _ string) bool { return after.Values[name] == "" })
 	config, err := render(after.Values)
 	if err != nil {
 		return plan, err
 	}
-	for key, place := range misplaced(config, after.Values) {
+	original, err := render(before)
+	if err != nil {
+		return plan, err
+	}
+	for key, reason := range obstacles(original, config, after.Values, plan.Values) {
 		if _, lifting := plan.Values[key]; lifting {
 			delete(plan.Values, key)
-			plan.Kept[key] = "compose uses it in " + place + ", and a secret works only in a service's environment"
+			plan.Kept[key] = reason
 		}
 	}
 	plan.Content, _, err = f.Lift(plan.Keys())
 	return plan, err
 }
 
-// misplaced returns a place for each reference that nothing would swap for its value.
-func misplaced(config []byte, overrides map[string]string) map[string]string {
-	places := map[string]string{}
-	var visit func(node *yaml.Node, at []string)
-	visit = func(node *yaml.Node, at []string) {
-		inEnvironment := len(at) == 3 && at[2] == "environment"
-		if inEnvironment && at[0] == "services" || len(at) > 0 && strings.HasPrefix(at[len(at)-1], "x-") {
+// resolvedPlace matches the places of a compose file that become a process's environment or arguments.
+var resolvedPlace = regexp.MustCompile(`^services\x00[^\x00]+\x00(((post_start|pre_stop)\x00)?(environment|command)|entrypoint|healthcheck\x00test)(\x00|$)`)
+
+// obstacles compares a project as compose renders it with values and with references. It
+// returns a reason for each key whose reference would not give a container the same bytes.
+func obstacles(before, after []byte, overrides, values map[string]string) map[string]string {
+	reasons := map[string]string{}
+	expand := func(text string) string {
+		return reference.Expand(text, func(key string) string { return cmp.Or(values[key], reference.To(key)) })
+	}
+	var visit func(was, node *yaml.Node, at []string)
+	visit = func(was, node *yaml.Node, at []string) {
+		if len(at) > 0 && strings.HasPrefix(at[len(at)-1], "x-") && len(at) != 2 {
 			return
 		}
-		text := node.Value
-		if inEnvironment { // A secret or config that compose fills from the variable of this name.
+		if was != nil && len(was.Content) != len(node.Content) {
+			was = nil
+		}
+		text, place := node.Value, strings.Join(at, ".")
+		if len(at) == 3 && at[0] != "services" && at[2] == "environment" { // Compose copies this variable into the container.
 			text = overrides[text]
 		}
 		for _, key := range reference.Keys(text) {
-			places[key] = strings.Join(at, ".")
+			if !resolvedPlace.MatchString(strings.Join(at, "\x00")) {
+				reasons[key] = "compose uses it in " + place + ", where a secret does not work"
+			} else if was == nil || expand(was.Value) != expand(text) {
+				reasons[key] = "compose splits or unquotes its value in " + place + "; write that as a list"
+			}
 		}
 		for i, child := range node.Content {
+			var old *yaml.Node
+			if was != nil {
+				old = was.Content[i]
+			}
 			if node.Kind == yaml.MappingNode && i%2 == 1 {
-				visit(child, append(slices.Clip(at), node.Content[i-1].Value))
+				if field := node.Content[i-1].Value; len(at) == 2 && old != nil && (field == "command" || field == "entrypoint") {
+					old, child = split(old), split(child)
+				}
+				visit(old, child, append(slices.Clip(at), node.Content[i-1].Value))
 			} else {
-				visit(child, at)
+				visit(old, child, at)
 			}
 		}
 	}
-	var document yaml.Node
-	if yaml.Unmarshal(config, &document) == nil {
-		visit(&document, nil)
+	var original, document yaml.Node
+	if yaml.Unmarshal(before, &original) == nil && yaml.Unmarshal(after, &document) == nil {
+		visit(&original, &document, nil)
 	}
-	return places
+	return reasons
+}
+
+// split turns a command that is one string, as compose 1 prints it, into the list that a container gets.
+func split(command *yaml.Node) *yaml.Node {
+	var words types.ShellCommand
+	if command.Kind != yaml.ScalarNode || words.DecodeMapstructure(command.Value) != nil {
+		return command
+	}
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, word := range words {
+		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: word})
+	}
+	return list
 }

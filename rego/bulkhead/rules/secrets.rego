@@ -1,20 +1,6 @@
 # METADATA
-# description: Keeps a repo's secrets to the environment, the one place where a reference is swapped for its value.
+# description: Refuses a secret's reference where nothing would swap it for its value.
 package bulkhead.rules.secrets
-
-deny contains {
-	"rule": "secret-in-command",
-	"message": sprintf("the secret %s is in %s, where its value would show in the host's ps", [key, place]),
-	"hint": sprintf(
-		"put `%[1]s: ${BULKHEAD_SECRET_%[1]s}` in the environment, and have the program read it there (in a shell: $$%[1]s)",
-		[key],
-	),
-} if {
-	input.operation in {"ContainerCreate", "ContainerExec"}
-	some place, path in _commands
-	some word in object.get(input.body, path, [])
-	some key in _keys_in(word)
-}
 
 deny contains {
 	"rule": "secret-in-label",
@@ -36,7 +22,5 @@ deny contains {
 	is_string(value)
 	some key in _keys_in(value)
 }
-
-_commands := {"the command": ["Cmd"], "the entrypoint": ["Entrypoint"], "the healthcheck": ["Healthcheck", "Test"]}
 
 _keys_in(text) := {found[1] | some found in regex.find_all_string_submatch_n(`BULKHEAD_SECRET_(\w+)\.ref`, text, -1)}
