@@ -63,6 +63,11 @@ var remoteContext = regexp.MustCompile(`://|^(git@|github\.com/|service:|target:
 // check records o if the repo would not have it.
 func (s *stack) check(o OutsidePath) {
 	link, inside := s.locate(o.Written)
+	if inside && !o.ReadOnly && (o.Use == UseBind || o.Use == UseVolumeDevice) {
+		if name, err := filepath.Rel(s.project.Dir, s.hostPath(o.Written)); err == nil {
+			s.project.Writable = append(s.project.Writable, filepath.ToSlash(name))
+		}
+	}
 	provided := o.Use == UseBind && slices.ContainsFunc(providedPaths, func(dir string) bool { return within(path.Clean(o.Written), dir) })
 	if inside || provided || o.Written == "" || o.Written == "/dev/null" {
 		return

@@ -31,6 +31,8 @@ type Project struct {
 	OutsidePaths []OutsidePath
 	Images       []Image
 	Volumes      []string // Named volumes, as Docker knows them.
+	// Writable are the paths in the folder that services bind for writing.
+	Writable []string
 
 	realDir  string            // Dir without symlinks.
 	names    map[string]string // The compose project's name in each folder that has one.

@@ -18,7 +18,7 @@ agent_uids contains uid if some uid in []
 
 # What BULKHEAD_ALLOW_GRAND_REPO opens on the grands that it names. Each must be open to members on forks.
 _override_operations contains name if {
-	some name in ["repo.up", "repo.down", "repo.env", "repo.docker", "term.connect"]
+	some name in ["repo.up", "repo.down", "repo.env", "repo.docker", "repo.sync", "term.connect"]
 }
 
 _overridden if {

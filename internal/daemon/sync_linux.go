@@ -1,0 +1,17 @@
+package daemon
+
+import (
+	"context"
+
+	"bulkhead/internal/api"
+)
+
+func prepareSync(ctx context.Context, r *request, p api.SyncParams) (target api.SyncTarget, err error) {
+	if !p.Checkpoint {
+		target.Written, err = r.repo.Written(ctx)
+	} else if r.repo.Record().Kind.IsGrand() {
+		taken, err := r.repo.CheckpointBeforeLoss(ctx, "before sync")
+		return api.SyncTarget{Checkpoint: describeCheckpoint(taken)}, err
+	}
+	return target, err
+}

@@ -1,0 +1,3 @@
+package bulkhead.repo
+
+_member_operations contains "repo.sync"
