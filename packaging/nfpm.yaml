@@ -35,7 +35,7 @@ overrides:
       - libseccomp2
       - nftables
       - passwd
-    recommends: [docker-buildx-plugin | docker-buildx, restic]
+    recommends: [docker-buildx-plugin | docker-buildx, git, restic]
   rpm:
     depends:
       - (moby-engine or docker-ce)
@@ -46,7 +46,7 @@ overrides:
       - libseccomp
       - nftables
       - shadow-utils
-    recommends: [btrfs-progs, restic]
+    recommends: [btrfs-progs, git-core, restic]
 
 deb:
   compression: zstd
