@@ -19,7 +19,7 @@ import (
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
 	"bulkhead/secretsfs"
-	"bulkhead/secretsfs/envfile"
+	"bulkhead/secretsfs/lift"
 	"bulkhead/secretsfs/tree"
 )
 
@@ -38,10 +38,10 @@ type Lifted struct {
 	Remains   []Remnant
 }
 
-// Lift moves variables of a .env file in the working folder into the store: the
-// given keys, or all that look like credentials. It can be repeated, and then
-// cleans up and searches again for whatever the file refers to.
-func (r *Repo) Lift(ctx context.Context, job *Job, name string, keys []string) (lifted Lifted, err error) {
+// Lift moves credentials from the working folder's env files and secret files into the store: from the named
+// file or else from all, and the given variables or else all that look like credentials. It can be
+// repeated, and then cleans up and searches again for whatever the files refer to.
+func (r *Repo) Lift(ctx context.Context, job *Job, file string, variables []string) (lifted Lifted, err error) {
 	var values map[string][]byte
 	err = r.operate(ctx, job, func(ctx context.Context) (err error) {
 		if err := r.whole(); err != nil {
@@ -54,10 +54,19 @@ func (r *Repo) Lift(ctx context.Context, job *Job, name string, keys []string) (
 		if err != nil {
 			return err
 		}
-		if lifted.Keys, values, err = r.liftFile(ctx, job, l, name, keys); err != nil {
+		done, err := r.liftFiles(ctx, job, l, file, variables)
+		if err != nil {
 			return err
 		}
-		if lifted.Recreated, err = r.recreate(ctx, job, l, values); err != nil {
+		state, err := r.Secrets()
+		if err != nil {
+			return err
+		}
+		lifted.Keys, values = done.Keys(), state.Given()
+		maps.DeleteFunc(values, func(key string, _ []byte) bool {
+			return !slices.Contains(slices.Concat(lifted.Keys, done.Earlier), key)
+		})
+		if lifted.Recreated, err = r.recreate(ctx, job, l, done, values); err != nil {
 			return fmt.Errorf("the values are in the store, but the containers were not all recreated: %w", err)
 		}
 		return job.step("trim", r.trim)
@@ -79,60 +88,71 @@ func (r *Repo) startQuietly(ctx context.Context, job *Job) (*live, error) {
 	return r.boot(ctx, job)
 }
 
-// liftFile returns the keys that it lifted, and the values of all that the file now refers to.
-func (r *Repo) liftFile(ctx context.Context, job *Job, l *live, name string, keys []string) (lifted []string, values map[string][]byte, err error) {
+func (r *Repo) liftFiles(ctx context.Context, job *Job, l *live, file string, variables []string) (lift.Plan, error) {
 	root, err := os.OpenRoot(r.inImage(workingDir))
 	if err != nil {
-		return nil, nil, err
+		return lift.Plan{}, err
 	}
 	defer root.Close()
-	folder, name := tree.Tree{Root: root, At: plan.WorkingDir}, path.Clean(strings.TrimPrefix(name, plan.WorkingDir+"/"))
-	content, err := folder.ReadUpTo(name, envfile.MaxSize+1)
-	var file *envfile.File
-	var steps envfile.Plan
-	if err == nil {
-		file, err = envfile.Parse(content)
-	}
-	if err == nil {
-		wanted := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(file.Lifted(), key) })
-		if len(keys) == 0 {
-			wanted = file.Credentials()
-		}
-		steps, err = file.Plan(wanted, func(overrides map[string]string) ([]byte, error) {
-			return r.composeConfig(ctx, job, l, name, overrides)
-		})
-	}
-	if err := errors.Join(err, context.Cause(ctx)); err != nil {
-		return nil, nil, fmt.Errorf("%w from %s: %w", ErrCannotLift, path.Join(plan.WorkingDir, name), err)
-	}
-	if reasons := steps.Reasons(name); len(keys) > 0 && len(reasons) > 0 {
-		return nil, nil, fmt.Errorf("%w: %s", ErrCannotLift, strings.Join(reasons, "; "))
-	}
-	for _, reason := range steps.Reasons(name) {
-		job.Warn(reason)
-	}
-	if len(steps.Values) > 0 {
-		// In this order, a crash loses no value.
-		if err := r.storeLifted(steps.Values); err != nil {
-			return nil, nil, err
-		}
-		if err := folder.Replace(name, content, steps.Content); err != nil {
-			return nil, nil, err
-		}
-	}
 	state, err := r.Secrets()
-	values, referred := state.Given(), append(file.Lifted(), steps.Keys()...)
-	maps.DeleteFunc(values, func(key string, _ []byte) bool { return !slices.Contains(referred, key) })
-	return steps.Keys(), values, err
+	if err != nil {
+		return lift.Plan{}, err
+	}
+	folder := tree.Tree{Root: root, At: plan.WorkingDir}
+	request := lift.Request{Folder: folder, Variables: variables, EvenIfMounted: len(variables) > 0, Taken: takenKeys(state)}
+	if file != "" {
+		request.File = path.Clean(strings.TrimPrefix(file, plan.WorkingDir+"/"))
+	}
+	hookFiles, err := hooks.Find(ctx, r.inImage(workingDir))
+	if err != nil {
+		return lift.Plan{}, err
+	}
+	for _, name := range append([]string{".", request.File}, hookFiles...) {
+		if dir := path.Dir(name); !slices.ContainsFunc(request.Stacks, func(s lift.Stack) bool { return s.Dir == dir }) {
+			request.Stacks = append(request.Stacks, lift.Stack{Dir: dir, Render: func(overrides map[string]string) ([]byte, error) {
+				return r.composeConfig(ctx, job, l, dir, overrides)
+			}})
+		}
+	}
+	steps, err := lift.NewPlan(request)
+	if err := errors.Join(err, context.Cause(ctx)); err != nil {
+		return steps, fmt.Errorf("%w: %w", ErrCannotLift, err)
+	}
+	if len(variables) > 0 && len(steps.Kept) > 0 {
+		return steps, fmt.Errorf("%w: %s", ErrCannotLift, strings.Join(steps.Kept, "; "))
+	}
+	for _, warning := range slices.Concat(steps.Kept, steps.Warnings) {
+		job.Warn(warning)
+	}
+	if len(steps.Changes) == 0 {
+		return steps, nil
+	}
+	err = r.storeLifted(steps.Secrets) // First, so that a crash loses no value.
+	for _, change := range steps.Changes {
+		if err == nil {
+			err = folder.Replace(change.Name, change.Old, change.New)
+		}
+	}
+	return steps, err
 }
 
-func (r *Repo) storeLifted(values map[string]string) error {
+// takenKeys has only the values that the cell has, or whether a key gets shared would confirm a guess.
+func takenKeys(state secretsfs.State) map[string]secretsfs.Secret {
+	taken := map[string]secretsfs.Secret{}
+	for key, mode := range state.Modes() {
+		taken[key] = secretsfs.Secret{Mode: mode}
+	}
+	for key, value := range state.Given() {
+		taken[key] = secretsfs.Secret{Mode: taken[key].Mode, Value: value}
+	}
+	return taken
+}
+
+func (r *Repo) storeLifted(secrets map[string]secretsfs.Secret) error {
 	err := r.m.secrets.Update(r.guid, func(state *secretsfs.State) error {
-		for key, value := range values {
-			if old, taken := state.Secrets[key]; !taken {
-				state.Secrets[key] = secretsfs.Secret{Mode: secretsfs.AsEnv, Value: []byte(value), Updated: time.Now().UTC()}
-			} else if old.Mode != secretsfs.AsEnv || len(old.Hosts) > 0 || string(old.Value) != value {
-				return fmt.Errorf("%w: the store has another %s already; unset that, or rename the variable", ErrCannotLift, key)
+		for key, secret := range secrets {
+			if _, shared := state.Secrets[key]; !shared { // The plan shares a key only if the value is the same.
+				state.Secrets[key] = secretsfs.Secret{Mode: secret.Mode, Value: secret.Value, Updated: time.Now().UTC()}
 			}
 		}
 		return state.CheckForkValues(r.Record().Kind.IsGrand())
@@ -143,13 +163,13 @@ func (r *Repo) storeLifted(values map[string]string) error {
 	return r.redeliverSecrets()
 }
 
-// composeConfig has compose, in a sandbox, render the project beside a file, or else the repo's own.
+// composeConfig has compose, in a sandbox, render the project in a folder, or else the repo's own.
 // It may find none: policy then still refuses a misplaced reference.
-func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, file string, overrides map[string]string) ([]byte, error) {
+func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, dir string, overrides map[string]string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, composeConfigLimit,
 		fmt.Errorf("`docker compose config` took more than %v; a file that the project names may be a FIFO", composeConfigLimit))
 	defer cancel()
-	spec := isolate.SandboxSpec{Argv: hooks.ComposeConfig(path.Dir(file))}
+	spec := isolate.SandboxSpec{Argv: hooks.ComposeConfig(dir)}
 	for name, value := range overrides {
 		spec.Env = append(spec.Env, name+"="+value)
 	}
@@ -169,10 +189,13 @@ func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, file string
 	return bytes.ReplaceAll(config, []byte("$$"), []byte("$")), errors.Join(err, context.Cause(ctx)) // Compose escapes what it prints.
 }
 
-// recreate replaces the containers of a serving repo, if Docker has a record of the values. The cell
-// restarts for that, since containerd's records can be dropped only then.
-func (r *Repo) recreate(ctx context.Context, job *Job, l *live, values map[string][]byte) (recreated bool, _ error) {
+// recreate replaces the containers of a serving repo, if Docker has a record of the values or a container
+// may have a secret file's old content mounted. The cell restarts for that, since containerd's records can be dropped only then.
+func (r *Repo) recreate(ctx context.Context, job *Job, l *live, done lift.Plan, values map[string][]byte) (recreated bool, _ error) {
 	recorded, err := r.dockerRecorded(ctx, values)
+	for _, secret := range done.Secrets {
+		recorded = recorded || secret.Mode == secretsfs.AsFile
+	}
 	if err != nil || !recorded {
 		return false, err
 	}

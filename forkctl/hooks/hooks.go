@@ -42,9 +42,18 @@ func (h Hook) Command(files []string) []string {
 
 // ComposeConfig returns the command line that prints the first compose project that loads, from dir upwards.
 // It has nothing to say on its standard error unless compose must not be started.
+// An older compose leaves out the env_file entries, so its files follow as further YAML documents.
 func ComposeConfig(dir string) []string {
 	return bash(`cd "./$1" 2>/dev/null
-	until bulkhead_has_compose_file && bulkhead_check_compose_files && docker compose config 2>/dev/null </dev/null; do
+	print_config() {
+		docker compose --profile '*' config --no-env-resolution && return
+		docker compose config || return
+		for name in "${bulkhead_read_by_compose[@]}"; do
+			[[ $name == .env || ! -f $name ]] || { printf '\n---\n'; LC_ALL=C sed '1s/^\xef\xbb\xbf//' "$name"; }
+		done
+		true
+	}
+	until bulkhead_has_compose_file && bulkhead_check_compose_files && print_config 2>/dev/null </dev/null; do
 		[[ $PWD == "$BULKHEAD_WORKING_DIR"/* ]] && cd .. 2>/dev/null || break
 	done`, dir)
 }

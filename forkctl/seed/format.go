@@ -5,7 +5,7 @@
 // A stream is the line "bulkhead-seed 1" and then frames, each a kind byte, a
 // big-endian uint32 length and a payload:
 //
-//	stream = { secret } tree { volume tree } [ images { data } { tag } ] end
+//	stream = { secret | secretfile { data } } tree { volume tree } [ images { data } { tag } ] end
 //	tree   = { entry { extent } }
 //
 // A tree lists its root first and is depth-first. What a file's extents leave
@@ -33,14 +33,15 @@ const (
 type frameKind byte
 
 const (
-	frameSecret frameKind = 'S' // A secret, as JSON.
-	frameEntry  frameKind = 'E' // An entry, as JSON.
-	frameExtent frameKind = 'X' // An offset in the last entry, and the bytes there.
-	frameVolume frameKind = 'V' // A Volume, as JSON.
-	frameImages frameKind = 'I' // Empty.
-	frameData   frameKind = 'D' // A piece of the output of `docker save`.
-	frameTag    frameKind = 'T' // A Tag, as JSON.
-	frameEnd    frameKind = 'Z' // Empty.
+	frameSecret     frameKind = 'S' // A secret, as JSON.
+	frameSecretFile frameKind = 'F' // A file secret, as JSON without its value.
+	frameEntry      frameKind = 'E' // An entry, as JSON.
+	frameExtent     frameKind = 'X' // An offset in the last entry, and the bytes there.
+	frameVolume     frameKind = 'V' // A Volume, as JSON.
+	frameImages     frameKind = 'I' // Empty.
+	frameData       frameKind = 'D' // A piece of a file secret, or of the output of `docker save`.
+	frameTag        frameKind = 'T' // A Tag, as JSON.
+	frameEnd        frameKind = 'Z' // Empty.
 )
 
 type entryType string

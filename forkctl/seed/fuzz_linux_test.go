@@ -12,6 +12,8 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/require"
 
+	"bulkhead/secretsfs"
+
 	"bulkhead/internal/testhost"
 )
 
@@ -39,7 +41,7 @@ func FuzzUnpack(f *testing.F) {
 		require.NoError(t, err)
 		defer root.Close()
 		_, _ = Unpack(t.Context(), bytes.NewReader(stream), Target{
-			Repo: root, Secrets: func(map[string]string) error { return nil },
+			Repo: root, Secrets: func(map[string]secretsfs.Secret) error { return nil },
 			Docker: func(context.Context) (*client.Client, error) { return nil, errNoDocker },
 		})
 		if beside, err := os.ReadDir(top); err != nil || len(beside) != 2 || state(t) != before {

@@ -2,15 +2,18 @@ package seed
 
 import (
 	"bytes"
-	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+
+	"bulkhead/secretsfs"
 )
 
 // secret is a value for the repo's store.
 type secret struct {
 	Key   string
-	Value []byte
+	Value []byte `json:",omitempty"`
 }
 
 // substitute is what a file is sent as.
@@ -20,28 +23,38 @@ type substitute struct {
 	used     bool
 }
 
-// Secrets adds values for the repo's store, and makes Folder send content in
-// place of the file that they came from, under whichever name it finds that. Call it first.
-func (w *Writer) Secrets(values map[string]string, original fs.FileInfo, content []byte) error {
-	w.substitute = &substitute{original: original, content: content}
-	for key, value := range values {
-		if err := w.jsonFrame(frameSecret, secret{key, []byte(value)}); err != nil {
-			return err
+// Secret adds a value for the repo's store. Call it before Folder.
+func (w *Writer) Secret(key string, s secretsfs.Secret) error {
+	if s.Mode == secretsfs.AsEnv {
+		return w.jsonFrame(frameSecret, secret{key, s.Value})
+	}
+	err := w.jsonFrame(frameSecretFile, secret{Key: key})
+	for chunk := range slices.Chunk(s.Value, chunkSize) {
+		if err == nil {
+			err = w.frame(frameData, chunk)
 		}
 	}
-	return nil
+	return err
 }
 
-var errSubstituteStale = errors.New("the file that the secrets came from changed while it was being copied")
+// Substitute makes Folder send content in place of a file, under whichever name it finds that.
+func (w *Writer) Substitute(original fs.FileInfo, content []byte) {
+	w.substitutes = append(w.substitutes, &substitute{original: original, content: content})
+}
 
-// substituted sends the substitute if it stands for n.
+func (s *substitute) errStale() error {
+	return fmt.Errorf("%q changed after its secrets were read", s.original.Name())
+}
+
+// substituted sends the substitute for n, if there is one.
 func (w *Writer) substituted(n node, e entry) (done bool, _ error) {
-	s := w.substitute
-	if s == nil || !os.SameFile(s.original, n.info) {
+	i := slices.IndexFunc(w.substitutes, func(s *substitute) bool { return os.SameFile(s.original, n.info) })
+	if i < 0 {
 		return false, nil
 	}
+	s := w.substitutes[i]
 	if !s.original.ModTime().Equal(n.info.ModTime()) {
-		return true, errSubstituteStale
+		return true, s.errStale()
 	}
 	s.used, e.Size = true, int64(len(s.content))
 	if err := w.jsonFrame(frameEntry, e); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/moby/moby/client/pkg/jsonmessage"
 
 	"bulkhead/internal/lazy"
+	"bulkhead/secretsfs"
 )
 
 // Target is the new repo that a stream fills.
@@ -18,7 +19,7 @@ type Target struct {
 	// Repo is the empty working folder. It stays open.
 	Repo *os.Root
 	// Secrets stores the values that come with the folder, if any do.
-	Secrets func(values map[string]string) error
+	Secrets func(map[string]secretsfs.Secret) error
 	// Docker starts the repo's own dockerd. It is called at most once, after the
 	// folder is complete, and only if volumes or images follow. The client stays open.
 	Docker func(ctx context.Context) (*client.Client, error)
@@ -73,16 +74,29 @@ func (u *unpacker) unpack(ctx context.Context) (err error) {
 	return nil
 }
 
-const maxSecrets = 1000
+// The store's own limits are lower. These only bound what is read before it judges.
+const (
+	maxSecrets     = 2000
+	maxSecretBytes = 32 << 20
+)
 
 func (u *unpacker) secrets() error {
-	values := map[string]string{}
-	for u.frames.kind == frameSecret && len(values) < maxSecrets {
+	values, total := map[string]secretsfs.Secret{}, 0
+	for (u.frames.kind == frameSecret || u.frames.kind == frameSecretFile) && len(values) < maxSecrets && total < maxSecretBytes {
 		var s secret
-		if err := u.frames.take(&s); err != nil {
+		mode := secretsfs.AsEnv
+		if u.frames.kind == frameSecretFile {
+			mode = secretsfs.AsFile
+		}
+		err := u.frames.take(&s)
+		for err == nil && mode == secretsfs.AsFile && u.frames.kind == frameData && len(s.Value) <= secretsfs.MaxFileSize {
+			s.Value = append(s.Value, u.frames.payload...)
+			err = u.frames.advance()
+		}
+		if err != nil {
 			return err
 		}
-		values[s.Key] = string(s.Value)
+		values[s.Key], total = secretsfs.Secret{Mode: mode, Value: s.Value}, total+len(s.Key)+len(s.Value)
 	}
 	if len(values) == 0 {
 		return nil

@@ -23,7 +23,7 @@ type Writer struct {
 	chunk []byte
 	notes notes
 
-	substitute *substitute
+	substitutes []*substitute
 }
 
 // NewWriter starts a stream on w.
@@ -38,8 +38,10 @@ func (w *Writer) Warnings() []string { return w.notes.lines() }
 
 // Close completes the stream.
 func (w *Writer) Close() error {
-	if w.substitute != nil && !w.substitute.used {
-		return errSubstituteStale
+	for _, s := range w.substitutes {
+		if !s.used {
+			return s.errStale()
+		}
 	}
 	if err := w.frame(frameEnd, nil); err != nil {
 		return err

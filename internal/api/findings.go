@@ -5,8 +5,8 @@ import "strings"
 // The operations on the credentials that lie in a repo's image.
 var (
 	SecretLift = Operation[LiftParams, Lifted]{Info{
-		Name: "repo.secret.lift", Effect: Changes, Summary: "Move the credentials of a .env file into the store",
-		Details: "The file gets references in their place. A serving repo restarts once, with new containers. " +
+		Name: "repo.secret.lift", Effect: Changes, Summary: "Move the credentials of env files and secret files into the store",
+		Details: "The files get references in their place. A serving repo restarts once, with new containers. " +
 			"Then the repo, its checkpoints and its forks are searched for copies.",
 		Example: "bulkhead repo secret lift --name shop\nbulkhead repo secret lift --name shop --from db/.env --key DB_PASSWORD",
 	}}
@@ -29,8 +29,8 @@ var (
 // LiftParams are the parameters of SecretLift.
 type LiftParams struct {
 	Named
-	From string   `json:"from" help:"the file, in the repo's folder (default .env)"`
-	Key  []string `json:"key" help:"lift this variable (default: all that look like credentials)"`
+	From string   `json:"from" help:"only this file, in the repo's folder (default: .env, and those that compose names)"`
+	Key  []string `json:"key" help:"lift this variable, even if a container mounts its file (default: all that look like credentials)"`
 }
 
 // AuditTarget implements Described.

@@ -29,7 +29,7 @@ func repoCreate(s *session) *cobra.Command {
 	cmd.Flags().StringVar(&c.from, "from", "", "the project's `folder`, which is copied into the repo as /repo")
 	cmd.Flags().StringVar(&c.pack.DockerSocket, "from-docker", "", "also copy the project's images and named volumes from the Docker at this `socket`")
 	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "with --from-docker, first stop the containers that are writing to those volumes")
-	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "do not move the credentials in .env to the secret store; they stay in the image and in every fork")
+	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "do not move the credentials in env files and secret files to the secret store; they stay in the image")
 	return cmd
 }
 
@@ -62,8 +62,8 @@ func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Re
 	}
 	var lifted, warnings []string
 	if !c.noLift {
-		if lifted, warnings, err = folder.Lift(ctx); err != nil {
-			return api.Repo{}, api.AsError(err).Try("Fix that, or add --no-lift to copy the file as it is")
+		if lifted, warnings, err = folder.Lift(ctx, params.Scratch); err != nil {
+			return api.Repo{}, api.AsError(err).Try("Fix that, or add --no-lift to copy the files as they are")
 		}
 	}
 	for _, warning := range warnings {

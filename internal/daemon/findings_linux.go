@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +12,12 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/secretsfs"
-	"bulkhead/secretsfs/envfile"
 )
 
 const maxMasks = 1000
 
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
-	lifted, err := r.repo.Lift(ctx, r.job, cmp.Or(review.Unquote(p.From), envfile.Name), p.Key)
+	lifted, err := r.repo.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
 	if errors.Is(err, forkctl.ErrCannotLift) || errors.Is(err, secretsfs.ErrBadSecret) {
 		return api.Lifted{}, api.Errorf(api.CodeFailed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
 	}

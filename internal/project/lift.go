@@ -2,91 +2,109 @@ package project
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 
-	"github.com/compose-spec/compose-go/v2/types"
-
 	"bulkhead/forkctl/seed"
 	"bulkhead/secretsfs/envfile"
+	"bulkhead/secretsfs/lift"
 )
 
-// lifting is the .env file's credentials, and the file as the repo is to have it.
+// lifting is the project's credentials, and its files as the repo is to have them.
 type lifting struct {
-	envfile.Plan
-	original os.FileInfo
+	lift.Plan
+	// originals are the files as they were when they were read.
+	originals map[string]fs.FileInfo
+	dir       string // Without symlinks.
 }
 
-// Lift makes Pack send the credentials in the folder's .env apart from it, and
-// the file with references in their place. The folder itself stays as it is.
-func (p *Project) Lift(ctx context.Context) (keys, warnings []string, err error) {
-	name := filepath.Join(p.Dir, envfile.Name)
-	if !isFile(name) {
-		return nil, nil, nil
+// Lift makes Pack send the credentials in the project's env files and secret files apart from them, and
+// those files with references in their place. The folder itself stays as it is.
+func (p *Project) Lift(ctx context.Context, evenIfMounted bool) (keys, warnings []string, err error) {
+	l := &lifting{originals: map[string]fs.FileInfo{}, dir: p.realDir}
+	request := lift.Request{Folder: l, EvenIfMounted: evenIfMounted}
+	for _, loaded := range p.stacks {
+		request.Stacks = append(request.Stacks, lift.Stack{Dir: loaded.dir, Render: func(overrides map[string]string) ([]byte, error) {
+			probe := &stack{project: &Project{Dir: p.Dir, realDir: p.realDir}, folder: loaded.from, hooked: p.hooked, overrides: overrides}
+			model, _ := probe.load(ctx)
+			if model == nil {
+				return nil, nil
+			}
+			model.Services = model.AllServices()
+			return model.MarshalYAML()
+		}})
 	}
-	original, file, err := readEnvFile(name)
+	if l.Plan, err = lift.NewPlan(request); err == nil {
+		err = l.checkHardLinks()
+	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("cannot lift the credentials in %q: %w", p.Dir, err)
 	}
-	var model *types.Project
-	plan, err := file.Plan(file.Credentials(), func(overrides map[string]string) ([]byte, error) {
-		probe := &stack{project: &Project{Dir: p.Dir, realDir: p.realDir}, folder: ".", overrides: overrides}
-		if model, _ = probe.load(ctx); model == nil { // Only a hook can load it.
-			return nil, nil
-		}
-		model.Services = model.AllServices()
-		return model.MarshalYAML()
-	})
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot lift the credentials in %q: %w", name, err)
-	}
-	warnings = plan.Reasons(envfile.Name)
-	if len(plan.Values) > 0 {
-		p.lifting = &lifting{plan, original}
-		warnings = append(warnings, readersOfEnvFile(model)...)
-	}
-	return plan.Keys(), warnings, nil
+	p.lifting = l
+	return l.Keys(), slices.Concat(l.Kept, l.Warnings), nil
 }
 
-func readEnvFile(name string) (os.FileInfo, *envfile.File, error) {
-	info, err := os.Stat(name)
-	var content []byte
-	var file *envfile.File
-	if err == nil {
-		content, err = readStart(name, envfile.MaxSize+1)
+// Resolve implements lift.Folder.
+func (l *lifting) Resolve(name string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(filepath.Join(l.dir, name))
+	if err == nil && !within(resolved, l.dir) {
+		err = errors.New("it is outside the folder")
 	}
 	if err == nil {
-		file, err = envfile.Parse(content)
+		name, err = filepath.Rel(l.dir, resolved)
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot load %q: %w", name, err)
-	}
-	return info, file, nil
+	return filepath.ToSlash(name), err
 }
 
-// readersOfEnvFile warns of services that may read the file themselves, and so find the references.
-func readersOfEnvFile(model *types.Project) (warnings []string) {
-	if model == nil {
-		return nil
+// ReadUpTo implements lift.Folder.
+func (l *lifting) ReadUpTo(name string, limit int64) ([]byte, error) {
+	info, err := os.Stat(filepath.Join(l.dir, name))
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(err, errors.New("it is not a regular file"))
 	}
-	for _, name := range slices.Sorted(maps.Keys(model.Services)) {
-		if slices.ContainsFunc(model.Services[name].Volumes, func(mount types.ServiceVolumeConfig) bool {
-			source := path.Clean(mount.Source)
-			return mount.Type == types.VolumeTypeBind && slices.Contains([]string{".", envfile.Name, repoDir, path.Join(repoDir, envfile.Name)}, source)
-		}) {
-			warnings = append(warnings, fmt.Sprintf("service %q mounts .env, which now has references; if its program reads that file, give it the values with `env_file: .env`", name))
+	l.originals[name] = info
+	return readStart(filepath.Join(l.dir, name), limit)
+}
+
+// checkHardLinks refuses to change a file that the project also uses by another name, which was planned apart.
+func (l *lifting) checkHardLinks() error {
+	for _, change := range l.Changes {
+		for name, info := range l.originals {
+			if name != change.Name && os.SameFile(info, l.originals[change.Name]) {
+				return fmt.Errorf("%q and %q are hard links to one file; make one of them a copy or a symlink", change.Name, name)
+			}
 		}
 	}
-	return warnings
+	return nil
+}
+
+// checkEnvFile returns what is wrong with a file, without quoting it.
+func checkEnvFile(name string) error {
+	content, err := readStart(name, envfile.MaxSize+1)
+	if err == nil {
+		_, err = envfile.Parse(content)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot load %q: %w", name, err)
+	}
+	return nil
 }
 
 func (l *lifting) send(stream *seed.Writer) error {
 	if l == nil {
 		return nil
 	}
-	return stream.Secrets(l.Values, l.original, l.Content)
+	for _, change := range l.Changes {
+		stream.Substitute(l.originals[change.Name], change.New)
+	}
+	for key, secret := range l.Secrets {
+		if err := stream.Secret(key, secret); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -86,7 +86,7 @@ func (s *stack) readEnv(env types.Mapping) error {
 	s.check(OutsidePath{Use: UseEnvFile, Written: envfile.Name})
 	values, err := dotenv.ReadFile(file, s.withHookVariables(env.Resolve))
 	if err != nil {
-		if _, _, discreet := readEnvFile(file); discreet != nil { // compose-go quotes the line, which may be a password.
+		if discreet := checkEnvFile(file); discreet != nil { // compose-go quotes the line, which may be a password.
 			return discreet
 		}
 		return fmt.Errorf("cannot load %q: %s", file, oneLine(err))

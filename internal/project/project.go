@@ -37,8 +37,13 @@ type Project struct {
 	realDir  string            // Dir without symlinks.
 	names    map[string]string // The compose project's name in each folder that has one.
 	unloaded []string          // Folders whose compose files only a hook can load.
+	hooked   bool              // Some folder has a hook file.
+	stacks   []stackFolder
 	lifting  *lifting
 }
+
+// stackFolder is where compose is run, and where the relative paths of its files then start.
+type stackFolder struct{ from, dir string }
 
 // Image is an image that a service runs.
 type Image struct {
@@ -70,7 +75,6 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 			folders = append(folders, child.Name())
 		}
 	}
-	hooked := false
 	for _, folder := range folders {
 		dir := filepath.Join(p.Dir, folder)
 		children := namesOfNote(dir)
@@ -78,21 +82,22 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 		if err := checkNames(dir, children, hasHook || folder == "."); err != nil {
 			return nil, err
 		}
-		hooked = hooked || hasHook
+		p.hooked = p.hooked || hasHook
 	}
-	if !hooked {
+	if !p.hooked {
 		folders = folders[:1]
 	}
 	for _, folder := range folders {
-		s := &stack{project: p, folder: folder, hooked: hooked}
+		s := &stack{project: p, folder: folder, hooked: p.hooked}
 		model, err := s.load(ctx)
 		if err == nil && model != nil {
+			p.stacks = append(p.stacks, stackFolder{folder, s.folder})
 			if err = s.describe(model); folder == "." {
 				p.Name = model.Name
 			}
 		}
 		switch {
-		case err != nil && hooked && !errors.Is(err, envfile.ErrUTF16):
+		case err != nil && p.hooked && !errors.Is(err, envfile.ErrUTF16):
 			p.unloaded = append(p.unloaded, folder)
 		case err != nil:
 			return nil, err

@@ -68,7 +68,9 @@ func adjustBundle(container, path string) error {
 	trustGateway(&spec)
 	takeOverNetworkHook(spec.Hooks)
 	for i := range spec.Mounts {
-		resolveFile(&spec.Mounts[i])
+		if err := resolveFile(&spec.Mounts[i], filepath.Dir(path)); err != nil {
+			return err
+		}
 		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {
 			return err
 		}

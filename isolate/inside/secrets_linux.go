@@ -1,9 +1,11 @@
 package inside
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -120,13 +122,59 @@ func resolveExec(container, path string) (string, error) {
 	return fmt.Sprintf("/proc/self/fd/%d", fd), err
 }
 
-// resolveFile swaps a file secret's empty name for its content. dockerd mounts
-// only the former, so `docker cp` and volumes cannot reach a value.
-func resolveFile(mount *specs.Mount) {
-	if key, ok := reference.FileKey(mount.Source); ok {
-		mount.Source = filepath.Join(plan.SecretsDir, reference.ContentDir, key)
-		mount.Options = append(mount.Options, "ro", "nosuid", "nodev", "noexec")
+// resolveFile mounts a file secret's content in place of its empty name, or of a lifted file's
+// reference. dockerd mounts only those, so `docker cp` and volumes cannot reach a value.
+func resolveFile(mount *specs.Mount, bundle string) (err error) {
+	key, isSecret := reference.FileKey(mount.Source)
+	source := filepath.Join(plan.SecretsDir, reference.ContentDir, key)
+	if !isSecret {
+		if source, err = liftedContent(mount.Source, bundle); source == "" {
+			return err
+		}
 	}
+	mount.Source, mount.Options = source, append(mount.Options, "ro", "nosuid", "nodev", "noexec")
+	return err
+}
+
+// liftedContent returns the file to mount for one that was lifted whole, or "" for any other.
+func liftedContent(source, bundle string) (string, error) {
+	name, inRepo := strings.CutPrefix(source, plan.WorkingDir+"/")
+	if !inRepo {
+		return "", nil
+	}
+	key := reference.KeyOfPath(name)
+	placeholder, isLifted := holdsOnly(source, reference.To(key))
+	if !isLifted {
+		return "", nil
+	}
+	if _, err := os.Stat(filepath.Join(plan.SecretsDir, reference.NameDir, key)); err != nil {
+		return "", fmt.Errorf("%s refers to the file secret %s, which the repo does not have: store it with `bulkhead repo secret set --mode file`", source, key)
+	}
+	content := filepath.Join(plan.SecretsDir, reference.ContentDir, key)
+	if placeholder.Mode&0o004 != 0 {
+		return content, nil
+	}
+	// PostgreSQL, MongoDB and ssh refuse a key that everyone can read, so the container gets a copy with the file's own rights.
+	value, err := os.ReadFile(content)
+	if err := cmp.Or(err, requireTmpfs(bundle)); err != nil {
+		return "", err
+	}
+	private := filepath.Join(bundle, "secret-"+key)
+	return private, cmp.Or(os.WriteFile(private, value, 0o600),
+		os.Chown(private, int(placeholder.Uid), int(placeholder.Gid)), unix.Chmod(private, placeholder.Mode&0o777))
+}
+
+func holdsOnly(path, text string) (info unix.Stat_t, _ bool) {
+	if unix.Lstat(path, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFREG || info.Size > int64(len(text+"\r\n")) {
+		return info, false
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return info, false
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, info.Size))
+	return info, err == nil && strings.TrimRight(string(content), "\r\n") == text // An editor may have added a line end.
 }
 
 func requireTmpfs(path string) error {

@@ -1,5 +1,5 @@
-// Package envfile moves the values of a .env file out of it. All reading is
-// compose-go's; this package only finds where each statement starts and ends.
+// Package envfile moves the values of an env file out of it. All reading of the .env
+// format is compose-go's; this package only finds where each statement starts and ends.
 // No error quotes the file.
 package envfile
 
@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
@@ -35,14 +37,19 @@ const (
 // ErrUTF16 is a file as PowerShell writes it.
 var ErrUTF16 = errors.New("it is UTF-16, which compose cannot read; save it as UTF-8")
 
-// File is a parsed .env file.
+// File is a parsed env file.
 type File struct {
+	raw bool
+	// outer are variables that take precedence where a value names one.
+	outer      map[string]string
 	bom        string
 	statements []statement
 	// Values are the variables as compose sees them.
 	Values map[string]string
 	// open are the variables whose value depends on one that the file does not set.
-	open                        map[string]bool
+	open map[string]bool
+	// derived are the variables whose value names another.
+	derived                     map[string]bool
 	assignments, expanded, work int
 }
 
@@ -53,8 +60,19 @@ type statement struct {
 
 var assignment = regexp.MustCompile(`^\s*(?:export\s+)?([^\s=:#]+)[ \t]*[=:][ \t]*`)
 
-// Parse reads a file.
-func Parse(content []byte) (*File, error) {
+// Parse reads a file in the .env format.
+func Parse(content []byte) (*File, error) { return ParseWith(content, nil) }
+
+// ParseWith reads an env_file in the .env format, whose values may name the project's variables.
+func ParseWith(content []byte, outer map[string]string) (*File, error) {
+	return (&File{outer: outer}).parse(content)
+}
+
+// ParseRaw reads an env_file with `format: raw`, in which a value is the rest of its line.
+func ParseRaw(content []byte) (*File, error) { return (&File{raw: true}).parse(content) }
+
+// parse returns a new file in the format of this one.
+func (f *File) parse(content []byte) (*File, error) {
 	if len(content) > MaxSize {
 		return nil, errors.New("it is over the limit of 1 MiB")
 	}
@@ -64,7 +82,7 @@ func Parse(content []byte) (*File, error) {
 	if i := bytes.IndexByte(content, '\r'); i >= 0 && i < len(content)-1 && !bytes.Contains(content, []byte("\n")) {
 		return nil, errors.New("its lines end in CR alone, which compose reads as one line; save it with LF or CRLF")
 	}
-	f := newFile()
+	f = f.empty()
 	unmarked, marked := strings.CutPrefix(string(content), bom)
 	if marked {
 		f.bom = bom
@@ -82,6 +100,8 @@ func Parse(content []byte) (*File, error) {
 			return nil, fmt.Errorf("by line %d it has %w", first+1, err)
 		case err == nil:
 			first = last + 1
+		case f.raw:
+			return nil, fmt.Errorf("line %d is not UTF-8 text of the form NAME=value", first+1)
 		case !unterminated:
 			return nil, fmt.Errorf("line %d is not of the form NAME=value, or has a $ that needs single quotes", first+1)
 		case last+1 == len(lines) || last-first == maxValueLines:
@@ -91,18 +111,43 @@ func Parse(content []byte) (*File, error) {
 	return f, nil
 }
 
-func newFile() *File { return &File{Values: map[string]string{}, open: map[string]bool{}} }
+func (f *File) empty() *File {
+	return &File{raw: f.raw, outer: f.outer, Values: map[string]string{}, open: map[string]bool{}, derived: map[string]bool{}}
+}
+
+// addRaw follows the rules of `docker run --env-file`.
+func (f *File) addRaw(line string) error {
+	statement := statement{text: line}
+	trimmed := strings.TrimLeftFunc(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), unicode.IsSpace)
+	key, value, assigns := strings.Cut(trimmed, "=")
+	switch {
+	case trimmed == "" || trimmed[0] == '#':
+	case key == "" || strings.ContainsAny(key, " \t") || !utf8.ValidString(line):
+		return errors.New("not an assignment")
+	case assigns:
+		f.assignments++
+		statement.key, f.Values[key] = key, value
+	}
+	f.statements = append(f.statements, statement)
+	return nil
+}
 
 var errTooIntricate = errors.New("too many variables, quotes or comments within long values to be read in good time")
 
 func (f *File) add(text string) error {
+	if f.raw {
+		return f.addRaw(text)
+	}
 	if f.work += len(text) * (1 + strings.Count(text, "${")) * (1 + min(strings.Count(text, " #"), maxComments)); f.work > maxWork {
 		return errTooIntricate
 	}
-	isOpen := false
+	isOpen, isDerived := false, false
 	values, err := dotenv.UnmarshalWithLookup(text, func(name string) (string, bool) {
-		value, set := f.Values[name]
-		isOpen = isOpen || !set || f.open[name]
+		value, set := f.outer[name]
+		if !set {
+			value, set = f.Values[name]
+		}
+		isOpen, isDerived = isOpen || !set || f.open[name], true
 		if f.expanded += len(value); f.expanded > maxExpanded {
 			return "", true
 		}
@@ -120,7 +165,7 @@ func (f *File) add(text string) error {
 		f.assignments++
 	}
 	for key, value := range values {
-		f.Values[key], f.open[key] = value, isOpen
+		f.Values[key], f.open[key], f.derived[key] = value, isOpen, isDerived
 	}
 	f.statements = append(f.statements, s)
 	return nil

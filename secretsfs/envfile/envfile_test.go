@@ -6,9 +6,24 @@ import (
 	"testing"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
+
+	"bulkhead/secretsfs/reference"
 )
 
-func noProject(map[string]string) ([]byte, error) { return nil, nil }
+// liftAll lifts each credential under its own name, and returns why any cannot be.
+func liftAll(file *File) (content []byte, values map[string]string, obstacles string, err error) {
+	keys, values := map[string]string{}, map[string]string{}
+	for _, name := range file.Credentials() {
+		if obstacle := file.Obstacle(name); obstacle != "" {
+			obstacles += obstacle
+		} else {
+			keys[name] = reference.KeyOfPath(name)
+			values[keys[name]] = file.Values[name]
+		}
+	}
+	content, _, err = file.Lift(keys)
+	return content, values, obstacles, err
+}
 
 func TestLift(t *testing.T) {
 	const ref = "BULKHEAD_SECRET_DB_PASSWORD.ref"
@@ -29,9 +44,9 @@ func TestLift(t *testing.T) {
 		if composes, _ := dotenv.Parse(strings.NewReader(c.before)); !maps.Equal(file.Values, composes) {
 			t.Errorf("%s: read %q, and compose reads %q", name, file.Values, composes)
 		}
-		plan, err := file.Plan(file.Credentials(), noProject)
-		if err != nil || string(plan.Content) != c.after || !maps.Equal(plan.Values, map[string]string{"DB_PASSWORD": c.value}) {
-			t.Errorf("%s: %q, %q, %v", name, plan.Content, plan.Values, err)
+		content, values, _, err := liftAll(file)
+		if err != nil || string(content) != c.after || !maps.Equal(values, map[string]string{"DB_PASSWORD": c.value}) {
+			t.Errorf("%s: %q, %q, %v", name, content, values, err)
 		}
 	}
 }
@@ -43,16 +58,14 @@ func TestWhatCannotBeLiftedIsNotQuoted(t *testing.T) {
 		"A=1\rDB_PASSWORD=canary\r":                     "CR alone",
 		"canary!\n":                                     "line 1 is not of the form",
 		"DB_PASSWORD=pa$canary\n":                       "single quotes",
-		"DB.PASSWORD=canary\n":                          "only letters",
 		"DB_PASSWORD='canary' B=1\n":                    "a line of its own",
 		"DB_PASSWORD=a\nB=$DB_PASSWORD\nDB_PASSWORD=bc": "each variable once",
 	} {
 		file, err := Parse([]byte(content))
-		var plan Plan
+		said := ""
 		if err == nil {
-			plan, err = file.Plan(file.Credentials(), noProject)
+			_, _, said, err = liftAll(file)
 		}
-		said := strings.Join(plan.Reasons(Name), "")
 		if err != nil {
 			said = err.Error()
 		}
@@ -62,14 +75,17 @@ func TestWhatCannotBeLiftedIsNotQuoted(t *testing.T) {
 	}
 }
 
-func TestAVariableThatComposeUsesElsewhereStays(t *testing.T) {
-	file, _ := Parse([]byte("A_TOKEN=first\nB_TOKEN=second\nC_TOKEN=third\n"))
-	plan, err := file.Plan(file.Credentials(), func(with map[string]string) ([]byte, error) {
-		return []byte("x-shared: " + with["A_TOKEN"] + "\nservices: {web: {environment: {A: " + with["A_TOKEN"] + "}, labels: [run, " + with["B_TOKEN"] + "]}}\n" +
-			"secrets: {c: {environment: C_TOKEN}}"), nil
-	})
-	if err != nil || string(plan.Content) != "A_TOKEN=BULKHEAD_SECRET_A_TOKEN.ref\nB_TOKEN=second\nC_TOKEN=third\n" ||
-		!strings.Contains(plan.Kept["B_TOKEN"], "services.web.labels") || !strings.Contains(plan.Kept["C_TOKEN"], "secrets.c.environment") {
-		t.Errorf("%q, %q, %v", plan.Content, plan.Kept, err)
+func TestRaw(t *testing.T) {
+	file, err := ParseRaw([]byte("\uFEFF# c\r\n  A_TOKEN= 'pa$word' # x=y \r\nINHERITED\nB_TOKEN=\"open\nC=\"\nD_TOKEN=last"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	content, values, _, err := liftAll(file)
+	want := "\uFEFF# c\r\n  A_TOKEN=BULKHEAD_SECRET_A_TOKEN.ref\r\nINHERITED\nB_TOKEN=BULKHEAD_SECRET_B_TOKEN.ref\nC=\"\nD_TOKEN=BULKHEAD_SECRET_D_TOKEN.ref"
+	if err != nil || string(content) != want || !maps.Equal(values, map[string]string{"A_TOKEN": " 'pa$word' # x=y ", "B_TOKEN": `"open`, "D_TOKEN": "last"}) {
+		t.Errorf("%q, %q, %v", content, values, err)
+	}
+	if _, err := ParseRaw([]byte("A=1\nexport B=canary\n")); err == nil || !strings.Contains(err.Error(), "line 2") || strings.Contains(err.Error(), "canary") {
+		t.Errorf("a name with a space: %v", err)
 	}
 }

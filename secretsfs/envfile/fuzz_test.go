@@ -3,7 +3,6 @@ package envfile
 import (
 	"bytes"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -27,25 +26,20 @@ func FuzzLift(f *testing.F) {
 		if !bytes.Equal(file.rewrite(nil), content) {
 			t.Fatalf("with nothing lifted it became %q", file.rewrite(nil))
 		}
-		plan, err := file.Plan(file.Credentials(), noProject)
+		lifted, values, _, err := liftAll(file)
 		want, readErr := dotenv.Parse(bytes.NewReader(content))
-		if err != nil || len(plan.Values) == 0 || readErr != nil {
+		if err != nil || len(values) == 0 || readErr != nil {
 			return
 		}
-		got, err := dotenv.Parse(bytes.NewReader(plan.Content))
+		got, err := dotenv.Parse(bytes.NewReader(lifted))
 		for name, value := range got {
-			if _, lifted := plan.Values[name]; lifted && value != reference.To(name) {
+			if _, isLifted := values[name]; isLifted && value != reference.To(name) {
 				t.Errorf("%s is still %q", name, value)
 			}
-			got[name] = reference.Expand(value, func(key string) string {
-				if slices.Contains(plan.Keys(), key) {
-					return plan.Values[key]
-				}
-				return reference.To(key)
-			})
+			got[name] = reference.Resolve(value, values)
 		}
-		if err != nil || !maps.Equal(got, want) {
-			t.Errorf("%q reads as %q (%v), want %q", plan.Content, got, err, want)
+		if err != nil || !maps.EqualFunc(got, want, func(a, b string) bool { return a == reference.Resolve(b, values) }) {
+			t.Errorf("%q reads as %q (%v), want %q", lifted, got, err, want)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package envfile
 import (
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // Credentials returns the variables that look like credentials, but not those
 // that merely repeat another, as a URL does with ${PASSWORD}.
 func (f *File) Credentials() (keys []string) {
-	rest, judged := newFile(), map[string]bool{} // rest is the file so far, without the credentials so far.
+	rest, judged := f.empty(), map[string]bool{} // rest is the file so far, without the credentials so far.
 	for _, s := range f.statements {
 		if s.key == "" {
 			continue
@@ -49,8 +50,6 @@ func (f *File) Obstacle(key string) string {
 	switch value, set := f.Values[key]; {
 	case !set || value == "":
 		return "the file gives it no value"
-	case !reference.ValidKey(key):
-		return "a secret's name has only letters, digits and underscores"
 	case f.open[key]:
 		return "its value names a variable that the file does not set (put it in single quotes if the $ is meant as it stands)"
 	case reference.In(value):
@@ -62,42 +61,50 @@ func (f *File) Obstacle(key string) string {
 	return ""
 }
 
-// Lift returns the file with references for the keys' values, and otherwise as it was.
-func (f *File) Lift(keys []string) (content []byte, after *File, err error) {
+// NamesVariable reports whether a variable's value is made from another's.
+func (f *File) NamesVariable(name string) bool { return f.derived[name] }
+
+// IsOneLine reports whether the file sets a variable, and each time on a line of its own.
+func (f *File) IsOneLine(name string) bool {
+	_, set := f.Values[name]
+	return set && !slices.ContainsFunc(f.statements, func(s statement) bool {
+		return s.key == name && strings.Contains(strings.TrimSuffix(s.text, "\n"), "\n")
+	})
+}
+
+// Lift returns the file with references for some variables' values, and otherwise
+// as it was. keys has the secret's key for each of those variables.
+func (f *File) Lift(keys map[string]string) (content []byte, after *File, err error) {
 	content = f.rewrite(keys)
-	if after, err = Parse(content); err != nil {
+	if after, err = f.parse(content); err != nil {
 		return nil, nil, err
 	}
-	resolved := maps.Clone(after.Values)
-	for name, value := range resolved {
-		resolved[name] = reference.Expand(value, func(key string) string {
-			if slices.Contains(keys, key) {
-				return f.Values[key]
-			}
-			return reference.To(key)
-		})
+	values, replaced := map[string]string{}, true
+	for name, key := range keys {
+		values[key], replaced = f.Values[name], replaced && after.Values[name] == reference.To(key)
 	}
-	if !maps.Equal(resolved, f.Values) || slices.ContainsFunc(keys, func(key string) bool { return after.Values[key] != reference.To(key) }) {
+	sameValue := func(a, b string) bool { return reference.Resolve(a, values) == reference.Resolve(b, values) }
+	if !replaced || !maps.EqualFunc(after.Values, f.Values, sameValue) {
 		return nil, nil, errors.New("references would change its meaning: set each variable once, on a line of its own")
 	}
 	return content, after, nil
 }
 
-func (f *File) rewrite(keys []string) []byte {
+func (f *File) rewrite(keys map[string]string) []byte {
 	content := []byte(f.bom)
 	for _, s := range f.statements {
-		content = append(content, s.without(keys)...)
+		text := s.text
+		if key, lifted := keys[s.key]; lifted && f.raw {
+			text = text[:strings.IndexByte(text, '=')+1] + reference.To(key) + rawLineEnd.FindString(text)
+		} else if lifted {
+			text = assignment.FindString(text) + reference.To(key) + s.tail()
+		}
+		content = append(content, text...)
 	}
 	return content
 }
 
-// without returns the statement with a reference for its value, if it sets one of the keys.
-func (s statement) without(keys []string) string {
-	if !slices.Contains(keys, s.key) {
-		return s.text
-	}
-	return assignment.FindString(s.text) + reference.To(s.key) + s.tail()
-}
+var rawLineEnd = regexp.MustCompile(`\r?\n?$`)
 
 // tail is what follows the value: a comment, and the line's end.
 func (s statement) tail() string {

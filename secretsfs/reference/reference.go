@@ -4,6 +4,7 @@
 package reference
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ const (
 
 var (
 	validKey = regexp.MustCompile(`^` + keyPattern + `$`)
+	notInKey = regexp.MustCompile(`\W+`)
 	pattern  = regexp.MustCompile(Prefix + keyPattern + regexp.QuoteMeta(Suffix))
 )
 
@@ -52,6 +54,24 @@ func Names(texts []string, key string) bool {
 // Expand replaces each reference in text. What it puts in is not searched again.
 func Expand(text string, value func(key string) string) string {
 	return pattern.ReplaceAllStringFunc(text, func(found string) string { return value(found[len(Prefix) : len(found)-len(Suffix)]) })
+}
+
+// Resolve replaces the references to the keys of values, and leaves the others.
+func Resolve(text string, values map[string]string) string {
+	return Expand(text, func(key string) string { return cmp.Or(values[key], To(key)) })
+}
+
+// WorkingDir is where a repo has its project's folder.
+const WorkingDir = "/repo"
+
+// KeyOfPath returns the key of a file that is lifted whole, given its path from WorkingDir. A file can refer
+// to no other key, so a container that may write a file cannot ask for any secret with it.
+func KeyOfPath(name string) string {
+	key := strings.ToUpper(strings.Trim(notInKey.ReplaceAllString(name, "_"), "_"))
+	if key = key[max(0, len(key)-maxKeyLength+1):]; !ValidKey(key) {
+		return "_" + key
+	}
+	return key
 }
 
 // File returns the bind source of a file secret.
