@@ -46,7 +46,7 @@ func (h Hook) Command(files []string) []string {
 func ComposeConfig(dir string) []string {
 	return bash(`cd "./$1" 2>/dev/null
 	print_config() {
-		docker compose --profile '*' config --no-env-resolution && return
+		docker compose --profile '*' config --no-env-resolution | grep -a '' && return # Compose 1 prints nothing, and succeeds.
 		docker compose config || return
 		for name in "${bulkhead_read_by_compose[@]}"; do
 			[[ $name == .env || ! -f $name ]] || { printf '\n---\n'; LC_ALL=C sed '1s/^\xef\xbb\xbf//' "$name"; }
