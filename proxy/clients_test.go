@@ -25,6 +25,12 @@ func testdata(t *testing.T, name string) string {
 	return path
 }
 
+// node is the command that runs a script with the npm packages of scripts/deps.sh.
+func node(t *testing.T, script string) string {
+	t.Helper()
+	return "NODE_PATH=" + testdata(t, "../../.cache/npm/node_modules") + " " + testhost.Tool(t, "node") + " " + testdata(t, script)
+}
+
 // versions returns the newest build of a program, and the distribution's if that is another.
 func versions(t *testing.T, name string) []string {
 	t.Helper()
@@ -83,6 +89,9 @@ func TestClientsGetWhatTheDaemonGives(t *testing.T) {
 			proxied.on(t).fails("echo FROM busybox >Dockerfile; "+build, "build with DOCKER_BUILDKIT=0, or in a scratch repo")
 		}
 	})
+	for name, version := range map[string]string{"dockerode": "", "dockerode on API 1.25": "v1.25"} {
+		t.Run(name, func(t *testing.T) { compare(t, node(t, "dockerode.js"), strings.Clone, "API_VERSION="+version) })
+	}
 	t.Run("docker-py", func(t *testing.T) {
 		refusals := regexp.MustCompile(`(?m)^(cluster \w+|load_image|import_image_from_url): .*$`)
 		compare(t, "/usr/bin/python3 -u "+testdata(t, "sdk.py"),

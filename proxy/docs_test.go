@@ -16,8 +16,8 @@ import (
 func TestRoutesPage(t *testing.T) {
 	page := fmt.Appendf(nil, `# The proxy's routes
 
-These are the operations of Engine API 1.%d to 1.%d, as a [policy](policy.md) sees them. Any other path or parameter is
-refused. Those that change something are in bold, and are recorded in the audit log. The page is made from the route table
+These are the operations of Engine API 1.%d to 1.%d, as a [policy](policy.md) sees them. Any other path is refused, and any
+other parameter is dropped. Those that change something are in bold, and are recorded in the audit log. The page is made from the route table
 by `+"`go test ./proxy -run TestRoutesPage -update`."+`
 
 | input.operation | Request | input.resource | Transfer | input.params |
@@ -26,9 +26,7 @@ by `+"`go test ./proxy -run TestRoutesPage -update`."+`
 	for _, r := range route.Table {
 		var params []string
 		for _, param := range r.Params {
-			if param.Type != nil {
-				params = append(params, param.Name)
-			}
+			params = append(params, param.Name)
 		}
 		operation := r.Operation
 		if r.Changes {

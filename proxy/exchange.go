@@ -30,6 +30,7 @@ type exchange struct {
 	scope    *tenant.Scope // nil without tenancy
 	input    *Input
 	decision policy.Decision
+	warnings []string // for the reply to a create
 	// doneJudging gives up a place among largeBodies.
 	doneJudging func()
 }

@@ -86,6 +86,9 @@ func (x *exchange) amend(response *http.Response) error {
 	if x.runsAfterStart() && response.StatusCode < http.StatusMultipleChoices {
 		return x.config.AfterStart(x.ctx, x.input.Target.ID)
 	}
+	if len(x.warnings) > 0 {
+		return reply.Apply(response, reply.Warn(x.warnings))
+	}
 	if operation == "SystemVersion" {
 		return reply.Apply(response, reply.Version)
 	}

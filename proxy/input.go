@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"slices"
 	"time"
 
 	"bulkhead/policy"
@@ -34,6 +33,8 @@ type Input struct {
 	Tags   []request.Image `json:"tags"`
 	Mounts []request.Mount `json:"mounts"`
 
+	AtDefault AtDefault `json:"at_default"`
+
 	live *exchange // for AuthzInputs
 }
 
@@ -49,7 +50,10 @@ func (x *exchange) judge(json []byte) error {
 			return err
 		}
 	}
-	if x.decision = x.decide(asked, x.input); !x.decision.Allowed {
+	if x.decision = x.decide(asked, x.input); !x.decision.Allowed && x.narrow(x.decision.Violations) {
+		x.decision = x.decide(x.input, x.input)
+	}
+	if !x.decision.Allowed {
 		return &deniedError{x.decision}
 	}
 	return nil
@@ -98,13 +102,14 @@ func (x *exchange) describe() (err error) {
 	} else if x.needsTarget() {
 		input.Target, err = lookup.Target(r, x.daemon().Find)
 	}
+	input.AtDefault = x.atDefault()
 	input.Params = r.Params.Complete(r.Route)
 	return err
 }
 
 func (x *exchange) resolveBind(source string) (resolved string, err error) {
 	switch tenancy := x.config.Tenancy; {
-	case tenancy != nil && slices.Contains(tenancy.DockerSockets, source):
+	case tenancy != nil && tenancy.isSocket(source, x.caller.Tenant):
 		resolved, err = tenancy.OwnSocket(x.caller.Tenant)
 		x.input.Tenancy.Grants = append(x.input.Tenancy.Grants, Grant{Path: resolved})
 	case x.config.ResolveBind != nil:

@@ -63,7 +63,7 @@ var refusedEverywhere = map[string][]attempt{
 		create(`"BlkioDeviceReadBps":[{"Path":"/dev/null"}]`), {"POST /containers/cc/update", `{"Devices":[{"PathOnHost":"/dev/null"}]}`},
 	},
 	"host-namespace": {
-		create(`"PidMode":"host"`), create(`"IpcMode":"host"`), create(`"UTSMode":"host"`), create(`"UsernsMode":"host"`), create(`"CgroupnsMode":"host"`),
+		create(`"PidMode":"host"`), create(`"IpcMode":"host"`), create(`"UTSMode":"host"`), create(`"UsernsMode":"host"`),
 	},
 	"cgroup": {
 		create(`"CgroupParent":"/"`), create(`"Cgroup":"container:cc"`), build("cgroupparent=/"), {"POST /containers/cc/update", `{"CgroupParent":"/"}`},
@@ -88,7 +88,7 @@ var refusedEverywhere = map[string][]attempt{
 		create(`"LogConfig":{"Type":"fluentd","Config":{"fluentd-address":"unix:///run/x.sock"}}`),
 		create(`"LogConfig":{"Config":{"syslog-address":"unix:///run/x.sock"}}`),
 	},
-	"runtime":        {create(`"Runtime":"runc"`), {"POST /v1.43/containers/create", `{"Image":"busybox","HostConfig":{"Annotations":{"a":"b"}}}`}},
+	"runtime":        {create(`"Runtime":"io.containerd.runc.v2"`), {"POST /v1.43/containers/create", `{"Image":"busybox","HostConfig":{"Annotations":{"a":"b"}}}`}},
 	"sysctl":         {create(`"Sysctls":{"kernel.core_pattern":"x"}`), create(`"Sysctls":{"net./../kernel/core_pattern":"x"}`)},
 	"top-arguments":  {{"GET /containers/cc/top?ps_args=auxe", ""}},
 	"network-driver": {network(`"Driver":"macvlan"`), network(`"ConfigFrom":{"Network":"x"}`), network(`"IPAM":{"Driver":"x"}`), network(`"Scope":"swarm"`)},
@@ -105,7 +105,7 @@ var refusedToTenants = map[string][]attempt{
 	},
 	"bind":            {create(`"Binds":["/etc/localtime:/x:ro"]`)},
 	"capability":      {create(`"CapAdd":["NET_RAW"]`), create(`"CapAdd":["IPC_LOCK"]`)},
-	"publish-address": {create(`"PortBindings":{"80/tcp":[{"HostIp":"0.0.0.0"}]}`)},
+	"publish-address": {create(`"PortBindings":{"80/tcp":[{"HostIp":"192.0.2.1"}]}`)},
 	"low-port":        {create(`"PortBindings":{"80/tcp":[{"HostPort":"443"}]}`), create(`"PortBindings":{"80/tcp":[{"HostPort":"00022"}]}`)},
 	"log-driver":      {create(`"LogConfig":{"Type":"syslog","Config":{"syslog-address":"udp://127.0.0.1:514"}}`)},
 	"host-priority": {
@@ -160,6 +160,12 @@ func TestPresetRules(t *testing.T) {
 			}
 		}
 	}
+	hostCgroups, status := create(`"CgroupnsMode":"host"`), 403
+	asTenant.expect(hostCgroups.request, hostCgroups.body, status, "[host-namespace]")
+	if fork.run("docker info -f '{{.CgroupVersion}}'") == "1" { // There it is the daemon's default.
+		status = 201
+	}
+	fork.expect(hostCgroups.request, hostCgroups.body, status)
 	for _, path := range []string{"/grpc", "/session"} {
 		asTenant.expect("POST "+path, "", 403, "DOCKER_BUILDKIT=0", "scratch repo")
 	}
@@ -186,7 +192,7 @@ func TestUserRules(t *testing.T) {
 	e.fails("docker rm aa", "it is pinned")
 	e.fails("docker pull elsewhere.invalid/x", "use our registry")
 	e.fails("echo FROM elsewhere.invalid/x | DOCKER_BUILDKIT=0 docker build -", "use our registry")
-	e.expect("POST /containers/create", `{"Image":"busybox","Later":1}`, 403, "[unknown-field]")
+	e.expect("POST /containers/create", `{"Image":"busybox","HostConfig":{"Capabilities":["CAP_KILL"]}}`, 403, "[unknown-field]")
 
 	first := e.audit.all()[0]
 	if first.Operation != "ContainerCreate" || first.Target != "aa" || first.Caller.Tenant != "ann" ||

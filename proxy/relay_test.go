@@ -159,7 +159,7 @@ func TestRelayOnRealDaemon(t *testing.T) {
 		w.expect("GET /v1.41/containers/json?filters="+url.QueryEscape(`{"label":["`+strings.Repeat("x", 40<<10)+`"]}`), "", "", 200, "[]")
 		w.expect("GET /v1.41/containers/json?filters="+url.QueryEscape(`{"name":{"idle":true}}`), "", "", 200, "/idle")
 		w.expect("GET /v1.41/containers/idle/logs?stdout=1", "", "", 200, "")
-		w.expect("GET /version", "", "", 200, `"MinAPIVersion":"1.40"`)
+		w.expect("GET /version", "", "", 200, `"MinAPIVersion":"1.24"`)
 		fmt.Fprint(w, "GET /v1.41/containers/idle/logs?stdout=1 HTTP/1.0\r\n\r\n")
 		if got := readAll(t, w.reader); !strings.Contains(got, "200 OK") || strings.Contains(got, "chunked") {
 			t.Errorf("HTTP/1.0 got %q", got)

@@ -85,9 +85,7 @@ func TestInputSchema(t *testing.T) {
 	for _, r := range route.Table {
 		input.Properties["operation"].Enum = append(input.Properties["operation"].Enum, r.Operation)
 		for _, param := range r.Params {
-			if param.Type != nil {
-				input.Properties["params"].add(param.Name, schemaOf(param.Type))
-			}
+			input.Properties["params"].add(param.Name, schemaOf(param.Type))
 		}
 		if r.Body != nil {
 			for name, property := range schemaOf(r.Body).Properties {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 
 	"bulkhead/proxy/request"
@@ -20,6 +21,13 @@ type Tenancy struct {
 	// every caller is that tenant. The policy is told that it may be bound.
 	DockerSockets []string
 	OwnSocket     func(tenant string) (string, error)
+	// SocketDir holds what OwnSocket returns, each named TENANT.sock.
+	SocketDir string
+}
+
+// isSocket also holds for the tenant's own socket, which `docker inspect` shows as the bind's source.
+func (t *Tenancy) isSocket(source, tenant string) bool {
+	return slices.Contains(t.DockerSockets, source) || t.SocketDir != "" && source == filepath.Join(t.SocketDir, tenant+".sock")
 }
 
 // TenancyInput is input.tenancy.

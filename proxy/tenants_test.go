@@ -88,6 +88,7 @@ func TestTenantsAreKeptApart(t *testing.T) {
 			{"POST /images/app:mine/tag?repo=docker.io/library/app&tag=private-ann", ""}, {"POST /commit?container=mine&repo=app:private-ann", ""},
 			build("t=new&t=app:private-ann"), {"POST /images/create?fromSrc=-&repo=app&tag=private-ann", ""},
 			{"POST /images/create?fromImage=app&tag=private-ann", ""},
+			create(`"Binds":["private-ann:/x"]`), create(`"Mounts":[{"Type":"volume","Source":"private-root","Target":"/x"}]`),
 		} {
 			if status, got := bob.call(a.request, a.body); status != 409 || strings.Contains(got, id) {
 				t.Errorf("%v: %d %s", a, status, got)
@@ -191,7 +192,6 @@ var waysToName = map[string][]attempt{
 	"exec": {{"POST /exec/@/start", "{}"}, {"GET /exec/@/json", ""}, {"POST /exec/@/resize?h=1&w=1", ""}},
 	"volume": {
 		{"GET /volumes/@", ""}, {"DELETE /volumes/@?force=1", ""},
-		create(`"Binds":["@:/x"]`), create(`"Mounts":[{"Type":"volume","Source":"@","Target":"/x"}]`),
 	},
 	"network": {
 		{"GET /networks/@", ""}, {"DELETE /networks/@", ""}, {"POST /networks/@/connect", `{"Container":"mine"}`},

@@ -37,7 +37,7 @@ type Healthcheck struct {
 type HostConfig struct {
 	Resources
 	NetworkMode, IpcMode, PidMode, UTSMode, UsernsMode string
-	CgroupnsMode                                       string `since:"41"`
+	CgroupnsMode                                       string // read at any API version by a daemon that has it
 	Cgroup, Runtime, Isolation                         string
 	ContainerIDFile, VolumeDriver                      string
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"bulkhead/proxy/refusal"
 )
@@ -23,14 +24,21 @@ const (
 )
 
 var (
-	foldCase  = json.MatchCaseInsensitiveNames(true)
+	foldCase  = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
 	canonical = json.JoinOptions(json.OmitZeroStructFields(true), json.Deterministic(true))
 )
 
 // Decode merges JSON into the value that into points to, as API version 1.minor reads it, and
-// puts the result in canonical form. Names match in any case, as in the daemon. Duplicate
-// names, trailing data and unknown members that have a value are refused.
-func Decode(data []byte, into any, minor int) error {
+// puts the result in canonical form. As in the daemon, names match in any case and unknown
+// members are dropped. Duplicate names and trailing data are refused.
+func Decode(data []byte, into any, minor int) error { return reading{minor: minor}.decode(data, into) }
+
+// Patch is Decode for a policy's JSON, in which an unknown member is a mistake.
+func Patch(data []byte, into any, minor int) error {
+	return reading{minor: minor, strict: true}.decode(data, into)
+}
+
+func (r reading) decode(data []byte, into any) error {
 	if opaque, ok := into.(*Opaque); ok {
 		into = &opaque.JSON
 	}
@@ -42,7 +50,19 @@ func Decode(data []byte, into any, minor int) error {
 			return explain(err)
 		}
 	}
-	if err := sweep(reflect.ValueOf(into), minor); err != nil {
+	switch b := into.(type) {
+	case *ContainerCreate:
+		if len(b.Unknown) > 0 && r.minor < nestedHostConfigOnly && !r.strict {
+			if err := b.readTopLevelHostConfig(); err != nil {
+				return err
+			}
+		}
+	case *NetworkCreate:
+		if r.minor < optionalIPv4 && b.EnableIPv4 != nil && *b.EnableIPv4 {
+			b.EnableIPv4 = nil
+		}
+	}
+	if err := r.sweep(reflect.ValueOf(into)); err != nil {
 		return err
 	}
 	if create, ok := into.(*ContainerCreate); ok {

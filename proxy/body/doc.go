@@ -1,10 +1,11 @@
 // Package body declares the JSON bodies of the Engine API, for every version that the proxy models.
 //
 // Docker's own types describe one version each and lose fields that older clients send, so the
-// proxy has these. A field's Go name is its canonical spelling, in a policy's input and on the wire.
+// proxy has these, which tests compare with Docker's. A field's Go name is its canonical spelling,
+// in a policy's input and on the wire.
 //
-// The tag `since:"N"` marks a field that API 1.N added. An older daemon would ignore it in
-// silence, so it is refused below that version; with ",drop" its loss is harmless and it is dropped.
+// The tag `since:"N"` marks a field that API 1.N added, after 1.40. An older daemon would ignore it
+// in silence, so it is refused below that version; with ",drop" its loss is harmless and it is dropped.
 package body
 
 import "github.com/go-json-experiment/json/jsontext"

@@ -15,6 +15,8 @@ func (c *ContainerCreate) normalize() error {
 		// Without it, Docker 20.10 would look for the host's settings at the top level.
 		c.HostConfig = &HostConfig{}
 	}
+	c.HostConfig.MaskedPaths = maskedPaths.unlessDefault(c.HostConfig.MaskedPaths)
+	c.HostConfig.ReadonlyPaths = readonlyPaths.unlessDefault(c.HostConfig.ReadonlyPaths)
 	for network, endpoint := range c.NetworkingConfig.EndpointsConfig {
 		if endpoint == nil {
 			c.NetworkingConfig.EndpointsConfig[network] = &Endpoint{}

@@ -13,30 +13,33 @@ import (
 	"bulkhead/proxy/refusal"
 )
 
-// Harmless lists the members that real clients send and the daemon ignores or overwrites. They are dropped.
-var Harmless = map[reflect.Type][]string{
-	reflect.TypeFor[ContainerCreate](): {"Name", "Runtime", "Platform"},
-	reflect.TypeFor[ContainerExec]():   {"Container", "Detach", "Id"},
-	reflect.TypeFor[ExecStart]():       {"Id", "Hijack", "Stdin"},
-	reflect.TypeFor[Auth]():            {"email"},
-	reflect.TypeFor[Endpoint](): {
-		"EndpointID", "Gateway", "IPAddress", "IPPrefixLen", "IPv6Gateway", "GlobalIPv6Address", "GlobalIPv6PrefixLen", "DNSNames",
-	},
+// Unsupported lists the members that a daemon acts on and the types here leave out. Dropping
+// one would change the request's meaning, so it is refused.
+var Unsupported = map[reflect.Type][]string{
+	reflect.TypeFor[HostConfig]():   {"Capabilities"},      // API 1.40 alone: it replaces the whole set.
+	reflect.TypeFor[VolumeCreate](): {"ClusterVolumeSpec"}, // swarm
+}
+
+// reading is how one layer of JSON is read.
+type reading struct {
+	minor int
+	// strict refuses every unknown member that has a value, where a client's would be dropped.
+	strict bool
 }
 
 // sweep empties every Rest beneath v, and applies the since tags.
-func sweep(v reflect.Value, minor int) error {
+func (r reading) sweep(v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Pointer:
-		return sweep(v.Elem(), minor)
+		return r.sweep(v.Elem())
 	case reflect.Struct:
-		return sweepStruct(v, v.Type(), minor)
+		return r.sweepStruct(v, v.Type())
 	case reflect.Slice, reflect.Map:
 		if !holdsStructs(v.Type()) {
 			return nil
 		}
 		for _, element := range v.Seq2() {
-			if err := sweep(element, minor); err != nil {
+			if err := r.sweep(element); err != nil {
 				return err
 			}
 		}
@@ -45,9 +48,9 @@ func sweep(v reflect.Value, minor int) error {
 }
 
 // sweepStruct takes the type of the whole JSON object, of which v may be an embedded part.
-func sweepStruct(v reflect.Value, object reflect.Type, minor int) error {
+func (r reading) sweepStruct(v reflect.Value, object reflect.Type) error {
 	if v.Type() == reflect.TypeFor[Rest]() {
-		return v.Addr().Interface().(*Rest).drain(object)
+		return v.Addr().Interface().(*Rest).drain(object, r.strict)
 	}
 	for _, field := range sweptFields(v.Type()) {
 		value, since, drop := v.Field(field.index), field.since, field.drop
@@ -56,15 +59,15 @@ func sweepStruct(v reflect.Value, object reflect.Type, minor int) error {
 		}
 		var err error
 		switch {
-		case minor < since && (drop || value.Kind() == reflect.Map && value.Len() == 0):
+		case r.minor < since && (drop || value.Kind() == reflect.Map && value.Len() == 0):
 			value.SetZero()
-		case minor < since:
-			err = refusal.Malformed("%s needs API 1.%d, and the request is for 1.%d, where Docker would ignore it", field.name, since, minor).
+		case r.minor < since:
+			err = refusal.Malformed("%s needs API 1.%d, and the request is for 1.%d, where Docker would ignore it", field.name, since, r.minor).
 				WithHint("leave it out, or upgrade Docker")
 		case field.embedded:
-			err = sweepStruct(value, object, minor)
+			err = r.sweepStruct(value, object)
 		default:
-			err = sweep(value, minor)
+			err = r.sweep(value)
 		}
 		if err != nil {
 			return err
@@ -104,16 +107,19 @@ func holdsStructs(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.NumField() > 0
 }
 
-func (r *Rest) drain(object reflect.Type) error {
+func (r *Rest) drain(object reflect.Type, strict bool) error {
 	for name, value := range r.Unknown {
-		harmless := slices.ContainsFunc(Harmless[object], func(known string) bool { return strings.EqualFold(known, name) })
-		if !harmless && !isEmpty(value) {
+		if (strict || hasName(Unsupported[object], name)) && !isEmpty(value) {
 			return refusal.Forbidden("unknown-field", "the field %.100q of %s is not one that the proxy can judge", name, object.Name()).
 				WithHint("leave it out, or upgrade Bulkhead")
 		}
 	}
 	r.Unknown = nil
 	return nil
+}
+
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
 func isEmpty(value jsontext.Value) bool {

@@ -40,14 +40,13 @@ func (p Params) Filters() route.Filters {
 func (p Params) Complete(r *route.Route) Params {
 	all := make(Params, len(r.Params))
 	for _, param := range r.Params {
-		if param.Type != nil {
-			all[param.Name] = reflect.Zero(param.Type).Interface()
-		}
+		all[param.Name] = reflect.Zero(param.Type).Interface()
 	}
 	maps.Copy(all, p)
 	return all
 }
 
+// parseParams reads a query as the daemon does: it takes the first value of a repeated scalar, and ignores unknown names.
 func parseParams(r *route.Route, rawQuery string) (Params, error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -55,12 +54,15 @@ func parseParams(r *route.Route, rawQuery string) (Params, error) {
 	}
 	params := Params{}
 	for _, param := range r.Params {
-		values := slices.DeleteFunc(query[param.Name], func(value string) bool { return value == "" })
-		delete(query, param.Name)
+		values := query[param.Name]
+		if len(values) > 1 && param.Type != reflect.TypeFor[[]string]() {
+			values = values[:1]
+		}
+		values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
 		if len(values) == 0 && param.Default != "" {
 			values = []string{param.Default}
 		}
-		if len(values) == 0 || param.Type == nil {
+		if len(values) == 0 {
 			continue
 		}
 		if params[param.Name], err = parseParam(param, values); err != nil {
@@ -70,8 +72,8 @@ func parseParams(r *route.Route, rawQuery string) (Params, error) {
 			return nil, err
 		}
 	}
-	for name, values := range query {
-		if strings.Join(values, "") != "" {
+	for _, name := range r.Refused {
+		if query.Get(name) != "" {
 			return nil, refusal.Forbidden("unknown-parameter", "the parameter %.100q of %s is not one that the proxy can judge", name, r.Operation).
 				WithHint("leave it out, or upgrade Bulkhead")
 		}
@@ -82,9 +84,6 @@ func parseParams(r *route.Route, rawQuery string) (Params, error) {
 func parseParam(param route.Param, values []string) (any, error) {
 	if param.Type == reflect.TypeFor[[]string]() {
 		return values, nil
-	}
-	if len(values) > 1 {
-		return nil, refusal.Malformed("it is given more than once")
 	}
 	value := values[0]
 	switch param.Type {

@@ -25,6 +25,8 @@ type Request struct {
 	Params  Params
 	Header  http.Header // only what the route forwards
 	Body    any         // a pointer to the route's body type, or nil
+
+	isForm bool
 }
 
 // versionPrefix returns the start of a path that is like /v1.41/, or "".
@@ -63,6 +65,9 @@ func Parse(in *http.Request) (*Request, error) {
 	if r.Route, r.Name = route.Match(in.Method, rest); r.Route == nil {
 		return r, refusal.Forbidden("unknown-route", "%.20s %.200q is not supported by the proxy", in.Method, rest)
 	}
+	if in.ContentLength != 0 && r.Route.Body == nil {
+		r.isForm = strings.Contains(strings.ToLower(in.Header.Get("Content-Type")), "x-www-form-urlencoded")
+	}
 	r.Header = http.Header{}
 	for _, name := range append([]string{"User-Agent"}, r.Route.Headers...) {
 		if values := in.Header[name]; values != nil {
@@ -91,27 +96,29 @@ func checkVersion(minor int) error {
 	switch {
 	case minor < route.Oldest:
 		return refusal.Malformed("client version 1.%d is too old. Minimum supported API version is 1.%d", minor, route.Oldest).
-			WithHint("upgrade the client, or set DOCKER_API_VERSION=1.%d", route.Oldest+1)
+			WithHint("upgrade the client, or set DOCKER_API_VERSION=1.41")
 	case minor > route.Newest:
 		return refusal.Malformed("client version 1.%d is too new. Maximum supported API version is 1.%d", minor, route.Newest)
 	}
 	return nil
 }
 
-// DecodeBody sets Body from the layers of JSON, each merged over those before it. Version must be set.
-func (r *Request) DecodeBody(layers ...[]byte) error {
+// DecodeBody sets Body from the client's JSON, with a policy's patches merged over it. Version must be set.
+func (r *Request) DecodeBody(data []byte, patches ...[]byte) error {
 	if r.Route.Body == nil {
-		// Some clients send an empty object. Anything more was meant to have an effect, as form values do.
-		for _, data := range layers {
-			if text := strings.TrimSpace(string(data)); text != "" && text != "{}" && text != "null" {
-				return refusal.Malformed("%s takes no body", r.Route.Operation).WithHint("put its parameters in the query")
-			}
+		// Some clients repeat the query here. The daemon ignores that, unless it is a form or is sent to start.
+		text := strings.TrimSpace(string(data))
+		if text != "" && text != "{}" && text != "null" && (r.isForm || r.Route.Operation == "ContainerStart") {
+			return refusal.Malformed("%s takes no body", r.Route.Operation).WithHint("put its parameters in the query")
 		}
 		return nil
 	}
 	r.Body = reflect.New(r.Route.Body).Interface()
-	for _, data := range layers {
-		if err := body.Decode(data, r.Body, r.Version); err != nil {
+	if err := body.Decode(data, r.Body, r.Version); err != nil {
+		return err
+	}
+	for _, patch := range patches {
+		if err := body.Patch(patch, r.Body, r.Version); err != nil {
 			return err
 		}
 	}

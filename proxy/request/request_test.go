@@ -34,7 +34,11 @@ type judged struct {
 
 // decode returns what is judged for "METHOD target" and a body, and the request that the daemon would get.
 func decode(line, body string) (seen, rebuiltLine, rebuiltBody string, err error) {
-	in, err := http.ReadRequest(bufio.NewReader(strings.NewReader(line + " HTTP/1.1\r\n\r\n")))
+	headers := ""
+	if strings.HasPrefix(body, "signal=") {
+		headers = "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 1\r\n"
+	}
+	in, err := http.ReadRequest(bufio.NewReader(strings.NewReader(line + " HTTP/1.1\r\n" + headers + "\r\n")))
 	if err != nil {
 		return "", "", "", err
 	}
@@ -64,7 +68,20 @@ var accepted = []struct{ name, line, body, wantLine, wantBody string }{
 	{"key case", create, `{"image":"a","hoſtconfig":{"PRIVILEGED":true}}`, "", `{"Image":"a","HostConfig":{"Privileged":true}}`},
 	{"labels keep their case", create, `{"Image":"a","Labels":{"k":"1","K":"2"}}`, "", `{"Image":"a","Labels":{"K":"2","k":"1"},"HostConfig":{}}`},
 	{"empty unknown fields", create, `{"Image":"a","Later":null,"Memory":0,"HostConfig":{"X":[ ],"Y":{},"Z":""}}`, "", `{"Image":"a","HostConfig":{}}`},
-	{"harmless fields", "POST /v1.41/containers/c/exec", `{"Container":"other","Cmd":"sh"}`, "", `{"Cmd":["sh"]}`},
+	{"unknown fields", "POST /v1.41/containers/c/exec", `{"containerId":"other","working_dir":"/","Cmd":"sh"}`, "", `{"Cmd":["sh"]}`},
+	{"nested unknown fields", create, `{"Image":"a","HostConfig":{"Mounts":[{"Type":"tmpfs","Later":1}]}}`, "", `{"Image":"a","HostConfig":{"Mounts":[{"Type":"tmpfs"}]}}`},
+	{"the body in the query too", create + "?name=n&Image=a&Env=A&Env=B", `{"Image":"a","name":"n"}`, create + "?name=n", `{"Image":"a","HostConfig":{}}`},
+	{"the query in the body too", "POST /v1.41/containers/c/stop?t=1", `{"t":9}`, "", ""},
+	{"a repeated scalar", "POST /v1.41/build?dockerfile=a&dockerfile=b&target=&target=x", "", "POST /v1.41/build?dockerfile=a&rm=1", ""},
+	{"the oldest version", "GET /v1.24/info", "", "", ""},
+	{"host settings at the top", create, `{"Image":"a","Privileged":true,"Cpuset":"0"}`, "", `{"Image":"a","HostConfig":{"CpusetCpus":"0","Privileged":true}}`},
+	{"host settings in both places", create, `{"Image":"a","Privileged":true,"Memory":1,"CpuShares":2,"HostConfig":{"CpuShares":3}}`, "",
+		`{"Image":"a","HostConfig":{"Memory":1,"CpuShares":3}}`},
+	{"host settings at the top since Docker 27", "POST /v1.46/containers/create", `{"Image":"a","Privileged":true}`, "", `{"Image":"a","HostConfig":{}}`},
+	{"default system paths", create, `{"Image":"a","HostConfig":{"ReadonlyPaths":["/proc/sys","/proc/bus","/proc/fs","/proc/irq","/proc/sysrq-trigger"]}}`, "",
+		`{"Image":"a","HostConfig":{}}`},
+	{"fewer system paths", create, `{"Image":"a","HostConfig":{"ReadonlyPaths":["/proc/bus"]}}`, "", `{"Image":"a","HostConfig":{"ReadonlyPaths":["/proc/bus"]}}`},
+	{"a newer field at its default", "POST /v1.41/networks/create", `{"Name":"n","EnableIPv4":true}`, "", `{"Name":"n"}`},
 	{"null and [] differ", create, `{"Image":"a","Entrypoint":[],"HostConfig":{"MaskedPaths":[],"ReadonlyPaths":null}}`, "",
 		`{"Image":"a","Entrypoint":[],"HostConfig":{"MaskedPaths":[]}}`},
 	{"fields of old clients", create, `{"Image":"a","MacAddress":"m","HostConfig":{"KernelMemory":9007199254740993,"PidsLimit":0}}`, "",
@@ -94,9 +111,9 @@ var accepted = []struct{ name, line, body, wantLine, wantBody string }{
 var refused = []struct{ line, body, want string }{
 	{create, `{"Image":"a","HostConfig":{},"hostconfig":{"Privileged":true}}`, "twice"},
 	{create, `{"Image":"a","Labels":{"k":"1","k":"2"}}`, "twice"},
-	{create, `{"Image":"a","Privileged":true}`, `"Privileged" of ContainerCreate`},
-	{create, `{"Image":"a","HostConfig":{"Mounts":[{"Later":1}]}}`, `"Later" of Mount`},
-	{create, `{"Image":"a","NetworkingConfig":{"EndpointsConfig":{"n":{"Later":1}}}}`, `"Later" of Endpoint`},
+	{create, `{"Image":"a","HostConfig":{"capabilities":["CAP_KILL"]}}`, `"capabilities" of HostConfig`},
+	{create, `{"Image":"a","Capabilities":["CAP_KILL"]}`, `"Capabilities" of HostConfig`},
+	{"POST /v1.41/networks/create", `{"EnableIPv4":false}`, "EnableIPv4 needs API 1.47"},
 	{create, `{"Image":"a"}{"HostConfig":{}}`, "invalid at byte"},
 	{create, `{"Image":"a","Env":"SECRET=hunter2"}`, `"/Env" has the wrong type`},
 	{create, `{"Image":"a","HostConfig":{"Mounts":[{"VolumeOptions":{"Subpath":"s"}}]}}`, "Subpath needs API 1.45"},
@@ -108,7 +125,6 @@ var refused = []struct{ line, body, want string }{
 	{"POST /v1.41/containers/c/start", `{"Privileged":true}`, "takes no body"},
 	{"POST /v1.41/containers/c/kill", "signal=KILL", "takes no body"},
 	{"POST /v1.41/containers/c/start?checkpoint-dir=/etc", "", `"checkpoint-dir"`},
-	{"POST /v1.41/containers/create?name=a&name=b", "", "more than once"},
 	{"GET /v1.41/containers/json?a=1;b=2", "", "query is invalid"},
 	{"GET /v1.41/containers/json?limit=x", "", "whole number"},
 	{"GET /v1.41/containers/json?filters=[]", "", "parameter filters"},

@@ -10,8 +10,7 @@ import (
 // Param is a query parameter.
 type Param struct {
 	Name string
-	// Type is bool, int64, string, []string for one that may repeat, or a type whose value
-	// is JSON. It is nil for one that clients send and the daemon ignores.
+	// Type is bool, int64, string, []string for one that may repeat, or a type whose value is JSON.
 	Type    reflect.Type
 	Default string // the daemon's, where it is not the zero value
 }
@@ -49,14 +48,13 @@ var paramTypes = func() map[string]reflect.Type {
 	return types
 }()
 
-// parseParams reads a table entry's list: "name", "name=default", "name[]" if it repeats, "-name" if it is ignored.
+// parseParams reads a table entry's list: "name", "name=default", or "name[]" if it repeats.
 func parseParams(list string) []Param {
 	var params []Param
 	for entry := range strings.FieldsSeq(list) {
 		var p Param
-		p.Name, p.Default, _ = strings.Cut(strings.TrimSuffix(strings.TrimPrefix(entry, "-"), "[]"), "=")
+		p.Name, p.Default, _ = strings.Cut(strings.TrimSuffix(entry, "[]"), "=")
 		switch {
-		case strings.HasPrefix(entry, "-"):
 		case strings.HasSuffix(entry, "[]"):
 			p.Type = reflect.TypeFor[[]string]()
 		case paramTypes[p.Name] != nil:

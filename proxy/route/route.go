@@ -10,7 +10,7 @@ import (
 
 // The API versions that the table models are 1.Oldest to 1.Newest.
 const (
-	Oldest = 40
+	Oldest = 24
 	Newest = 57
 )
 
@@ -54,6 +54,7 @@ type Route struct {
 	Transfer  Transfer
 	Changes   bool // whether it may change something, or lets the caller do so
 	Params    []Param
+	Refused   []string     // parameters that the daemon acts on and the proxy cannot judge
 	Headers   []string     // the request headers that are forwarded
 	Body      reflect.Type // nil without a JSON body
 
@@ -123,4 +124,5 @@ func op(resource Resource, operation, methodAndPattern, params string) *Route {
 func (r *Route) as(transfer Transfer) *Route    { r.Transfer = transfer; return r }
 func (r *Route) changes(changes bool) *Route    { r.Changes = changes; return r }
 func (r *Route) headers(names ...string) *Route { r.Headers = names; return r }
+func (r *Route) refuses(names ...string) *Route { r.Refused = names; return r }
 func (r *Route) takes(body any) *Route          { r.Body = reflect.TypeOf(body); return r }

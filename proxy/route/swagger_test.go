@@ -1,6 +1,7 @@
 package route_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,10 +21,24 @@ import (
 	"bulkhead/proxy/route"
 )
 
-// refusedFields are left out of the body types on purpose, and so refused by name.
-var refusedFields = []string{
-	"ContainerCreate.HostConfig.Capabilities", // API 1.40 alone: it replaces the whole set.
-	"VolumeCreate.ClusterVolumeSpec",          // swarm
+// ignored are the members that Docker's types have and that the daemon overwrites or does not read in a request.
+var ignored = map[reflect.Type][]string{
+	reflect.TypeFor[body.ContainerExec](): {"Detach"},
+	reflect.TypeFor[body.Auth]():          {"email"},
+	reflect.TypeFor[body.Endpoint](): {
+		"EndpointID", "Gateway", "IPAddress", "IPPrefixLen", "IPv6Gateway", "GlobalIPv6Address", "GlobalIPv6PrefixLen", "DNSNames",
+	},
+	reflect.TypeFor[body.HostConfig]():      {"DiskQuota"},
+	reflect.TypeFor[body.ContainerUpdate](): {"DiskQuota"},
+	reflect.TypeFor[body.Mount]():           {"ClusterOptions"},       // It has no fields.
+	reflect.TypeFor[struct{}]():             {"additionalProperties"}, // A slip in old swaggers.
+}
+
+// oldestDaemon is the API version whose fields every supported daemon knows, at any version that a client names.
+const oldestDaemon = 40
+
+func isLeftOut(goType reflect.Type, name string) bool {
+	return slices.Contains(body.Unsupported[goType], name) || slices.Contains(ignored[goType], name)
 }
 
 type swagger struct {
@@ -72,19 +87,19 @@ type comparison struct {
 
 func TestTableCoversSwagger(t *testing.T) {
 	added, described := map[string]int{}, map[string]bool{"Grpc": true, "BuildCancel": true} // These two are in no swagger.
-	for minor := route.Oldest; minor <= route.Newest; minor++ {
+	for minor := route.Oldest + 1; minor <= route.Newest; minor++ {                          // 1.24 has no swagger, and 1.25 only added to it.
 		file := fmt.Sprintf("docs/v1.%d.yaml", minor)
 		if minor == route.Newest {
 			file = "swagger.yaml"
 		}
 		c := comparison{t, readSwagger(t, file), minor, added}
-		if c.Info.Version != fmt.Sprint("1.", minor) || len(c.Paths) < 90 {
+		if c.Info.Version != fmt.Sprint("1.", minor) || len(c.Paths) < 80 {
 			t.Fatalf("%s describes %d paths of API %s; model that version and raise route.Newest", file, len(c.Paths), c.Info.Version)
 		}
 		for pattern, methods := range c.Paths {
 			for method, operation := range methods {
 				r, _ := route.Match(strings.ToUpper(method), regexp.MustCompile(`\{\w+\}`).ReplaceAllString(pattern, "x"))
-				if r == nil || r.Operation != operation.OperationID {
+				if r == nil || minor >= oldestDaemon && r.Operation != operation.OperationID { // Some were renamed.
 					t.Errorf("1.%d: %s %s (%s) matches %+v", minor, method, pattern, operation.OperationID, r)
 					continue
 				}
@@ -106,6 +121,9 @@ func (c comparison) parameter(r *route.Route, name, in, kind string, s *schema) 
 	switch in {
 	case "query":
 		i := slices.IndexFunc(r.Params, func(p route.Param) bool { return p.Name == name })
+		if r.Operation == "GetPluginPrivileges" && name == "name" { // Old swaggers have the wrong name for remote.
+			return
+		}
 		want := map[string]reflect.Kind{"boolean": reflect.Bool, "array": reflect.Slice}[kind]
 		if i < 0 || want != reflect.Invalid && r.Params[i].Type.Kind() != want {
 			c.Errorf("1.%d: %s lacks the %s parameter %s", c.minor, r.Operation, kind, name)
@@ -118,7 +136,7 @@ func (c comparison) parameter(r *route.Route, name, in, kind string, s *schema) 
 		if r.Body == nil && r.Transfer != route.Upload {
 			c.Errorf("1.%d: %s takes no body", c.minor, r.Operation)
 		} else if r.Body != nil && r.Body != reflect.TypeFor[body.Opaque]() {
-			c.fields(r.Operation, s, r.Body, route.Oldest)
+			c.fields(r.Operation, s, r.Body, oldestDaemon)
 		}
 	}
 }
@@ -140,8 +158,8 @@ func (c comparison) fields(where string, s *schema, goType reflect.Type, since i
 		}
 	}
 	for name, property := range s.Properties {
-		key := where + "." + name
-		if slices.Contains(refusedFields, key) || slices.Contains(body.Harmless[goType], name) {
+		key := where + "." + strings.ToLower(name)
+		if isLeftOut(goType, name) {
 			continue
 		}
 		field, ok := fieldByJSONName(goType, name)
@@ -150,11 +168,12 @@ func (c comparison) fields(where string, s *schema, goType reflect.Type, since i
 			continue
 		}
 		if c.added[key] == 0 {
-			c.added[key] = c.minor
+			c.added[key] = max(c.minor, oldestDaemon)
 		}
 		tagged, _ := strconv.Atoi(strings.TrimSuffix(field.Tag.Get("since"), ",drop"))
 		// The swagger of 1.40 leaves out fields of a network that every daemon has.
-		if max(tagged, since) != c.added[key] && (c.added[key] != 41 || !strings.HasPrefix(key, "NetworkCreate")) {
+		untagged := strings.HasPrefix(where, "NetworkCreate") || name == "CgroupnsMode"
+		if max(tagged, since) != c.added[key] && (c.added[key] != 41 || !untagged) {
 			c.Errorf("%s came with 1.%d, and its tag says %d", key, c.added[key], tagged)
 		}
 		c.fields(key, property, field.Type, max(tagged, since))
@@ -163,7 +182,7 @@ func (c comparison) fields(where string, s *schema, goType reflect.Type, since i
 
 func fieldByJSONName(t reflect.Type, name string) (reflect.StructField, bool) {
 	for _, field := range reflect.VisibleFields(t) {
-		if tag := field.Tag.Get("json"); tag == name || tag == "" && field.Name == name {
+		if tag := field.Tag.Get("json"); strings.EqualFold(cmp.Or(tag, field.Name), name) {
 			return field, true
 		}
 	}

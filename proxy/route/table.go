@@ -22,7 +22,7 @@ var Table = []*Route{
 	op(System, "SystemDataUsage", "GET /system/df", "type[] verbose"),
 	op(System, "SystemEvents", "GET /events", "since until filters").as(Live),
 
-	op(Container, "ContainerList", "GET /containers/json", "all limit size filters -since -before -trunc_cmd"),
+	op(Container, "ContainerList", "GET /containers/json", "all limit size filters"),
 	op(Container, "ContainerCreate", "POST /containers/create", "name platform").takes(body.ContainerCreate{}),
 	op(Container, "ContainerPrune", "POST /containers/prune", "filters"),
 	op(Container, "ContainerInspect", "GET /containers/{}/json", "size"),
@@ -32,7 +32,7 @@ var Table = []*Route{
 	op(Container, "ContainerExport", "GET /containers/{}/export", "").as(Download),
 	op(Container, "ContainerStats", "GET /containers/{}/stats", "stream=1 one-shot").as(Live),
 	op(Container, "ContainerResize", "POST /containers/{}/resize", "h w").changes(false),
-	op(Container, "ContainerStart", "POST /containers/{}/start", "detachKeys"),
+	op(Container, "ContainerStart", "POST /containers/{}/start", "detachKeys").refuses("checkpoint", "checkpoint-dir"),
 	op(Container, "ContainerStop", "POST /containers/{}/stop", "t signal"),
 	op(Container, "ContainerRestart", "POST /containers/{}/restart", "t signal"),
 	op(Container, "ContainerKill", "POST /containers/{}/kill", "signal"),
@@ -54,7 +54,7 @@ var Table = []*Route{
 	op(Exec, "ExecResize", "POST /exec/{}/resize", "h w").changes(false),
 	op(Exec, "ExecInspect", "GET /exec/{}/json", ""),
 
-	op(Image, "ImageList", "GET /images/json", "all filters filter digests shared-size manifests identity -only_ids"),
+	op(Image, "ImageList", "GET /images/json", "all filters filter digests shared-size manifests identity"),
 	op(Image, "ImageCreate", "POST /images/create", "fromImage fromSrc repo tag message changes[] platform").as(Upload).headers(login),
 	op(Image, "ImageLoad", "POST /images/load", "quiet platform[]").as(Upload),
 	op(Image, "ImageGetAll", "GET /images/get", "names[] platform[]").as(Download),
@@ -65,7 +65,7 @@ var Table = []*Route{
 	op(Image, "ImageAttestations", "GET /images/{}/attestations", "platform[] type[] statement"),
 	op(Image, "ImageGet", "GET /images/{}/get", "platform[]").as(Download),
 	op(Image, "ImagePush", "POST /images/{}/push", "tag platform").as(Live).headers(login),
-	op(Image, "ImageTag", "POST /images/{}/tag", "repo tag -force"),
+	op(Image, "ImageTag", "POST /images/{}/tag", "repo tag"),
 	op(Image, "ImageDelete", "DELETE /images/{}", "force noprune platforms[]"),
 
 	op(Registry, "SystemAuth", "POST /auth", "").takes(body.Auth{}),

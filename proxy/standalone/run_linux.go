@@ -145,7 +145,7 @@ func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
 		return config, err
 	}
 	sockets, folders := r.socketPaths()
-	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets}
+	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets, SocketDir: d.SocketDir}
 	if config.Tenancy.Grants, err = grants(d.Binds, slices.Concat(sockets, folders)); err != nil {
 		return config, err
 	}

@@ -66,7 +66,7 @@ func (s *Scope) Provide() error {
 		}
 		// Creating a name that exists succeeds, and the operator may just have taken it.
 		if !s.owns(made.Object(route.Volume)) {
-			return foreign(route.Volume, name)
+			return taken(route.Volume, name)
 		}
 	}
 	return nil

@@ -30,7 +30,7 @@ func (s *Scope) confineContainer(c *body.ContainerCreate) (err error) {
 			return err
 		}
 	}
-	if host.CgroupnsMode == "" && s.Request.Version > 40 { // On cgroup v1 the default is the host's.
+	if host.CgroupnsMode == "" { // On cgroup v1 the default is the host's.
 		host.CgroupnsMode = "private"
 	}
 	for _, capability := range droppedCapabilities {

@@ -15,10 +15,17 @@ func (s *Scope) confineVolume(v *body.VolumeCreate) (err error) {
 	if v.Labels, err = s.label(v.Labels); err != nil || v.Name == "" {
 		return err
 	}
-	if _, err = s.reserve(route.Volume, v.Name, s.Tenant); lookup.IsNotFound(err) {
-		return taken(route.Volume, v.Name)
-	}
+	_, err = s.reserveVolume(v.Name)
 	return err
+}
+
+// reserveVolume is for a volume that the request would make if it were missing.
+func (s *Scope) reserveVolume(name string) (lookup.Object, error) {
+	volume, err := s.reserve(route.Volume, name, s.Tenant)
+	if lookup.IsNotFound(err) {
+		err = taken(route.Volume, name)
+	}
+	return volume, err
 }
 
 // confineMounts sees to it that each volume is the tenant's, the anonymous ones too.
@@ -44,7 +51,7 @@ func (s *Scope) confineMounts(c *body.ContainerCreate, image lookup.Object) erro
 		if mounted[path.Clean(parts[1])] = true; path.IsAbs(parts[0]) {
 			continue
 		}
-		if volume, err := s.reserve(route.Volume, parts[0], s.Tenant); err != nil {
+		if volume, err := s.reserveVolume(parts[0]); err != nil {
 			return err
 		} else if volume.ID == "" {
 			s.newVolumes = append(s.newVolumes, parts[0])
@@ -74,7 +81,7 @@ func (s *Scope) confineMount(mount *body.Mount) (err error) {
 		mount.Source, err = s.idOf(route.Image, mount.Source)
 	case "volume":
 		if mount.VolumeOptions.Labels, err = s.label(mount.VolumeOptions.Labels); err == nil && mount.Source != "" {
-			_, err = s.reserve(route.Volume, mount.Source, s.Tenant)
+			_, err = s.reserveVolume(mount.Source)
 		}
 	}
 	return err

@@ -105,7 +105,7 @@ call("wait", "box", show=lambda w: w["StatusCode"])
 call("rename", "box", "box2")
 
 name = registry + "/app"
-call("build", fileobj=io.BytesIO(b"FROM committed:1\nARG A\nRUN echo $A >/a"), tag=name, buildargs={"A": "1"}, labels={"a": "b"},
+call("build", fileobj=io.BytesIO(b"FROM committed:1\nARG A\nRUN echo $A >/a"), dockerfile="Dockerfile", tag=name, buildargs={"A": "1"}, labels={"a": "b"},
      rm=True, decode=True, extra_hosts={"h": "10.0.0.2"}, container_limits={"cpushares": 512}, cache_from=["absent"], show=failures)
 call("tag", name, name, "2", force=True, show=bool)
 call("images", name, show=lambda found: [sorted(i["RepoTags"]) for i in found])

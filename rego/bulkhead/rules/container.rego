@@ -21,6 +21,7 @@ deny contains {
 	mode := _host[field]
 	not mode in private
 	not _joins_container(field)
+	not _is_default(field)
 }
 
 deny contains {
@@ -85,6 +86,7 @@ capabilities_beyond(harmless) := {violation |
 
 runtime_beyond(known) := {violation |
 	not _host.Runtime in known
+	not input.at_default.runtime
 	violation := {
 		"rule": "runtime",
 		"message": sprintf("the runtime %q would replace the one that the operator chose", [_host.Runtime]),
@@ -99,6 +101,8 @@ _private_modes := {
 	"UTSMode": {""},
 	"UsernsMode": {""},
 }
+
+_is_default("CgroupnsMode") if input.at_default.cgroupns_mode
 
 _joins_container(field) if {
 	field in {"IpcMode", "PidMode"}

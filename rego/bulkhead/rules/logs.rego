@@ -22,9 +22,13 @@ _common_options := {
 }
 
 _stays_local if {
-	_log.Type in {"", "json-file", "local", "none"}
+	_is_local_or_default
 	object.keys(_log.Config) - _common_options == set()
 }
+
+_is_local_or_default if _log.Type in {"", "json-file", "local", "none"}
+
+_is_local_or_default if input.at_default.log_driver
 
 _goes_to_network(remote) if {
 	_log.Type in remote
