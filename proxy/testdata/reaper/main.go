@@ -52,10 +52,15 @@ func main() {
 	text, err := json.Marshal(filters)
 	check(err)
 	query := "?filters=" + url.QueryEscape(string(text))
-	var containers []struct{ ID string }
+	var containers []struct {
+		ID     string
+		Labels map[string]string
+	}
 	call(http.MethodGet, "/containers/json"+query+"&all=1", &containers)
 	for _, container := range containers {
-		call(http.MethodDelete, "/containers/"+container.ID+"?force=1&v=1", nil)
+		if container.Labels["org.testcontainers.ryuk"] != "true" { // Node's session includes the reaper itself.
+			call(http.MethodDelete, "/containers/"+container.ID+"?force=1&v=1", nil)
+		}
 	}
 	for _, kind := range []string{"networks", "volumes"} {
 		call(http.MethodPost, "/"+kind+"/prune"+query, nil)
