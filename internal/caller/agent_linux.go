@@ -51,6 +51,9 @@ func (s Signs) judge(id Identity, chain []process, whole bool) Identity {
 		}
 		if id.Override.State != "" && boundary < len(chain) && (!inherited || !adopted(p, chain[boundary])) {
 			id.Override = verify(chain[boundary], chain[:boundary])
+			if id.Override.State == Verified && outlived(chain[boundary:]) {
+				id.Override = Override{State: Outlived}
+			}
 		}
 		return id.AsAgent(sign)
 	}

@@ -48,6 +48,8 @@ const (
 	Verified     OverrideState = "verified"
 	SetInside    OverrideState = "set-inside"
 	Unverifiable OverrideState = "unverifiable"
+	// Outlived is the override of a process whose starter has ended.
+	Outlived OverrideState = "outlived"
 )
 
 // Signs are what an agent is known by.

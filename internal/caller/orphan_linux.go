@@ -2,6 +2,7 @@ package caller
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -9,6 +10,29 @@ import (
 // adopted reports whether parent may have taken child over from one that ended.
 func adopted(child, parent process) bool {
 	return (parent.pid == 1 || parent.command == "systemd") && child.session != parent.session
+}
+
+// reapers take over orphans as init does, in a container or beneath another init.
+var reapers = []string{"tini", "docker-init", "dumb-init", "catatonit"}
+
+// outlived reports whether the process that was given the override has lost the one that gave it, as a server
+// has that an agent left running. chain is the agent's own process and its ancestors.
+func outlived(chain []process) bool {
+	granted := chain[0].getenv(OverrideVariable)
+	above := slices.IndexFunc(chain, func(p process) bool { return p.getenv(OverrideVariable) != granted })
+	if above < 0 {
+		return false // Init itself was given it.
+	}
+	holder, parent := chain[above-1], chain[above]
+	switch {
+	case holder.session == parent.session:
+		return false
+	case holder.session != holder.pid: // It did not make its session, and so had it from another parent.
+		return true
+	case parent.command == "systemd" && holder.getenv("SYSTEMD_EXEC_PID") == strconv.Itoa(holder.pid):
+		return false // A unit's own process.
+	}
+	return adopted(holder, parent) || slices.Contains(reapers, parent.command)
 }
 
 // amongNeighbours covers for ancestors that have ended. An orphan keeps its

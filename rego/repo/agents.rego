@@ -49,6 +49,8 @@ _about_the_override := $"; BULKHEAD_ALLOW_GRAND_REPO was set or changed inside t
 	input.caller.override.state == "set-inside"
 } else := $"; where BULKHEAD_ALLOW_GRAND_REPO was set cannot be verified, and {_only_the_user}" if {
 	input.caller.override.state == "unverifiable"
+} else := $"; BULKHEAD_ALLOW_GRAND_REPO ended with the session that it was given to, and {_only_the_user}" if {
+	input.caller.override.state == "outlived"
 } else := $"; BULKHEAD_ALLOW_GRAND_REPO never covers {input.operation}" if {
 	input.repo.name in input.caller.override.repos
 } else := $"; BULKHEAD_ALLOW_GRAND_REPO does not name it, and {_only_the_user}" if {
