@@ -1,11 +1,15 @@
 // Package detect recognizes likely credentials: by the form that their issuer
-// gives them, and by the name that they are stored under. It is a net with
-// holes, and finds neither an unnamed random string nor anything encoded.
+// gives them, and by the name that they are stored under. It finds neither an
+// unnamed random string nor anything encoded.
+//
+// Forks get a stand-in for each hit, so a false hit can break one. A value must
+// therefore look the more like a credential, the less its name and its file say
+// that it is one. docs/scan-rules.md has the rules.
 package detect
 
 import (
 	"bytes"
-	"path"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,6 +22,10 @@ const (
 	ByName = "credential-name"
 	// PrivateKey is the rule for a key that no random value can stand in for.
 	PrivateKey = "private-key"
+
+	inURL     = "password-in-url"
+	inCommand = "password-in-command"
+	inFile    = "password-file"
 )
 
 // Hit is one likely credential.
@@ -31,140 +39,126 @@ type Hit struct {
 	Value string
 }
 
-// A form is tried only on text that holds one of its clues. If its pattern has a group, that is the value.
-type form struct {
-	rule    string
-	clues   []string
-	pattern lazy.Pattern
+// InFile returns every credential in a text file, in order and without overlaps.
+// The path has slashes, and is relative to a working folder, a volume or a layer. It is empty if it is not known.
+func InFile(path string, content []byte) []Hit {
+	s := scanner{text: content, place: placeOf(path)}
+	if s.place.role == thirdPartySample {
+		return nil
+	}
+	s.passwordFile(path)
+	hits := s.run()
+	line, counted := 1, 0
+	for i, hit := range hits {
+		line += bytes.Count(content[counted:hit.Offset], []byte("\n"))
+		hits[i].Line, counted = line, hit.Offset
+	}
+	return hits
 }
 
-func newForm(rule, pattern string, clues ...string) form {
-	return form{rule, clues, lazy.Regexp(pattern)}
+// InVariable returns the credentials in one environment variable. Offsets are within the value.
+func InVariable(name, value string) []Hit {
+	s := scanner{text: []byte(value), place: variablePlace}
+	s.named(ByName, name, variableNeeds(name), span{end: len(value), quote: '\''})
+	hits := s.run()
+	for i := range hits {
+		hits[i].Name = name
+	}
+	return hits
 }
 
-var forms = []form{
-	newForm(PrivateKey, `-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----[^-]{64,}|Proc-Type: 4,ENCRYPTED\s+DEK-Info: [^\n]+`, "PRIVATE KEY"),
-	newForm(PrivateKey, `AGE-SECRET-KEY-1[0-9A-Z]{58}`, "AGE-SECRET-KEY"),
-	newForm(PrivateKey, `"(?:PrivateKey|key)": *"((?:MI[IG]|LS0tLS1CRUdJTi)[\w+/=]{100,})"`, `"PrivateKey"`, "LS0tLS1CRUdJTi"), // acme.json
-	newForm("aws-key", `(?:AKIA|ASIA)[A-Z2-7]{16}\b`, "AKIA", "ASIA"),
-	newForm("github-token", `gh[opusr]_[A-Za-z0-9]{36}|github_pat_\w{60,}`, "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-	newForm("gitlab-token", `glpat-[\w-]{20,}`, "glpat-"),
-	newForm("stripe-key", `[sr]k_live_[A-Za-z0-9]{10,}|whsec_[A-Za-z0-9]{24,}`, "k_live_", "whsec_"),
-	newForm("slack-token", `xox[abprs]-\d[\w-]{18,}|hooks\.slack\.com/services/T\w+/B\w+/\w{20,}`, "xox", "hooks.slack.com"),
-	newForm("model-key", `sk-(?:ant|proj|svcacct)-[\w-]{30,}`, "sk-ant-", "sk-proj-", "sk-svcacct-"),
-	newForm("google-key", `AIza[\w-]{35}|GOCSPX-[\w-]{24,}`, "AIza", "GOCSPX-"),
-	newForm("sendgrid-key", `SG\.[\w-]{22}\.[\w-]{43}`, "SG."),
-	newForm("registry-token", `npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|dckr_pat_[\w-]{20,}`, "npm_", "pypi-AgE", "dckr_pat_"),
-	newForm("registry-token", `"auth": *"([A-Za-z0-9+/=]{12,})"`, `"auths"`),
-	newForm("password-in-url", `://[^\s:/@"']*:([^\s/@"']+)@[\w\[]`, "@"),
+// InArgs returns the credentials in a command line, including those in a script that is one of its arguments.
+// Offsets are within the arguments joined by one byte.
+func InArgs(args []string) []Hit {
+	s := scanner{text: []byte(strings.Join(args, "\n")), place: variablePlace}
+	words, at := make([]span, len(args)), 0
+	for i, arg := range args {
+		words[i] = span{at, at + len(arg), '\''}
+		at += len(arg) + 1
+	}
+	s.arguments(words)
+	return s.run()
 }
-
-var (
-	secretName = lazy.Regexp(`(?i)passw(or)?d|passphrase|secret|credential|(api|access|private|master|license)key|token\b|token_|(^|[_.-])(pass|pwd|pw|key|salt|dsn)s?($|[_.-])`)
-	// publicName is about a secret without being one.
-	publicName = lazy.Regexp(`(?i)^(old)?pwd$|public|publishable|gpg_?key|site_?key|(cache|primary|foreign|sort|routing|partition)_?key|proxy_pass|` +
-		`(file|path|dir|name|[_.-]id|url|uri|endpoint|host|port|user|type|method|header|prefix|length|size|ttl|timeout|lifetime|expiry|algorithm|encryption|enabled|policy|ref)$`)
-	// noValue is a switch, a count, a path, a template or a gap to fill in.
-	noValue = lazy.Regexp(`(?i)^(|true|false|yes|no|on|off|null|none|\d{1,4}[a-z]?|(~|\.\.?)?/[a-z0-9_./-]*|\$\$?[a-z_]+|<.*>|%.*%|%[sv]|\{.*\}|\[\]?)$|\$[{(]|\{\{`)
-	// wellKnown passwords protect nothing, so hiding them would not either.
-	wellKnown = lazy.Regexp(`(?i)^(pass|passw(or)?d|secret|postgres|mysql|root|admin|guest|test|dev|demo|example|change.?me|your[_-].*|x+|\*+)$|EXAMPLE$`)
-
-	setting    = lazy.Regexp(`(?m)([A-Za-z_][\w.-]*)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'\[{*&][^\s"']*))`)
-	configFile = lazy.Regexp(`(?i)^\.?env($|[._-])|^\.?(npmrc|pypirc|s3cfg|credentials|dockerfile|bulkheadfile|rediaccfile)$|\.(env|ya?ml|json|toml|ini|conf|cfg|cnf|properties|tfvars)$`)
-	// notConfig has settings' names with prose or samples for values.
-	notConfig = lazy.Regexp(`(?i)(^|/)(locales?|i18n|lang|translations)/|[.-]lock\.|(^|/)(package|composer)\.json$|\.(example|sample|dist|template)(\.|$)`)
-)
-
-// minLength is the shortest value that a name alone makes a finding.
-const minLength = 6
 
 // IsCredential reports whether a variable is one to keep in the store, however weak its value.
 func IsCredential(name, value string) bool {
-	return !reference.In(value) && (named(name, value) || len(byForm([]byte(value))) > 0)
-}
-
-func named(name, value string) bool {
-	return secretName.MatchString(name) && !publicName.MatchString(name) && !noValue.MatchString(value) && !reference.In(value)
-}
-
-func worthHiding(name, value string) bool {
-	return named(name, value) && len(value) >= minLength && !wellKnown.MatchString(value)
-}
-
-// InVariable returns what one environment variable holds.
-func InVariable(name, value string) []Hit {
-	hits := byForm([]byte(value))
-	if len(hits) == 0 && worthHiding(name, value) {
-		hits = []Hit{{Rule: ByName, Value: value}}
+	if reference.In(value) {
+		return false
 	}
-	for i := range hits {
-		hits[i].Name, hits[i].Line = name, 0
-	}
-	return hits
-}
-
-// InArgs returns what a command line holds.
-func InArgs(args []string) (hits []Hit) {
-	for i, arg := range args {
-		name, value, joined := strings.Cut(arg, "=")
-		if !joined {
-			name, value = "", arg
-			if i > 0 && strings.HasPrefix(args[i-1], "--") {
-				name = args[i-1]
-			}
-		}
-		hits = append(hits, InVariable(name, value)...)
-	}
-	return hits
-}
-
-// IsDistinctive reports whether a value is so unlikely that every occurrence of it, anywhere, is this credential.
-func IsDistinctive(value string) bool {
-	return len(value) >= 12 && strings.ContainsAny(value, "0123456789") && !wellKnown.MatchString(strings.TrimRight(value, "0123456789"))
-}
-
-// InFile returns what a text file holds. Names count only in files of settings.
-func InFile(name string, content []byte) []Hit {
-	hits := byForm(content)
-	if !configFile.MatchString(path.Base(name)) || notConfig.MatchString(name) {
-		return hits
-	}
-	number, offset := 0, 0
-	for line := range bytes.Lines(content) {
-		number++
-		for _, at := range setting().FindAllSubmatchIndex(line, -1) {
-			start, end := max(at[4], at[6], at[8]), max(at[5], at[7], at[9])
-			name, value := string(line[at[2]:at[3]]), string(line[start:end])
-			if i := slices.IndexFunc(hits, func(hit Hit) bool { return hit.Line == number && strings.Contains(value, hit.Value) }); i >= 0 {
-				hits[i].Name = name
-			} else if worthHiding(name, value) && len(hits) < maxHits {
-				hits = append(hits, Hit{ByName, name, number, offset + start, value})
-			}
-		}
-		offset += len(line)
-	}
-	slices.SortStableFunc(hits, func(a, b Hit) int { return a.Line - b.Line })
-	return hits
-}
-
-// maxHits bounds what one file yields for one rule.
-const maxHits = 200
-
-func byForm(content []byte) (hits []Hit) {
-	for _, f := range forms {
-		if !slices.ContainsFunc(f.clues, func(clue string) bool { return bytes.Contains(content, []byte(clue)) }) {
-			continue
-		}
-		for _, at := range f.pattern().FindAllSubmatchIndex(content, maxHits) {
-			start, end := at[len(at)-2], at[len(at)-1]
-			value := string(content[start:end])
-			if !noValue.MatchString(value) && !wellKnown.MatchString(value) && !reference.In(value) {
-				hits = append(hits, Hit{Rule: f.rule, Line: LineAt(content, start), Offset: start, Value: value})
-			}
-		}
-	}
-	return hits
+	isLiteral := value != "" && !isPlaceholder(value) && !isLocation(value)
+	return (isLiteral && variableNeeds(name) == wordy) || len(InVariable(name, value)) > 0
 }
 
 // LineAt returns the number of the line that an offset is in.
 func LineAt(content []byte, offset int) int { return 1 + bytes.Count(content[:offset], []byte("\n")) }
+
+// A span is a part of the text. If it stood in quotes, they are outside it.
+type span struct {
+	start, end int
+	quote      byte
+}
+
+// A scanner makes one pass over a text. Each keyword in it starts the rule that it belongs to.
+type scanner struct {
+	text  []byte
+	place place
+	// byForm take precedence over the hits byName that they overlap.
+	byForm, byName []Hit
+
+	// Each rule skips keywords before the offset that it has read up to, which keeps the pass linear.
+	namesFrom, commandsFrom int
+	formsFrom               map[*form]int
+	word                    span
+}
+
+func (s *scanner) at(part span) string { return string(s.text[part.start:part.end]) }
+
+func (s *scanner) run() []Hit {
+	keywords().each(s.text, s)
+	inOrder := func(a, b Hit) int { return cmp.Or(a.Offset-b.Offset, len(b.Value)-len(a.Value)) }
+	slices.SortStableFunc(s.byForm, inOrder)
+	slices.SortStableFunc(s.byName, inOrder)
+	all := slices.Concat(s.byForm, s.byName)
+	slices.SortStableFunc(all, func(a, b Hit) int { return a.Offset - b.Offset })
+
+	var hits []Hit
+	for _, hit := range all {
+		if len(hits) == 0 || hit.Offset >= hits[len(hits)-1].end() {
+			hits = append(hits, hit)
+		} else {
+			hits[len(hits)-1].merge(hit)
+		}
+	}
+	for i, hit := range hits {
+		if hit.Name == "" {
+			hits[i].Name = nameBefore(s.text, hit.Offset)
+		}
+	}
+	return hits
+}
+
+func (h Hit) end() int { return h.Offset + len(h.Value) }
+
+// merge folds in a hit that starts within this one.
+func (h *Hit) merge(inner Hit) {
+	switch {
+	case inner.Offset == h.Offset && len(inner.Value) > len(h.Value) && !strings.ContainsAny(inner.Value[len(h.Value):], "@,; "):
+		h.Value = inner.Value // A form's pattern may know only the start of a newer token.
+	case inner.Rule == PrivateKey, h.Rule == ByName && inner.Offset > h.Offset && strings.ContainsAny(h.Value[:inner.Offset-h.Offset], ":;"):
+		*h = inner // The outer value is a connection string, and the rest of that must stay.
+	}
+	if inner.Offset == h.Offset {
+		h.Name = cmp.Or(h.Name, inner.Name)
+	}
+}
+
+var precedingName = lazy.Regexp(`(?:^|[^\w./-])([A-Za-z_][\w.-]*)["']?[ \t]*(?:=>|:=|[:=])[ \t]*["']?(?:[\w+:]+://[^\s:]*:)?$`)
+
+// nameBefore returns the name that a value is assigned to, if any.
+func nameBefore(text []byte, offset int) string {
+	before := text[max(0, offset-120):offset]
+	if found := precedingName().FindSubmatch(before[bytes.LastIndexByte(before, '\n')+1:]); found != nil {
+		return string(found[1])
+	}
+	return ""
+}
