@@ -75,7 +75,7 @@ func (l *live) serveGateway() error {
 	}
 	gateway, err := r.m.config.Egress.Serve(egress.Fork{
 		Repo: egress.Repo{Name: r.name, Kind: string(record.Kind), Parent: record.Parent},
-		Open: l.isOpen, Authority: authority, LogFile: r.egressLogFile(),
+		Open: l.isOpen, Authority: authority, LogFile: r.egressLogFile(), Descriptors: r.Descriptors("egress"),
 		Access:      func() (egress.Access, egress.Limits) { return r.Record().Egress.Access, r.EgressLimits() },
 		Credentials: l.scopedCredentials,
 	}, sockets)

@@ -18,6 +18,8 @@ type Limits struct {
 	Connections int
 	// Rate is in requests a second. A caller who has been idle may use five seconds' worth at once.
 	Rate int
+	// Admit, if set, is asked for each connection within these limits. The text of its error goes into a 429.
+	Admit func(Caller) (release func(), _ error)
 
 	mu      sync.Mutex
 	callers map[string]*allowance
@@ -83,6 +85,20 @@ func (l *Limits) connect(caller Caller) (*allowance, error) {
 	}
 	a.connections++
 	return a, nil
+}
+
+// admit is connect, and then Admit.
+func (l *Limits) admit(caller Caller) (_ *allowance, leave func(), _ error) {
+	a, err := l.connect(caller)
+	if err != nil || l == nil || l.Admit == nil {
+		return a, a.disconnect, err
+	}
+	release, err := l.Admit(caller)
+	if err != nil {
+		a.disconnect()
+		return nil, func() {}, refusal.New(http.StatusTooManyRequests, "limit", "%v", err).WithHint("close some connections")
+	}
+	return a, func() { release(); a.disconnect() }, nil
 }
 
 func (a *allowance) disconnect() {

@@ -15,6 +15,12 @@ import (
 	"bulkhead/proxy/relay"
 )
 
+// maxUnidentified is how many connections of one listener may wait to be identified. The rest wait in the kernel, and take no descriptor.
+const maxUnidentified = 16
+
+// refusedConnections are those that wait for a request to answer with the refusal, in the whole process.
+var refusedConnections = make(chan struct{}, 128)
+
 // Server serves the filtered API on any number of listeners.
 type Server struct {
 	config Config
@@ -42,6 +48,7 @@ func (s *Server) Serve(listener net.Listener) error {
 	s.mu.Lock()
 	s.listeners = append(s.listeners, listener)
 	s.mu.Unlock()
+	unidentified := make(chan struct{}, maxUnidentified)
 	for s.ctx.Err() == nil {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -54,7 +61,8 @@ func (s *Server) Serve(listener net.Listener) error {
 		} else if err != nil {
 			return err
 		}
-		go s.serveConn(conn)
+		unidentified <- struct{}{}
+		go s.serveConn(conn, sync.OnceFunc(func() { <-unidentified }))
 	}
 	return nil
 }
@@ -80,7 +88,8 @@ type connection struct {
 	upstream *relay.Upstream
 }
 
-func (s *Server) serveConn(conn net.Conn) {
+func (s *Server) serveConn(conn net.Conn, identified func()) {
+	defer identified()
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
@@ -98,14 +107,28 @@ func (s *Server) serveConn(conn net.Conn) {
 		}
 		return allowance.room(ctx, due)
 	})
+	c.upstream.Abandoned = c.client.HasLeft
+	leave := func() {}
+	defer func() { leave() }() // Last, since closing can take a while.
 	defer c.client.Close()
 	defer c.upstream.Close()
 
 	if c.caller, unwelcome = s.config.Identify(conn); unwelcome != nil {
 		unwelcome = refusal.Forbidden("identity", "%v", unwelcome)
-	} else if allowance, unwelcome = s.config.Limits.connect(c.caller); unwelcome == nil {
-		defer allowance.disconnect()
+	} else {
+		allowance, leave, unwelcome = s.config.Limits.admit(c.caller)
 	}
+	if unwelcome != nil {
+		select {
+		case refusedConnections <- struct{}{}:
+			leave = func() { <-refusedConnections }
+		default: // The client may miss a reply that comes before its request.
+			(&exchange{connection: c, policy: s.config.Policy()}).fail(unwelcome)
+			conn.Close()
+			return
+		}
+	}
+	identified()
 	for {
 		in, err := c.client.Next()
 		if errors.Is(err, io.EOF) {

@@ -6,9 +6,10 @@ import (
 	"io"
 	"net"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/yamux"
+
+	"bulkhead/internal/share"
 )
 
 // The operations whose input and output carry connections.
@@ -30,12 +31,11 @@ type TunnelParams struct {
 
 // Each tunnelled connection can make the daemon hold a window of data.
 const (
-	tunnelWindow    = 256 << 10
-	maxTunnelled    = 512
-	maxInAllTunnels = 2048
+	tunnelWindow = 256 << 10
+	maxTunnelled = 512
+	// tunnelledCost is in descriptors, and high enough to bound those windows too.
+	tunnelledCost = 16
 )
-
-var inAllTunnels atomic.Int32
 
 // duplex joins a reader and a writer for yamux, which closes it when it ends.
 type duplex struct {
@@ -50,7 +50,7 @@ func (d duplex) Close() error {
 }
 
 // ServeTunnel connects each of the client's connections through dial, until the call ends.
-func (c *Call) ServeTunnel(ctx context.Context, dial func(context.Context) (net.Conn, error)) error {
+func (c *Call) ServeTunnel(ctx context.Context, descriptors share.Share, dial func(context.Context) (net.Conn, error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	config := sessionConfig()
@@ -65,13 +65,16 @@ func (c *Call) ServeTunnel(ctx context.Context, dial func(context.Context) (net.
 		if err != nil {
 			return nil //nolint:nilerr // Every tunnel ends with its client leaving.
 		}
-		if session.NumStreams() > maxTunnelled || inAllTunnels.Load() >= maxInAllTunnels {
-			return errors.New("too many connections through tunnels")
+		if session.NumStreams() > maxTunnelled {
+			return errors.New("too many connections through the tunnel")
 		}
-		inAllTunnels.Add(1)
 		go func() {
-			defer inAllTunnels.Add(-1)
-			conn, err := dial(ctx)
+			var conn net.Conn
+			err := errors.New("this repo has used its share of connections through tunnels")
+			if release, ok := descriptors.Take(tunnelledCost); ok {
+				defer release()
+				conn, err = dial(ctx)
+			}
 			if err != nil {
 				c.Warn(err.Error())
 				stream.Close()

@@ -29,15 +29,16 @@ const maxRunDir = 80
 var ErrRunning = errors.New("a daemon is running already")
 
 type daemon struct {
-	calls       callCounts
-	repos       *forkctl.Manager
-	policies    *policies
-	audit       *audit.Log
-	handlers    map[string]handler
-	metrics     metrics
-	stopMetrics func()
-	signs       signsCache
-	egress      *egress.Host
+	calls        callCounts
+	dockerLimits dockerLimits
+	repos        *forkctl.Manager
+	policies     *policies
+	audit        *audit.Log
+	handlers     map[string]handler
+	metrics      metrics
+	stopMetrics  func()
+	signs        signsCache
+	egress       *egress.Host
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -154,10 +155,14 @@ func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.
 		calls.Go(func() {
 			defer conn.Close()
 			uid, err := caller.UID(conn)
-			if err != nil || !d.calls.enter(uid) { // Before its ancestry is read, which costs more.
+			if err != nil {
 				return
 			}
-			defer d.calls.leave(uid)
+			leave, ok := d.calls.enter(uid) // Before its ancestry is read, which costs more.
+			if !ok {
+				return
+			}
+			defer leave()
 			if identity, err := d.identify(conn); err == nil {
 				d.serve(ctx, conn, identity)
 			}

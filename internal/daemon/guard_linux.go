@@ -117,7 +117,7 @@ func (d *daemon) guard(door forkctl.Door) io.Closer {
 		Identify:     func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
 		Repo:         repo,
 		Audit:        d.audit,
-		Limits:       &proxy.Limits{Connections: maxDockerConnsPerUser},
+		Limits:       d.dockerLimits.of(door.Repo),
 		ResolveBind:  door.Repo.ResolveBind,
 		BeforeChange: door.Repo.BeforeChange,
 		AfterStart:   door.Repo.AfterStart,

@@ -10,6 +10,7 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/share"
 	"bulkhead/isolate"
 )
 
@@ -34,6 +35,11 @@ func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate
 			spec.Env = append(spec.Env, "TERM="+screen.Term)
 		}
 	}
+	release, ok := r.repo.Descriptors("sandboxes").Take(share.Sandbox)
+	if !ok {
+		return nil, api.Errorf(api.CodeBusy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).Try("End some, and try again")
+	}
+	context.AfterFunc(ctx, release) // It ends with the call.
 	return r.repo.OpenShell(ctx, r.job, spec)
 }
 

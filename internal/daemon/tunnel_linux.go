@@ -13,7 +13,7 @@ func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, erro
 		return api.None{}, err
 	}
 	defer door.Close()
-	return api.None{}, r.ServeTunnel(ctx, dial)
+	return api.None{}, r.ServeTunnel(ctx, r.repo.Descriptors("tunnels"), dial)
 }
 
 func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, error) {
@@ -24,5 +24,5 @@ func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, erro
 	if err != nil {
 		return api.None{}, err
 	}
-	return api.None{}, r.ServeTunnel(ctx, dial)
+	return api.None{}, r.ServeTunnel(ctx, r.repo.Descriptors("tunnels"), dial)
 }

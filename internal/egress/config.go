@@ -5,8 +5,8 @@ import (
 	"crypto/x509"
 	"net"
 	"net/netip"
-	"sync/atomic"
 
+	"bulkhead/internal/share"
 	"bulkhead/policy"
 )
 
@@ -29,8 +29,6 @@ type Host struct {
 	LoginFile string
 	// Audit is told of the first of each row of a log.
 	Audit func(repo Repo, destination Rule, decision policy.Decision)
-
-	connections atomic.Int32
 }
 
 // Repo is a fork as policy sees it.
@@ -49,6 +47,7 @@ type Fork struct {
 	Credentials func() ([]Credential, error)
 	Authority   *Authority
 	LogFile     string
+	Descriptors share.Share
 }
 
 // Sockets are the gateway's, in the fork's namespace.

@@ -24,9 +24,7 @@ import (
 
 const (
 	maxConnections = 512
-	// maxOfAllForks leaves the daemon the descriptors that it needs for grands.
-	maxOfAllForks = 8192
-	saveInterval  = 2 * time.Second
+	saveInterval   = 2 * time.Second
 )
 
 // Gateway serves one fork.
@@ -124,32 +122,35 @@ func (g *Gateway) save() {
 func (g *Gateway) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
 	for {
 		client, err := listener.AcceptTCP()
-		switch {
-		case errors.Is(err, net.ErrClosed):
+		if errors.Is(err, net.ErrClosed) {
 			return
-		case err != nil: // Out of descriptors, for now.
-			time.Sleep(100 * time.Millisecond)
-		case !g.admit():
-			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once, and all together %d", maxConnections, maxOfAllForks))
-			reset(client)
-		default:
-			g.serving.Go(func() {
-				defer g.connections.release()
-				defer g.host.connections.Add(-1)
-				defer client.Close()
-				defer context.AfterFunc(g.ctx, func() { reset(client) })()
-				serve(client)
-			})
 		}
+		if err != nil { // Out of descriptors, for now.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		leave, ok := g.admit()
+		if !ok {
+			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once, or fewer while other forks have many", maxConnections))
+			reset(client)
+			continue
+		}
+		g.serving.Go(func() {
+			defer leave()
+			defer client.Close()
+			defer context.AfterFunc(g.ctx, func() { reset(client) })()
+			serve(client)
+		})
 	}
 }
 
-func (g *Gateway) admit() bool {
-	if g.host.connections.Add(1) <= maxOfAllForks && g.connections.tryTake() {
-		return true
+func (g *Gateway) admit() (leave func(), ok bool) {
+	release, ok := g.fork.Descriptors.Take(2) // Splices have their own bound.
+	if ok && !g.connections.tryTake() {
+		release()
+		return nil, false
 	}
-	g.host.connections.Add(-1)
-	return false
+	return func() { g.connections.release(); release() }, ok
 }
 
 // reset closes so that the peer sees an error, not an orderly end.

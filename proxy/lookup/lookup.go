@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,7 +26,12 @@ import (
 type Daemon struct {
 	Upstream *relay.Upstream
 	Version  int
+	// Pause, if set, is called before each wait for the daemon, and what it returns afterwards.
+	Pause func() (resume func())
 }
+
+// CallLimit is how long the daemon may take over one of these calls.
+const CallLimit = 2 * time.Minute
 
 // Error is a failure that reaches the client in the daemon's own form.
 type Error struct {
@@ -79,6 +85,10 @@ var texts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Call returns an *Error if the daemon answers with one.
 func (d Daemon) Call(m *relay.Message, out any) error {
+	if d.Pause != nil {
+		defer d.Pause()()
+	}
+	m.Limit = cmp.Or(m.Limit, CallLimit)
 	response, err := d.Upstream.Send(m)
 	if err != nil {
 		return err

@@ -125,6 +125,12 @@ func (c *Client) invite() {
 	}
 }
 
+// HasLeft reports whether the client has closed the connection, not just its own half. It may be called from any goroutine.
+func (c *Client) HasLeft() bool {
+	_, err := c.conn.Write(nil)
+	return err != nil
+}
+
 // EndAfterReply makes the next reply the last.
 func (c *Client) EndAfterReply() { c.closing = true }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"strconv"
+	"time"
 )
 
 // Message is a request to the daemon.
@@ -18,6 +19,8 @@ type Message struct {
 	JSON           []byte
 	Last           bool // whether the daemon is to hang up after its reply
 	Live           bool // whether the reply may stay quiet for long
+	// Limit is how long the whole reply may take, if that is not the usual time.
+	Limit time.Duration
 	// Upload writes a tar while the reply is read. If it fails, the daemon sees a broken request.
 	Upload func(io.Writer) error
 }

@@ -36,7 +36,10 @@ type Upstream struct {
 	reusable bool
 	lastUsed time.Time
 	uploaded chan error // receives the result of the current Upload
+	watchdog *watchdog  // of the current call
 
+	// Abandoned, if set, reports whether the client has left.
+	Abandoned func() bool
 	// Version is for the caller to note the daemon's API version. It is 0 on each new connection.
 	Version int
 }
@@ -51,6 +54,7 @@ func (u *Upstream) Another() *Upstream { return NewUpstream(u.ctx, u.dial) }
 func (u *Upstream) Close() {
 	if u.conn != nil {
 		u.unwatch()
+		_ = u.watchdog.stop()
 		u.conn.Close()
 		u.conn, u.reader, u.Version = nil, nil, 0
 	}
@@ -68,7 +72,7 @@ func (u *Upstream) connect() error {
 
 // Send returns the head of the daemon's reply. The connection is used again only if the body is read to its end.
 func (u *Upstream) Send(m *Message) (*http.Response, error) {
-	repeatable := m.Method == http.MethodGet || m.Method == http.MethodHead
+	repeatable := m.isRead()
 	if !u.reusable || !repeatable && time.Since(u.lastUsed) > staleAfter {
 		u.Close()
 	}
@@ -80,6 +84,7 @@ func (u *Upstream) Send(m *Message) (*http.Response, error) {
 				return nil, err
 			}
 		}
+		u.watchdog = watch(u.conn, m, u.Abandoned)
 		written, err := m.writeTo(u.conn)
 		if err == nil {
 			var response *http.Response
@@ -88,6 +93,9 @@ func (u *Upstream) Send(m *Message) (*http.Response, error) {
 			}
 		}
 		u.Close()
+		if cause := u.watchdog.stop(); cause != nil {
+			return nil, &GatewayError{cause}
+		}
 		select {
 		case uploadErr := <-u.uploaded:
 			if uploadErr != nil {
@@ -108,7 +116,7 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 		go upload(u.conn, m.Upload, u.uploaded)
 	}
 	var reader *bufio.Reader
-	if m.Live || m.Last || m.Upload != nil || m.Upgrade != "" {
+	if m.isStream() {
 		reader = bufio.NewReader(u.conn)
 		u.reader = reader
 	} else {
@@ -122,6 +130,9 @@ func (u *Upstream) receive(m *Message) (*http.Response, error) {
 	response, err := http.ReadResponse(reader, asked)
 	if err != nil {
 		return nil, err
+	}
+	if m.isStream() { // From here on, the stream itself notices a client that leaves.
+		_ = u.watchdog.stop()
 	}
 	body := &replyBody{Reader: response.Body, upstream: u, from: reader, keep: !response.Close && m.Upload == nil && m.Upgrade == "" && !m.Last}
 	if response.Body == http.NoBody {
@@ -152,7 +163,7 @@ func (b *replyBody) Read(p []byte) (int, error) {
 
 func (b *replyBody) finish() {
 	u := b.upstream
-	b.Reader, u.reusable, u.lastUsed = nil, b.keep && b.from.Buffered() == 0, time.Now()
+	b.Reader, u.reusable, u.lastUsed = nil, u.watchdog.stop() == nil && b.keep && b.from.Buffered() == 0, time.Now()
 	if b.from.Size() == bulkSize {
 		largeReaders.Put(b.from)
 	}

@@ -19,12 +19,20 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
 	version    = 1
 	maxCommand = 16 << 10
 	maxSize    = 32 << 20
+	// A file grows past sureSize only while its disk has diskReserve free. That is
+	// more than the audit log asks for, short of which every fork's calls are refused.
+	sureSize    = 256 << 10
+	diskReserve = 512 << 20
+	// gapMark stands where commands were left out. It reads as a damaged line.
+	gapMark = "\n-"
 )
 
 // Command is one command, as it was asked for.
@@ -55,7 +63,7 @@ func (f File) cipher() (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Append adds a command, unless the file is full.
+// Append adds a command, unless the file has had its share of the disk.
 func (f File) Append(command Command) (retErr error) {
 	command.Version, command.Time = version, time.Now().UTC()
 	if over := len(command.Line) - maxCommand; over > 0 {
@@ -72,16 +80,35 @@ func (f File) Append(command Command) (retErr error) {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(f.Path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { retErr = errors.Join(retErr, file.Close()) }()
-	if info, err := file.Stat(); err != nil || info.Size() >= maxSize {
+	info, err := file.Stat()
+	if err != nil || info.Size() >= maxSize {
 		return err
+	}
+	if info.Size() >= sureSize && freeSpace(file) < diskReserve {
+		return markGap(file, info.Size())
 	}
 	// The line end comes first, so that a torn line does not take the next with it.
 	_, err = file.Write(base64.StdEncoding.AppendEncode([]byte("\n"), sealer.Seal(nil, nil, plain, nil)))
+	return err
+}
+
+func freeSpace(file *os.File) uint64 {
+	var disk unix.Statfs_t
+	_ = unix.Fstatfs(int(file.Fd()), &disk) // An unknown disk counts as full.
+	return disk.Bavail * uint64(disk.Bsize)
+}
+
+func markGap(file *os.File, size int64) error {
+	last := make([]byte, len(gapMark))
+	if _, err := file.ReadAt(last, size-int64(len(last))); err != nil || string(last) == gapMark {
+		return err
+	}
+	_, err := file.WriteString(gapMark)
 	return err
 }
 
