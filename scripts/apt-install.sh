@@ -19,7 +19,7 @@ if [[ " $* " == *' postgresql '* ]]; then
 fi
 
 new_units=()
-for unit in docker.service docker.socket containerd.service postgresql.service haproxy.service docker-registry.service; do
+for unit in {docker,containerd,postgresql,haproxy,docker-registry,mariadb,rabbitmq-server,redis-server,epmd}.service {docker,epmd}.socket; do
 	[[ -e /lib/systemd/system/$unit || -e /etc/systemd/system/$unit ]] || new_units+=("$unit")
 done
 

@@ -90,6 +90,13 @@ from_conda() {
 	micromamba install -q -y -p "$tools" --override-channels -c conda-forge "${packages[@]}"
 }
 
+# server_from_conda PROGRAM PACKAGE... gives a server a prefix of its own, since their libraries conflict.
+server_from_conda() {
+	have micromamba && [[ ! -x .cache/servers/$1/bin/$1 ]] || return 0
+	say "installing ${*:2} from conda-forge into .cache/servers/$1"
+	micromamba create -q -y -p "$PWD/.cache/servers/$1" --override-channels -c conda-forge "${@:2}"
+}
+
 from_go() {
 	have_tool "$1" && return
 	say "building $2 into .cache/tools"
@@ -144,6 +151,10 @@ if wants test; then
 	need xz xz-utils
 	need age age
 	need jq jq
+	need strip binutils
+	need mariadbd mariadb-server
+	need rabbitmq-server rabbitmq-server
+	need redis-server redis-server
 	need git git
 	need chromium 'chromium|chromium-browser'
 fi
@@ -171,6 +182,8 @@ if wants 'test|lint'; then
 fi
 if wants test; then from_conda rclone=rclone; fi
 if wants test; then from_conda traefik=traefik; fi
+if wants test; then server_from_conda mysqld mysql-server mysql-client; fi
+if wants test; then server_from_conda mongod mongodb; fi
 if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then
