@@ -25,6 +25,7 @@ type Repo struct {
 	Grants     []Grant      `json:"grants,omitempty"`
 	Ports      []Port       `json:"ports"`
 	Containers []Container  `json:"containers,omitempty"`
+	Failures   []Failure    `json:"failures,omitempty"`
 	Backup     BackupStatus `json:"backup,omitzero"`
 	// Lifted are the variables that RepoCreate moved from .env into the secret store.
 	Lifted []string `json:"lifted,omitempty"`
@@ -57,6 +58,15 @@ type Container struct {
 	Image  string `json:"image"`
 	State  string `json:"state"`
 	Status string `json:"status"`
+}
+
+// Failure is a container of a fork that has crashed, keeps restarting or is unhealthy.
+type Failure struct {
+	Container string `json:"container"`
+	Problem   string `json:"problem"`
+	// Log is the last that it printed, which is not to be trusted.
+	Log  []string `json:"log,omitempty"`
+	Next Next     `json:"next"`
 }
 
 // Fork is a new fork, and how long each step took.

@@ -122,6 +122,7 @@ func showRepo(w io.Writer, repo api.Repo) {
 		rows = append(rows, []string{c.Name, c.Image, c.Status})
 	}
 	table(w, rows)
+	showFailures(w, repo.Failures)
 }
 
 func showFork(w io.Writer, fork api.Fork) {
