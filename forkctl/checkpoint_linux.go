@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/retention"
 )
 
 const (
@@ -23,6 +24,15 @@ const (
 // imageOf names a checkpoint in the pool and in the secret store. Whatever has
 // the repo's GUID and a dot before its name goes with the repo.
 func (r *Repo) imageOf(checkpoint catalog.Checkpoint) string { return r.guid + "." + checkpoint.ID }
+
+// LastGood returns the checkpoint from before the latest loss, or wraps a *retention.LastGoodError.
+func (r *Repo) LastGood() (catalog.Checkpoint, error) {
+	good, err := retention.LastGood(r.Record().Checkpoints, r.Reclaimed())
+	if err != nil {
+		return good, &RepoError{r.name, err}
+	}
+	return good, nil
+}
 
 // FindCheckpoint returns the checkpoint with that id.
 func (r *Repo) FindCheckpoint(id string) (catalog.Checkpoint, error) {
@@ -64,13 +74,17 @@ func (r *Repo) markStartingPoint(ctx context.Context, job *Job) error {
 }
 
 // snapshot needs history held. The record comes last: without it, what was made is a stray.
-func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string) (_ catalog.Checkpoint, retErr error) {
+func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string) (catalog.Checkpoint, error) {
+	return r.snapshotAs(ctx, catalog.Checkpoint{Cause: cause, Reason: reason})
+}
+
+// snapshotAs is snapshot for a caller that has more to say about the checkpoint.
+func (r *Repo) snapshotAs(ctx context.Context, checkpoint catalog.Checkpoint) (_ catalog.Checkpoint, retErr error) {
 	record := r.Record()
-	checkpoint := catalog.Checkpoint{
-		ID: randomID(), Time: time.Now().UTC(), Cause: cause,
-		Reason: strings.ToValidUTF8(reason[:min(len(reason), maxReasonLength)], ""), Size: record.Size, Resume: record.Resume,
-	}
-	if cause == catalog.Start {
+	checkpoint.ID, checkpoint.Time, checkpoint.Stamp = randomID(), time.Now().UTC(), r.m.catalog.Now()
+	checkpoint.Reason = strings.ToValidUTF8(checkpoint.Reason[:min(len(checkpoint.Reason), maxReasonLength)], "")
+	checkpoint.Size, checkpoint.Resume = record.Size, record.Resume
+	if checkpoint.Cause == catalog.Start {
 		checkpoint.ID = StartingPoint
 	}
 	if err := r.m.pool.EnsureHeadroom(ctx); err != nil {
@@ -88,7 +102,14 @@ func (r *Repo) snapshot(ctx context.Context, cause catalog.Cause, reason string)
 	if err := r.m.secrets.Copy(r.guid, image); err != nil {
 		return checkpoint, err
 	}
-	return checkpoint, r.update(func(record *catalog.Repo) { record.Checkpoints = append(slices.Clip(record.Checkpoints), checkpoint) })
+	return checkpoint, r.update(func(record *catalog.Repo) {
+		record.Checkpoints = append(slices.Clip(record.Checkpoints), checkpoint)
+		if checkpoint.Cause == catalog.Start && record.Kind == catalog.Fork {
+			record.Work = catalog.WorkNone
+		} else if checkpoint.Cause != catalog.Reviewed {
+			record.Work = catalog.WorkUnreviewed
+		}
+	})
 }
 
 // Forget removes a checkpoint.
@@ -113,9 +134,19 @@ func (r *Repo) thin(ctx context.Context) {
 	if r.whole() != nil {
 		return
 	}
-	expired := catalog.Expired(r.Record().Checkpoints, time.Now())
+	now := r.m.catalog.Now()
+	expired := retention.Expired(r.Record().Checkpoints, now)
 	const atOnce = 20 // Calls that need a checkpoint wait meanwhile.
-	if err := r.forget(ctx, expired[:min(len(expired), atOnce)]...); err != nil && ctx.Err() == nil {
+	var quiet []catalog.Checkpoint
+	var err error
+	for _, checkpoint := range expired[:min(len(expired), atOnce)] {
+		if retention.IsRecentLoss(checkpoint, now) {
+			err = errors.Join(err, r.reclaim(ctx, checkpoint, true))
+		} else {
+			quiet = append(quiet, checkpoint)
+		}
+	}
+	if err = errors.Join(err, r.forget(ctx, quiet...)); err != nil && ctx.Err() == nil {
 		slog.Error("thin checkpoints", "repo", r.name, "error", err)
 	}
 }

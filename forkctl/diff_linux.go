@@ -147,6 +147,9 @@ func (r *Repo) keepReview(ctx context.Context, frozen catalog.Checkpoint, digest
 	var surplus []catalog.Checkpoint
 	err := r.update(func(record *catalog.Repo) {
 		record.Checkpoints = slices.Clone(record.Checkpoints)
+		if !r.activity.IsBusy() { // Otherwise more may have been done since it was frozen.
+			record.Work = catalog.WorkReviewed
+		}
 		others := 0
 		for i, c := range slices.Backward(record.Checkpoints) {
 			switch {

@@ -20,7 +20,25 @@ func expiryAfter(ttl time.Duration) time.Time {
 
 // Renew makes a fork last ttl from now; 0 is for ever.
 func (r *Repo) Renew(ttl time.Duration) error {
-	return r.update(func(record *catalog.Repo) { record.Expires = expiryAfter(ttl) })
+	return r.update(func(record *catalog.Repo) { record.SetExpiry(expiryAfter(ttl), r.m.catalog.Now()) })
+}
+
+// Deadline returns when the repo will expire or be purged, if the daemon runs until then. The zero time is never.
+func (r *Repo) Deadline() time.Time {
+	record := r.Record()
+	deadline, has := record.Deadline()
+	if !has {
+		return time.Time{}
+	}
+	planned := record.Expires
+	if !record.Trashed.IsZero() {
+		planned = record.Trashed.Add(catalog.TrashPeriod)
+	}
+	left := deadline.Sub(r.m.catalog.Now())
+	if (time.Until(planned) - left).Abs() < 5*time.Minute { // The answer stays the same across a restart.
+		return planned
+	}
+	return time.Now().UTC().Add(left).Round(time.Minute)
 }
 
 // every calls work at an interval, until the Manager closes.
@@ -56,14 +74,15 @@ func (m *Manager) keepHouse() {
 	})
 }
 
-// keepRoom is apart from keepHouse, since an eviction waits for its fork and for the pool.
+// keepRoom is apart from keepHouse, since an eviction waits for its fork.
 func (m *Manager) keepRoom() {
 	const sweepEvery = 30
 	ticked := 0
 	m.every(houseInterval, func() {
-		m.makeRoom()
+		m.trimTrash()
 		if ticked++; ticked%sweepEvery == 0 {
 			m.sweepQuotaGroups(m.ListAll())
+			m.catalog.SaveClock()
 		}
 	})
 }
@@ -71,17 +90,20 @@ func (m *Manager) keepRoom() {
 func (r *Repo) tidy(ctx context.Context) error {
 	r.mendRecord()
 	record, job := r.Record(), unattended(r.name)
+	deadline, hasDeadline := record.Deadline()
+	due := hasDeadline && r.m.catalog.Now() >= deadline
+	inUse := r.inUse() // Asked at each round, which is how the end of a connection is noticed.
 	switch every := r.m.config.CheckpointEvery; {
 	case record.Intent == catalog.Creating || record.Intent == catalog.Forking:
 		return nil
 	case !record.Trashed.IsZero():
-		if time.Since(record.Trashed) < TrashPeriod {
+		if !due {
 			return nil
 		}
 		return r.automatically("repo.purge", func() error { return r.Purge(ctx, job) })
-	case !record.Kind.IsGrand() && !record.Expires.IsZero() && time.Now().After(record.Expires):
+	case due && !inUse:
 		return r.automatically("repo.expire", func() error { return r.discard(ctx, job) })
-	case record.Kind.IsGrand() && every > 0 && r.running() != nil && time.Since(record.Created) > every && !r.hasCheckpointWithin(every):
+	case record.Kind.IsGrand() && every > 0 && r.running() != nil && time.Since(record.Created).Abs() > every && !r.hasCheckpointWithin(every):
 		if err := r.checkpointOnSchedule(ctx); err != nil {
 			r.thin(ctx) // That may make the room for the next.
 			return err
@@ -103,7 +125,7 @@ func (r *Repo) checkpointOnSchedule(ctx context.Context) error {
 
 // automatically makes a change that nobody called for, once it is on record.
 func (r *Repo) automatically(operation string, change func() error) error {
-	if err := r.m.config.Record(operation, r.name); err != nil {
+	if err := r.m.config.Record(operation, r.name, ""); err != nil {
 		return err
 	}
 	return change()

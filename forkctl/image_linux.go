@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/volume"
 )
 
 // The top of an image. No cell sees it, only the folders beneath, so these
@@ -35,6 +37,9 @@ func (r *Repo) inImage(name string) string {
 func (r *Repo) mount(ctx context.Context) error {
 	if err := r.mountAnyLayout(ctx); err != nil {
 		return err
+	}
+	if err := volume.KeepSpare(r.inImage("")); err != nil { // It matters only once the image is full.
+		slog.Warn("hold back space in the image", "repo", r.name, "error", err)
 	}
 	return r.checkLayout()
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"bulkhead/forkctl/catalog"
@@ -35,7 +36,7 @@ type Config struct {
 	CheckpointEvery time.Duration
 	Forks           ForkLimits
 	// Record puts a change that the Manager makes by itself on record.
-	Record func(operation, repo string) error
+	Record func(operation, repo, target string) error
 	// Egress makes the gateways of forks.
 	Egress *egress.Host
 	// Guard serves a door until the result is closed.
@@ -59,6 +60,8 @@ type Manager struct {
 	pool    *volume.Pool
 	vault   *secretsfs.Vault
 	secrets *secretsfs.Store
+
+	shortage atomic.Pointer[Shortage]
 
 	// closing ends every operation, and the work that nobody asked for.
 	closing context.Context
@@ -117,6 +120,8 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	go m.keepHeadroom()
 	go m.keepHouse()
 	go m.keepRoom()
+	go m.keepReserve()
+	go m.returnSurplus()
 	return m, nil
 }
 
@@ -176,5 +181,7 @@ func (m *Manager) finish(last func(*Repo) error) error {
 		})
 	}
 	all.Wait()
+	m.setShortage(nil)
+	m.catalog.SaveClock()
 	return errors.Join(append(errs, m.catalog.Close())...)
 }

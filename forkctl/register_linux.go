@@ -15,6 +15,7 @@ import (
 // process dies first, the repo is destroyed.
 func (m *Manager) bringForth(ctx context.Context, job *Job, record catalog.Repo, build func(context.Context, *Repo) error) (_ *Repo, retErr error) {
 	record.GUID, record.Created, record.CreatedBy = uuid.NewString(), time.Now().UTC(), job.Caller.UID
+	record.SetExpiry(record.Expires, m.catalog.Now())
 	r, err := m.register(record)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"bulkhead/forkctl/activity"
 	"bulkhead/forkctl/catalog"
 )
 
@@ -49,10 +50,16 @@ type Repo struct {
 	image sync.RWMutex
 
 	// crashes counts the cell's recent ends, for the back-off of the one reviver.
-	crashes  atomic.Int32
-	reviving atomic.Bool
+	crashes atomic.Int32
+	reviver rerun
 
 	scanned atomic.Pointer[scanMemo]
+
+	activity activity.Tracker
+	// tearingDown is set from a destroying call until the repo is next used.
+	tearingDown atomic.Bool
+	// held caches what one snapshot holds beyond another.
+	held atomic.Pointer[map[[2]string]int64]
 
 	// saving orders writes of the record, so that mu is never held across one.
 	saving sync.Mutex

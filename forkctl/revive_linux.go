@@ -41,11 +41,9 @@ func (r *Repo) supervise(l *live) {
 
 // revive clears a dead cell, and starts a grand's again until that works. It
 // waits longer after each failure.
-func (r *Repo) revive() {
-	if r.reviving.Swap(true) {
-		return
-	}
-	defer r.reviving.Store(false)
+func (r *Repo) revive() { r.reviver.do(r.restartWithBackoff) }
+
+func (r *Repo) restartWithBackoff() {
 	job := unattended(r.name)
 	for {
 		delay := min(firstRestartDelay<<min(r.crashes.Add(1)-1, 10), lastRestartDelay)

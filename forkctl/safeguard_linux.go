@@ -2,12 +2,16 @@ package forkctl
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/retention"
 	"bulkhead/proxy"
 )
 
@@ -16,17 +20,31 @@ const routineGap = time.Minute
 // mayDestroy are the Docker calls that can destroy data without saying so.
 var mayDestroy = []string{"ContainerCreate", "ContainerExec", "ContainerAttach", "ContainerAttachWebsocket", "ContainerDelete", "ContainerPrune", "PutContainerArchive"}
 
-// CheckpointBeforeLoss must succeed before anything destroys a grand's data.
+// teardown are the calls that come between the removals of one `compose down -v` or `system prune`.
+var teardown = []string{
+	"ContainerStop", "ContainerKill", "ContainerDelete", "ContainerPrune",
+	"NetworkDisconnect", "NetworkDelete", "NetworkPrune", "ImageDelete", "ImagePrune", "BuildPrune",
+}
+
+// CheckpointBeforeLoss must succeed before files of a grand's working folder are replaced.
 func (r *Repo) CheckpointBeforeLoss(ctx context.Context, reason string) (catalog.Checkpoint, error) {
 	r.history.Lock()
 	defer r.history.Unlock()
-	return r.safeguard(ctx, catalog.Loss, reason)
+	checkpoint, err := r.safeguardAs(ctx, catalog.Checkpoint{Cause: catalog.Loss, Reason: reason, AfterUse: true, Removed: &catalog.Removed{Files: true}})
+	r.tearingDown.Store(false)
+	return checkpoint, err
+}
+
+// beforeUse precedes a shell or a tunnel.
+func (r *Repo) beforeUse(ctx context.Context, reason string) error {
+	r.tearingDown.Store(false)
+	return r.checkpointNowAndThen(ctx, reason)
 }
 
 // checkpointNowAndThen takes one of a grand, unless it has one from the last minute.
 func (r *Repo) checkpointNowAndThen(ctx context.Context, reason string) error {
 	if !r.Record().Kind.IsGrand() {
-		return nil
+		return r.noteWork()
 	}
 	r.history.Lock()
 	defer r.history.Unlock()
@@ -39,17 +57,20 @@ func (r *Repo) checkpointNowAndThen(ctx context.Context, reason string) error {
 
 func (r *Repo) hasCheckpointWithin(span time.Duration) bool {
 	checkpoints := r.Record().Checkpoints
-	return len(checkpoints) > 0 && time.Since(checkpoints[len(checkpoints)-1].Time).Abs() < span
+	return len(checkpoints) > 0 && r.m.catalog.Now().Sub(checkpoints[len(checkpoints)-1].TakenAt()).Abs() < span
 }
 
 // BeforeChange is the proxy's way to the checkpoints that a grand takes by itself.
 func (r *Repo) BeforeChange(ctx context.Context, change proxy.Change) (err error) {
 	reason := strings.TrimSpace("before " + change.Operation + " " + change.Target)
+	if !change.RemovesVolumes && !slices.Contains(teardown, change.Operation) {
+		r.tearingDown.Store(false)
+	}
 	switch {
 	case !r.Record().Kind.IsGrand():
-		return r.noteDockerCommand(change)
+		return errors.Join(r.noteWork(), r.noteDockerCommand(change))
 	case change.RemovesVolumes:
-		_, err = r.CheckpointBeforeLoss(ctx, reason)
+		err = r.beforeRemoval(ctx, change, reason)
 	case slices.Contains(mayDestroy, change.Operation):
 		err = r.checkpointNowAndThen(ctx, reason)
 	}
@@ -59,14 +80,61 @@ func (r *Repo) BeforeChange(ctx context.Context, change proxy.Change) (err error
 	return nil
 }
 
+// beforeRemoval takes a checkpoint, and afterwards notes on it what the call has removed.
+// If dockerd never replies, or the volumes cannot be listed, the call counts as a loss of data.
+func (r *Repo) beforeRemoval(ctx context.Context, change proxy.Change, reason string) error {
+	r.history.Lock()
+	checkpoint, err := r.safeguardAs(ctx, catalog.Checkpoint{Cause: catalog.Loss, Reason: reason, AfterUse: !r.tearingDown.Swap(true)})
+	r.history.Unlock()
+	if err != nil {
+		r.tearingDown.Store(false)
+		return err
+	}
+	before, listErr := r.volumesWithData()
+	if listErr != nil && r.running() == nil { // The call is about to mount and start it anyway, and reports a failure.
+		_, _ = r.use(ctx, unattended(r.name), false)
+		before, listErr = r.volumesWithData()
+	}
+	change.OnReply(func(succeeded bool) {
+		after, err := r.volumesWithData()
+		if listErr != nil || err != nil {
+			return
+		}
+		container := ""
+		if succeeded && change.Operation == "ContainerDelete" {
+			container = change.Target
+		}
+		err = r.update(func(record *catalog.Repo) {
+			record.Checkpoints = retention.WithOutcome(record.Checkpoints, checkpoint.ID, container, before, after)
+		})
+		if err != nil {
+			slog.Warn("note what a call removed", "repo", r.name, "error", err)
+		}
+	})
+	return nil
+}
+
+func (r *Repo) volumesWithData() (names []string, err error) {
+	r.image.RLock()
+	defer r.image.RUnlock()
+	err = r.withDataRoot(func(root *dataroot.DataRoot) error {
+		names, err = root.VolumesWithData()
+		return err
+	})
+	return names, err
+}
+
 // HowToFreeSpace is the remedy for a checkpoint that cannot be taken.
 const HowToFreeSpace = "A person can free space with `bulkhead repo delete` of a fork, `bulkhead repo forget` of a checkpoint or `bulkhead repo purge` of what is in the trash"
 
 func (r *Repo) safeguard(ctx context.Context, cause catalog.Cause, reason string) (catalog.Checkpoint, error) {
+	return r.safeguardAs(ctx, catalog.Checkpoint{Cause: cause, Reason: reason})
+}
+
+func (r *Repo) safeguardAs(ctx context.Context, checkpoint catalog.Checkpoint) (catalog.Checkpoint, error) {
 	err := r.whole()
-	var checkpoint catalog.Checkpoint
 	if err == nil {
-		checkpoint, err = r.snapshot(ctx, cause, reason)
+		checkpoint, err = r.snapshotAs(ctx, checkpoint)
 	}
 	if err != nil {
 		return checkpoint, fmt.Errorf("%w: %w", ErrNoWayBack, err)

@@ -19,28 +19,35 @@ import (
 type Shell struct {
 	*isolate.Sandbox
 	docker io.Closer
+	endUse func()
 }
 
 // Close ends the command and everything that it started.
 func (s *Shell) Close() {
 	s.Sandbox.Close()
 	s.docker.Close()
+	s.endUse()
 }
 
 // OpenShell starts a command in a new sandbox, and before that the repo's cell
 // if it is stopped. In a repo that was taken down, no container starts.
 func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (*Shell, error) {
+	defer r.activity.Begin()()
 	l, err := r.use(ctx, job, true)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.checkpointNowAndThen(ctx, "before a shell"); err != nil {
+	if err := r.beforeUse(ctx, "before a shell"); err != nil {
 		return nil, err
 	}
 	if err := r.noteShell(spec.Argv); err != nil {
 		return nil, err
 	}
-	return r.openShell(job, l, spec)
+	shell, err := r.openShell(job, l, spec)
+	if err == nil {
+		shell.endUse = r.activity.Begin()
+	}
+	return shell, err
 }
 
 func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, error) {
@@ -65,7 +72,7 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 	}
 	caller := job.Caller
 	caller.Via = ViaSandbox
-	return &Shell{sandbox, r.m.config.Guard(Door{Repo: r, Listener: sandbox.Docker, Caller: &caller, Dial: l.cell.DialDocker})}, nil
+	return &Shell{sandbox, r.m.config.Guard(Door{Repo: r, Listener: sandbox.Docker, Caller: &caller, Dial: l.cell.DialDocker}), func() {}}, nil
 }
 
 func (r *Repo) runHook(ctx context.Context, job *Job, l *live, hook hooks.Hook) error {

@@ -24,6 +24,29 @@ func (m *Manager) keepHeadroom() {
 	})
 }
 
+// returnSurplus shrinks the pool while much of it is free, and then rests, since that moves data.
+func (m *Manager) returnSurplus() {
+	const rest = 10 * time.Minute
+	var resting time.Time
+	m.every(houseInterval, func() {
+		if time.Now().Before(resting) {
+			return
+		}
+		if m.pool.HasRemoved() {
+			_ = m.pool.Settle(m.closing) // Otherwise the space shows at the next commit.
+		}
+		for surplus := m.pool.Surplus(); surplus > 0 && m.closing.Err() == nil; {
+			resting = time.Now().Add(rest)
+			returned, err := m.pool.Shrink(surplus)
+			if err != nil {
+				slog.Warn("give space back to the host", "error", err)
+				return
+			}
+			surplus = min(surplus-returned, m.pool.Surplus())
+		}
+	})
+}
+
 func (r *Repo) recoverFromFullPool() {
 	if !r.Record().Kind.IsGrand() {
 		return

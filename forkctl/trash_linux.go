@@ -1,6 +1,7 @@
 package forkctl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,14 +11,11 @@ import (
 	"bulkhead/forkctl/catalog"
 )
 
-// TrashPeriod is how long a deleted repo can be brought back.
-const TrashPeriod = catalog.TrashPeriod
-
 // Trash returns the deleted repos, oldest first.
 func (m *Manager) Trash() []*Repo {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedFunc(slices.Values(m.trash), func(a, b *Repo) int { return a.Record().Trashed.Compare(b.Record().Trashed) })
+	return slices.SortedFunc(slices.Values(m.trash), func(a, b *Repo) int { return cmp.Compare(a.Record().TrashedAt(), b.Record().TrashedAt()) })
 }
 
 // FindInTrash returns the repo with that GUID, or the last one deleted of that name.
@@ -77,7 +75,9 @@ func (r *Repo) moveToTrash(ctx context.Context) error {
 	if err := r.unmount(ctx); err != nil {
 		return err
 	}
-	_, err := r.become(func(record *catalog.Repo) { record.Intent, record.Trashed = "", time.Now().UTC() })
+	_, err := r.become(func(record *catalog.Repo) {
+		record.Intent, record.Trashed, record.TrashedStamp = "", time.Now().UTC(), r.m.catalog.Now()
+	})
 	return err
 }
 
@@ -101,9 +101,9 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 		}
 		defer release()
 		restored, err = r.become(func(record *catalog.Repo) {
-			record.Name, record.Trashed = name, time.Time{}
+			record.Name, record.Trashed, record.TrashedStamp = name, time.Time{}, 0
 			if !record.Kind.IsGrand() {
-				record.Expires = expiryAfter(ttl)
+				record.SetExpiry(expiryAfter(ttl), r.m.catalog.Now())
 			} else if record.Wish == catalog.WishUp {
 				record.Wish = catalog.WishRestored
 			}

@@ -31,7 +31,7 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (Dialer, err
 	if _, err := r.use(ctx, job, false); err != nil {
 		return nil, err
 	}
-	if err := r.checkpointNowAndThen(ctx, "before a tunnel"); err != nil {
+	if err := r.beforeUse(ctx, "before a tunnel"); err != nil {
 		return nil, err
 	}
 	oneAtATime := make(chan struct{}, 1) // Each dial holds a thread.
@@ -42,6 +42,6 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (Dialer, err
 		}
 		oneAtATime <- struct{}{}
 		defer func() { <-oneAtATime }()
-		return network.Dial(ctx, l.cell.Network(), "tcp", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port))
+		return r.activity.Watch(network.Dial(ctx, l.cell.Network(), "tcp", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)))
 	}, nil
 }

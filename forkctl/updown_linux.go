@@ -23,11 +23,11 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 		if err := r.dropFailedMount(ctx, job); err != nil {
 			return err
 		}
-		before := r.Record()
-		undo, err := r.undoOfUp(ctx)
+		undo, err := r.undoOfUp(ctx, job)
 		if err != nil {
 			return err
 		}
+		before := r.Record()
 		err = r.update(func(record *catalog.Repo) { record.Intent, record.Wish = catalog.Starting, catalog.WishUp })
 		if err != nil {
 			return err
@@ -42,17 +42,23 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 	})
 }
 
-// undoOfUp returns what brings back the present state, or nil if the repo serves.
-func (r *Repo) undoOfUp(ctx context.Context) (func(context.Context) error, error) {
+// undoOfUp returns what brings back the present state, or nil if the repo serves. A repo that is
+// meant to be up first gets its containers back: after dockerd's death, only its files know of them.
+func (r *Repo) undoOfUp(ctx context.Context, job *Job) (_ func(context.Context) error, err error) {
 	l := r.running()
-	if l == nil {
-		if record := r.Record(); record.Wish == catalog.WishUp && len(record.Resume) > 0 {
-			return nil, nil // It will be serving again before the hook runs.
+	wasStopped := l == nil
+	if record := r.Record(); record.Wish == catalog.WishUp && (wasStopped || len(record.Resume) > 0) {
+		if l, err = r.start(ctx, job); err != nil {
+			return nil, err
 		}
+	} else if wasStopped {
 		return r.stop, nil
 	}
 	if containers, err := l.stack.List(ctx, false); err != nil || len(containers) > 0 {
 		return nil, err
+	}
+	if wasStopped && !r.mustRun() {
+		return r.stop, nil
 	}
 	return func(ctx context.Context) error { return l.stack.StopAll(ctx, r.stopLimit()) }, nil
 }
@@ -77,26 +83,26 @@ func (r *Repo) runUpHook(ctx context.Context, job *Job, l *live) error {
 }
 
 // Down runs the down hook and stops the cell; unmount also unmounts and locks
-// the image. A hook that fails does not keep the repo up. Until the hook has
-// ended, cancelling leaves the cell running.
+// the image. A hook that fails does not keep the repo up. Cancelling ends
+// the hook, which may have stopped some containers, and the rest are stopped without it.
 func (r *Repo) Down(ctx context.Context, job *Job, unmount bool) error {
 	r.interrupt("`repo down`")
 	return r.operate(ctx, job, func(ctx context.Context) error {
 		if err := r.whole(); err != nil {
 			return err
 		}
+		err := r.update(func(record *catalog.Repo) { record.Intent, record.Wish = catalog.Stopping, catalog.WishDown })
+		if err != nil {
+			return err
+		}
 		if l := r.running(); l != nil {
 			limited, cancel := context.WithTimeoutCause(ctx, downHookLimit, fmt.Errorf("the down hook took more than %v", downHookLimit))
 			defer cancel()
 			if err := r.runHook(limited, job, l, hooks.Down); ctx.Err() != nil {
-				return context.Cause(ctx)
+				job.warnf("the down hook was interrupted; the containers were stopped without it")
 			} else if err != nil {
 				job.warnf("%v; the containers were stopped without it", err)
 			}
-		}
-		err := r.update(func(record *catalog.Repo) { record.Intent, record.Wish = catalog.Stopping, catalog.WishDown })
-		if err != nil {
-			return err
 		}
 		ctx = context.WithoutCancel(ctx)
 		if err = job.step("stop Docker", func() error { return r.stop(ctx) }); err == nil && unmount {

@@ -1,6 +1,7 @@
 package isolate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -22,12 +23,14 @@ const (
 // dockerdConfig names the storage driver so that dockerd fails rather than
 // fall back to one that copies every layer. It keeps images out of containerd's
 // store, the default since Docker 29: scrubbing, diffs and secrets read Docker's own.
+// By default Docker lets a container's log grow until the disk is full.
 const dockerdConfig = `{
 	"storage-driver": "overlay2",
 	"features": {"containerd-snapshotter": false},
 	"exec-opts": ["native.cgroupdriver=cgroupfs"],
 	"default-runtime": "bulkhead",
 	"runtimes": {"bulkhead": {"path": "` + runtimeAlias + `"}},
+	"log-opts": {"max-size": "10m", "max-file": "3"},
 	"log-level": "warn"
 }`
 
@@ -90,8 +93,13 @@ func Beneath(path, dir string) bool {
 
 func (s CellSpec) rawSocket() string { return filepath.Join(s.StateDir, "raw") }
 
+func (s CellSpec) home(user string) string { return filepath.Join(s.HomeDir, cmp.Or(user, "shared")) }
+
 // cell builds a cell's root, and returns the socket that containers may bind.
 func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
+	if spec.Limits == nil { // Made before a container can fill the image, so that a shell needs no space.
+		_ = os.MkdirAll(spec.home(""), 0o700) // The sandbox tries again, and reports a failure.
+	}
 	t.base(spec)
 	t.dir("/root")
 	t.file("/etc/docker/daemon.json", dockerdConfig, 0o644)

@@ -1,11 +1,9 @@
 package isolate
 
 import (
-	"cmp"
 	_ "embed"
 	"net"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -109,7 +107,7 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		return err
 	}
 	defer asOwner.Close()
-	home := filepath.Join(c.spec.HomeDir, cmp.Or(spec.User, "shared"))
+	home := c.spec.home(spec.User)
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return err
 	}

@@ -55,6 +55,8 @@ type Change struct {
 	// Command is what an exec or a new container is to run, and Image the latter's. It may hold a password.
 	Command []string
 	Image   string
+	// OnReply takes a function to run between the daemon's reply, if one comes, and the client's.
+	OnReply func(func(succeeded bool))
 }
 
 // Caller is who is on a connection.

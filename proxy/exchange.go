@@ -31,6 +31,7 @@ type exchange struct {
 	input    *Input
 	decision policy.Decision
 	warnings []string // for the reply to a create
+	onReply  func(succeeded bool)
 	// doneJudging gives up a place among largeBodies.
 	doneJudging func()
 }
@@ -86,6 +87,7 @@ func (x *exchange) beforeChange() error {
 	operation := x.request.Route.Operation
 	removesVolumes := operation == "VolumeDelete" || operation == "VolumePrune" || operation == "ContainerDelete" && x.request.Params.Flag("v")
 	change := Change{Operation: operation, Target: x.subject, RemovesVolumes: removesVolumes}
+	change.OnReply = func(run func(bool)) { x.onReply = run }
 	switch b := x.request.Body.(type) {
 	case *body.ContainerExec:
 		change.Command = b.Cmd

@@ -78,6 +78,9 @@ func (x *exchange) uploadCopier() func(io.Writer, io.Reader) error {
 // amend does what has to happen between the daemon's reply and the client's.
 func (x *exchange) amend(response *http.Response) error {
 	operation := x.request.Route.Operation
+	if x.onReply != nil {
+		x.onReply(response.StatusCode < http.StatusMultipleChoices)
+	}
 	if x.scope != nil {
 		if err := x.scope.Amend(response); err != nil {
 			return err

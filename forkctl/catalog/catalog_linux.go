@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ type Catalog struct {
 	opened map[string]entry
 	sound  bool
 	copies copies
+	// bootStamp is what the clock would have read when the host booted.
+	bootStamp Stamp
+	clockFile string
 
 	mu        sync.Mutex
 	revisions map[string]int64
@@ -33,7 +37,10 @@ func Open(path string) (*Catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the catalog %s: %w", path, err)
 	}
-	return &Catalog{db: db, opened: entries, sound: sound, revisions: map[string]int64{}, uncopied: map[string]entry{}}, nil
+	return &Catalog{
+		db: db, opened: entries, sound: sound, clockFile: filepath.Join(filepath.Dir(path), "clock.json"),
+		revisions: map[string]int64{}, uncopied: map[string]entry{},
+	}, nil
 }
 
 // Close releases the file.

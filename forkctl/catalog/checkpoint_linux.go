@@ -1,9 +1,6 @@
 package catalog
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Cause is why a checkpoint was taken, which decides how long it is kept.
 type Cause string
@@ -30,6 +27,14 @@ type Checkpoint struct {
 	Time   time.Time `json:"time"`
 	Reason string    `json:"reason"`
 	Cause  Cause     `json:"cause"`
+	// Stamp is Time on the monotonic clock; read it with TakenAt.
+	Stamp Stamp `json:"stamp,omitempty"`
+	// Removed is what the call after the checkpoint removed. It is nil if that is not known.
+	Removed *Removed `json:"removed,omitempty"`
+	// AfterUse says that the repo was used between the previous Loss checkpoint and this one.
+	AfterUse bool `json:"after_use,omitempty"`
+	// ResetTo is set if the checkpoint holds what a reset replaced.
+	ResetTo string `json:"reset_to,omitempty"`
 	// Digest names what a Reviewed checkpoint has changed.
 	Digest string `json:"digest,omitempty"`
 	// Size and Resume are the repo's at that time.
@@ -37,67 +42,19 @@ type Checkpoint struct {
 	Resume []Container `json:"resume,omitempty"`
 }
 
-const day = 24 * time.Hour
-
-// tier keeps checkpoints up to an age, at least spacing apart.
-type tier struct {
-	upTo, spacing time.Duration
+// Removed is the effect of one call.
+type Removed struct {
+	// Files is set if it replaces files of the working folder, as a deployment does.
+	Files     bool   `json:"files,omitempty"`
+	Container string `json:"container,omitempty"`
+	// Volumes are the first few of VolumeCount. Empty volumes are not counted.
+	Volumes     []string `json:"volumes,omitempty"`
+	VolumeCount int      `json:"volume_count,omitempty"`
 }
 
-var lossTiers = []tier{{time.Hour, 0}, {day, time.Minute}, {7 * day, 10 * time.Minute}, {30 * day, day}}
-
-var retention = map[Cause][]tier{
-	Loss:     lossTiers,
-	Replaced: lossTiers,
-	Routine:  {{6 * time.Hour, 0}, {day, 30 * time.Minute}, {7 * day, 23 * time.Hour}},
-}
-
-const (
-	// After burstSize checkpoints closer than burstSpacing, the others are that far apart.
-	burstSize    = 100
-	burstSpacing = 10 * time.Second
-)
-
-// Expired returns the checkpoints that retention no longer keeps. Of several
-// that lie close together it keeps the oldest, so what follows a checkpoint
-// never pushes it out. The newest of each cause stays at any age.
-func Expired(checkpoints []Checkpoint, now time.Time) (expired []Checkpoint) {
-	for cause, tiers := range retention {
-		same := slices.DeleteFunc(slices.Clone(checkpoints), func(c Checkpoint) bool { return c.Cause != cause })
-		var lastKept time.Time
-		crowded := 0
-		for _, c := range same[:max(0, len(same)-1)] {
-			gap := c.Time.Sub(lastKept)
-			i := slices.IndexFunc(tiers, func(t tier) bool { return now.Sub(c.Time) <= t.upTo })
-			if gap < burstSpacing {
-				crowded++
-			}
-			if i < 0 || gap.Abs() < tiers[i].spacing || gap < burstSpacing && crowded > burstSize {
-				expired = append(expired, c)
-			} else {
-				lastKept = c.Time
-			}
-		}
-	}
-	return expired
-}
-
-// LastGood returns the checkpoint from before the latest run of calls that
-// destroyed data, such as those of one `compose down -v`. There is none if the
-// repo went on for over an hour afterwards: going back would then lose much.
-func LastGood(checkpoints []Checkpoint) (good Checkpoint, found bool) {
-	var lastUsed time.Time
-	for _, c := range slices.Backward(checkpoints) {
-		if lastUsed.IsZero() && c.Cause != Replaced {
-			lastUsed = c.Time
-		}
-		if c.Cause != Loss {
-			continue
-		}
-		if found && good.Time.Sub(c.Time) > time.Minute || !found && lastUsed.Sub(c.Time) > time.Hour {
-			break
-		}
-		good, found = c, true
-	}
-	return good, found
+// Reclaimed is a checkpoint or a fork that was removed before its time, and that its users are told about.
+type Reclaimed struct {
+	At         Stamp      `json:"at"`
+	Fork       string     `json:"fork,omitempty"`
+	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
 }

@@ -28,6 +28,7 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 				e.Repo.Name, filepath.Dir(dir))
 		}
 	}
+	c.startClock(listed, copied)
 	guids := slices.Concat(slices.Collect(maps.Keys(listed)), slices.Collect(maps.Keys(copied)), slices.Collect(maps.Keys(pool)))
 	slices.Sort(guids)
 
@@ -43,7 +44,7 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 		}
 		switch {
 		case !isListed && !isCopied:
-			repo = holding.unknown(guid)
+			repo = holding.unknown(guid, c.Now())
 		// A pool that has no copies at all does not show that anything was deleted.
 		case !isHeld && isListed != isCopied && copied != nil && !repo.Intent.EndsInRemoval():
 			slog.Warn("a repo that the pool no longer has is taken off the catalog", "repo", repo.Name, "guid", guid)
@@ -53,7 +54,7 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 			continue
 		case !current || !isCopied:
 			// A power cut may take a fork's copy, and must not keep a half-made fork from being removed.
-			holding.salvage(&repo, current && !repo.Kind.IsGrand())
+			holding.salvage(&repo, current && !repo.Kind.IsGrand(), c.Now())
 		}
 		if isHeld {
 			repo.Checkpoints = holding.present(repo.Checkpoints)

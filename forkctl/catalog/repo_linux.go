@@ -62,6 +62,18 @@ const (
 // IsDown reports whether the repo's containers are to stay stopped.
 func (w Wish) IsDown() bool { return w == WishDown || w == WishRestored }
 
+// Work says what would be lost with a fork.
+type Work string
+
+// The states of a fork's work.
+const (
+	WorkUnreviewed Work = ""
+	// WorkNone is a fork that nobody has used since its starting point.
+	WorkNone Work = "none"
+	// WorkReviewed is one that nobody has used since a diff showed its changes.
+	WorkReviewed Work = "reviewed"
+)
+
 // Repo is all that is kept about one repo outside its image.
 type Repo struct {
 	GUID       string `json:"guid"`
@@ -97,9 +109,16 @@ type Repo struct {
 	// Checkpoints are oldest first. ResetTo is the one that Resetting goes to.
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 	ResetTo     string       `json:"reset_to,omitempty"`
+	// ResetSecrets are the keys that Resetting gives the checkpoint's values.
+	ResetSecrets []string `json:"reset_secrets,omitempty"`
 	// Expires is when a fork goes to the trash, and Trashed when a repo did.
 	Expires time.Time `json:"expires,omitzero"`
 	Trashed time.Time `json:"trashed,omitzero"`
+	// The stamps are those two on the monotonic clock; read them with Deadline.
+	ExpiresStamp Stamp       `json:"expires_stamp,omitempty"`
+	TrashedStamp Stamp       `json:"trashed_stamp,omitempty"`
+	Work         Work        `json:"work,omitempty"`
+	Reclaimed    []Reclaimed `json:"reclaimed,omitempty"`
 	// HostPorts keeps a fork's loopback ports the same from start to start.
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
 	Backup    Backup            `json:"backup,omitzero"`

@@ -10,6 +10,8 @@ import (
 // TrashPeriod is how long a deleted repo can be brought back.
 const TrashPeriod = 7 * day
 
+const day = 24 * time.Hour
+
 // Holding is what the pool and the host have of one GUID.
 type Holding struct {
 	// Whole says that the repo's own image is there, and Size and Changed describe it.
@@ -24,10 +26,10 @@ type Holding struct {
 }
 
 // unknown makes a record for images that have none. They may be production.
-func (h Holding) unknown(guid string) Repo {
+func (h Holding) unknown(guid string, now Stamp) Repo {
 	repo := Repo{GUID: guid, NetworkID: h.NetworkID, Size: h.Size, Encrypted: h.Encrypted, Created: h.Changed}
 	repo.quarantine()
-	h.salvage(&repo, true)
+	h.salvage(&repo, true, now)
 	return repo
 }
 
@@ -41,15 +43,18 @@ func recoveredName(guid string) string { return "recovered-" + guid }
 
 // salvage takes from a record that may be out of date all that would remove data.
 // A deletion stands, since nothing follows one.
-func (h Holding) salvage(repo *Repo, intentStands bool) {
+func (h Holding) salvage(repo *Repo, intentStands bool, now Stamp) {
 	for _, found := range h.Checkpoints {
 		if !slices.ContainsFunc(repo.Checkpoints, found.sameID) {
-			repo.Checkpoints = append(slices.Clip(repo.Checkpoints), found)
-			slices.SortStableFunc(repo.Checkpoints, func(a, b Checkpoint) int { return a.Time.Compare(b.Time) })
+			at := len(repo.Checkpoints) // The others keep their order, whatever their times say.
+			for at > 0 && repo.Checkpoints[at-1].Time.After(found.Time) {
+				at--
+			}
+			repo.Checkpoints = slices.Insert(slices.Clip(repo.Checkpoints), at, found)
 		}
 	}
-	if !repo.Trashed.IsZero() && time.Since(repo.Trashed) > TrashPeriod-day {
-		repo.Trashed = time.Now().UTC()
+	if !repo.Trashed.IsZero() && max(time.Since(repo.Trashed), now.Sub(repo.TrashedAt())) > TrashPeriod-day {
+		repo.Trashed, repo.TrashedStamp = time.Now().UTC(), now
 	}
 	switch {
 	case intentStands:

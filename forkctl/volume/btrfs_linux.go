@@ -1,10 +1,12 @@
 package volume
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 
 	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/crashpoint"
 )
@@ -16,6 +18,7 @@ const (
 	btrfsSync         = 0x9408
 	btrfsSubvolCreate = 0x5000940e
 	btrfsSnapDestroy  = 0x5000940f
+	btrfsTreeSearch   = 0xd0009411
 	btrfsFSInfo       = 0x8400941f
 )
 
@@ -58,6 +61,24 @@ func (subvolumes) remove(dir string) error {
 // btrfsCommit makes changes durable, hands back freed space, and wakes the thread that clears deleted subvolumes.
 func btrfsCommit(dir string) error {
 	return withFile(dir, func(fd int) error { return ioctl[byte](fd, btrfsSync, nil) })
+}
+
+// btrfsCleaned returns EBUSY while the kernel has deleted subvolumes left to clear. Each has an orphan item in the root tree.
+func btrfsCleaned(dir string) error {
+	const rootTree, orphanObject, orphanItem = 1, math.MaxUint64 - 4, 48
+	search := struct {
+		tree, minObject, maxObject, minOffset, maxOffset, minTransaction, maxTransaction uint64
+		minType, maxType, items                                                          uint32
+		_                                                                                [4096 - 68]byte
+	}{
+		tree: rootTree, minObject: orphanObject, maxObject: orphanObject, maxOffset: math.MaxUint64,
+		maxTransaction: math.MaxUint64, minType: orphanItem, maxType: orphanItem, items: 1,
+	}
+	err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsTreeSearch, &search) })
+	if err == nil && search.items > 0 {
+		return unix.EBUSY
+	}
+	return err
 }
 
 // btrfsUncommitted returns the space that writes have taken since the last commit. statfs goes on calling

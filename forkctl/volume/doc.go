@@ -55,7 +55,7 @@ type PoolConfig struct {
 	BackingFile   string // the embedded pool's file; "" means that Dir is an existing folder
 	MaxSize       int64  // of the embedded pool; 0 is what the disk allows
 	Headroom      int64  // the least free space that the embedded pool tries to keep; 0 is 2 GiB
-	MaxExpendable int64  // what forks may hold together, where there are quotas; 0 is all but the reserve
+	MaxExpendable int64  // what forks may hold together, where there are quotas; 0 is half of what lies beyond the reserve
 }
 
 // Usage is a pool's space, in bytes.

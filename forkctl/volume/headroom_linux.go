@@ -57,8 +57,15 @@ func (p *Pool) headroom(usage Usage) int64 {
 	return max(cmp.Or(p.config.Headroom, defaultHeadroom), minFree, (usage.Total-usage.Free)/8)
 }
 
+// freeAfterGrowth overshoots, so that the pool grows in few steps.
+func freeAfterGrowth(want int64) int64 { return want + want/4 + growthUnit }
+
 // grow takes one step if one is due, and says what stands in the way of a larger one.
 func (p *Pool) grow(usage Usage) (obstacle string, err error) {
+	if !p.lockResizing(usage.Free < p.reserve(usage)) {
+		return "", nil
+	}
+	defer p.resizing.Unlock()
 	file := p.config.BackingFile
 	var st unix.Stat_t
 	if err := unix.Stat(file, &st); err != nil {
@@ -79,7 +86,12 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	}
 	target := st.Size
 	if usage.Free < want {
-		target += min(want-usage.Free+want/4+growthUnit, spare-holes)
+		spare -= holes
+		// Growth that only forks call for leaves the host as much as they hold.
+		if held := p.heldByExpendables(); p.config.MaxExpendable == 0 && usage.Free+held >= want && usage.Free >= p.reserve(usage) {
+			spare -= held
+		}
+		target += min(freeAfterGrowth(want)-usage.Free, spare)
 	}
 	if limit := p.config.MaxSize; limit != 0 && target >= limit {
 		target, obstacle = limit, "it has reached its limit of "+size(limit)

@@ -164,6 +164,7 @@ func (p *Pool) Remove(ctx context.Context, id string) error {
 	err := p.release(ctx, id)
 	if err == nil {
 		err = p.folders.remove(p.folder(id))
+		p.removed.Store(true)
 	}
 	if err != nil {
 		return fmt.Errorf("remove image %s: %w", id, err)

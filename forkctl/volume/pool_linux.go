@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -23,14 +24,17 @@ const (
 
 // Pool is a folder of images.
 type Pool struct {
-	config   PoolConfig
-	kind     Kind
-	folders  folders
-	id       string // keeps two pools' mappings apart
-	qgroups  string // the quota groups in sysfs; "" without quotas
-	growing  sync.Mutex
+	config  PoolConfig
+	kind    Kind
+	folders folders
+	id      string // keeps two pools' mappings apart
+	qgroups string // the quota groups in sysfs; "" without quotas
+	growing sync.Mutex
+	// resizing is held while the backing file changes its size, and is taken after growing.
+	resizing sync.Mutex
 	setAside int64 // free space to keep for forks that no quota bounds
-	wasFull  bool  // since HasRecovered last said so
+	removed  atomic.Bool
+	wasFull  bool // since HasRecovered last said so
 }
 
 // folders is how one filesystem makes, clones and removes the folder around an image.
@@ -127,6 +131,8 @@ func (p *Pool) Close() error {
 	}
 	p.growing.Lock()
 	defer p.growing.Unlock()
+	p.lockResizing(true)
+	defer p.resizing.Unlock()
 	if err := p.unmountEmbedded(context.Background()); err != nil {
 		return fmt.Errorf("close pool %s: %w", p.config.Dir, err)
 	}

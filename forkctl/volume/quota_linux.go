@@ -142,9 +142,6 @@ func (p *Pool) allocated(id string) int64 {
 	return image.Blocks * 512
 }
 
-// Pinned returns at least how much an owner has written that only snapshots of it still hold.
-func (p *Pool) Pinned(owner string) int64 { return max(0, p.Occupied(owner)-p.allocated(owner)) }
-
 // SweepGroups removes the quota groups of owners whose last extent is gone,
 // which can be long after they are. owners are those that still exist.
 func (p *Pool) SweepGroups(owners []string) {

@@ -45,6 +45,17 @@ func (reflinks) remove(dir string) error {
 	return durable.Sync(filepath.Dir(dir))
 }
 
+// xfsFinishRemovals waits for XFS to free the blocks of deleted files, which it does in the
+// background, even past a sync. XFS_IOC_FREE_EOFBLOCKS ends with that wait.
+func xfsFinishRemovals(dir string) error {
+	const freeEOFBlocks = 0x8080583a
+	request := struct {
+		version uint32
+		_       [124]byte
+	}{version: 1}
+	return withFile(dir, func(fd int) error { return ioctl(fd, freeEOFBlocks, &request) })
+}
+
 // requireReflinks tries a clone between two nameless files, since XFS can be made without the feature.
 func requireReflinks(dir string) (retErr error) {
 	var fds [2]int

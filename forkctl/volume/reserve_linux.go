@@ -3,6 +3,7 @@ package volume
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 )
@@ -15,8 +16,48 @@ func (p *Pool) reserve(usage Usage) int64 {
 	return max(minFree, min(p.headroom(usage)/2, usage.Total/4))
 }
 
-// limitExpendables lets them have what is free beyond the reserve. What they
-// hold is read first, so a write in between only makes the limit tighter.
+// room is what is free, and what an embedded pool can still grow by.
+func (p *Pool) room(usage Usage) (int64, error) {
+	if !p.embedded() {
+		return usage.Free, nil
+	}
+	spare, err := spareOnHost(p.config.BackingFile)
+	growth := min(spare, cmp.Or(p.config.MaxSize, math.MaxInt64)-usage.Total)
+	return usage.Free + max(0, growth)/growthUnit*growthUnit, err
+}
+
+// Room returns how much grands can still write, and how much of that is reserved for them.
+func (p *Pool) Room() (room, reserve int64, _ error) {
+	usage, err := p.Usage()
+	if err == nil {
+		room, err = p.room(usage)
+	}
+	return room, p.reserve(usage), err
+}
+
+// Settle waits until the space of what was removed counts as free.
+func (p *Pool) Settle(ctx context.Context) error {
+	if p.kind != Btrfs {
+		return xfsFinishRemovals(p.imagesDir())
+	}
+	err := whileBusy(ctx, func() error { return btrfsCleaned(p.imagesDir()) })
+	if errors.Is(err, ErrBusy) { // Someone keeps a deleted subvolume open.
+		err = nil
+	}
+	return cmp.Or(err, btrfsCommit(p.imagesDir()))
+}
+
+func (p *Pool) heldByExpendables() int64 {
+	if !p.HasQuotas() {
+		return 0
+	}
+	held, _ := p.readGroup(p.expendables(), "exclusive") // limitExpendables reports a failure.
+	return held
+}
+
+// limitExpendables lets them have what is free beyond the reserve, and by default no more than half
+// of what the pool could offer them. What they hold is read first, so a write in between only
+// makes the limit tighter.
 func (p *Pool) limitExpendables() error {
 	if !p.HasQuotas() {
 		return nil
@@ -24,13 +65,12 @@ func (p *Pool) limitExpendables() error {
 	held, err := p.readGroup(p.expendables(), "exclusive")
 	current, currentErr := p.readGroup(p.expendables(), "max_exclusive")
 	usage, usageErr := p.Usage()
-	if err := cmp.Or(err, currentErr, usageErr); err != nil {
+	room, roomErr := p.room(usage)
+	if err := cmp.Or(err, currentErr, usageErr, roomErr); err != nil {
 		return err
 	}
-	limit := held + max(0, usage.Free-p.reserve(usage))
-	if p.config.MaxExpendable > 0 {
-		limit = min(limit, p.config.MaxExpendable)
-	}
+	reserve := p.reserve(usage)
+	limit := min(held+max(0, usage.Free-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2))
 	if limit = max(1, limit/grain*grain); limit == current {
 		return nil
 	}
@@ -49,19 +89,11 @@ func (p *Pool) expendablesAreFull() bool {
 // SetAside keeps that many bytes free beyond the reserve, in place of what it
 // kept before. It wraps ErrNoQuotas, and grows nothing, if they cannot be had.
 func (p *Pool) SetAside(ctx context.Context, bytes int64) error {
-	usage, err := p.Usage()
+	room, reserve, err := p.Room()
 	if err != nil {
 		return err
 	}
-	room := usage.Free - p.reserve(usage)
-	if p.embedded() {
-		spare, err := spareOnHost(p.config.BackingFile)
-		if err != nil {
-			return err
-		}
-		room += min(spare, cmp.Or(p.config.MaxSize, math.MaxInt64)-usage.Total)
-	}
-	if room < bytes {
+	if room -= reserve; room < bytes {
 		return fmt.Errorf("%w, so it must have room for all that the mounted forks could write: that is %s, and it can spare %s",
 			ErrNoQuotas, size(bytes), size(max(0, room)))
 	}
@@ -69,17 +101,4 @@ func (p *Pool) SetAside(ctx context.Context, bytes int64) error {
 	p.setAside = bytes
 	p.growing.Unlock()
 	return p.EnsureHeadroom(ctx)
-}
-
-// ReserveIsFailing reports whether half of the reserve has gone, and the pool cannot grow to restore it.
-func (p *Pool) ReserveIsFailing(ctx context.Context) bool {
-	failing := func() bool {
-		usage, err := p.Usage()
-		return err == nil && usage.Free < p.reserve(usage)/2
-	}
-	if !p.HasQuotas() || !failing() {
-		return false
-	}
-	_ = p.EnsureHeadroom(ctx) // Its outcome is measured below.
-	return btrfsCommit(p.imagesDir()) == nil && failing()
 }

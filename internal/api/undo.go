@@ -6,16 +6,17 @@ import "time"
 var (
 	RepoCheckpoint = Operation[CheckpointParams, Checkpoint]{Info{
 		Name: "repo.checkpoint", Effect: Changes, Summary: "Take a checkpoint, a snapshot that the repo can be reset to",
-		Details: "The repo goes on running. The checkpoint stays until `repo forget` removes it.",
+		Details: "The repo goes on running. The checkpoint stays until `repo forget` removes it, or production needs its space.",
 		Example: `bulkhead repo checkpoint --name shop --message "before the migration"`,
 	}}
 	RepoCheckpoints = Operation[Named, []Checkpoint]{Info{
 		Name: "repo.checkpoints", Effect: Reads, Summary: "List a repo's checkpoints, newest first",
+		Details: "HOLDS is the space that comes free when a checkpoint and those before it are removed, beyond what those hold.",
 		Example: "bulkhead repo checkpoints --name shop",
 	}}
 	RepoReset = Operation[ResetParams, Reset]{Info{
 		Name: "repo.reset", Effect: Destroys, Summary: "Take a repo back to a checkpoint",
-		Details: "What it replaces is kept as a new checkpoint. The repo's name, socket and ports stay. last-good is the checkpoint from before the latest Docker calls that destroyed data.",
+		Details: "What it replaces is kept as a new checkpoint. The repo's name, socket, ports, masks and fork rules stay. last-good is the checkpoint from before the latest Docker calls that removed something; if that is not clear, the reset lists the candidates and changes nothing.",
 		Example: "bulkhead repo reset --name shop:try\nbulkhead repo reset --name shop --to last-good",
 	}}
 	RepoForget = Operation[ForgetParams, Checkpoint]{Info{
@@ -44,6 +45,12 @@ var (
 // LastGood stands for the checkpoint from before the latest run of calls that destroyed data.
 const LastGood = "last-good"
 
+// The values of ResetParams.Secrets.
+const (
+	SecretsCurrent    = "current"
+	SecretsCheckpoint = "checkpoint"
+)
+
 // DeletedSubject is implemented by the parameters of an operation on a repo in the trash.
 type DeletedSubject interface {
 	DeletedName() string
@@ -66,7 +73,9 @@ type CheckpointParams struct {
 // ResetParams are the parameters of RepoReset.
 type ResetParams struct {
 	Named
-	To string `json:"to" help:"a checkpoint's id, or last-good; without it, a fork goes back to how it began"`
+	To            string   `json:"to" help:"a checkpoint's id, or last-good; without it, a fork goes back to how it began"`
+	Secrets       string   `json:"secrets,omitempty" help:"where secrets have changed since, keep the values that are current or those of the checkpoint: current or checkpoint"`
+	RestoreSecret []string `json:"restore_secret,omitempty" help:"take this key's value from the checkpoint, and keep the others current"`
 }
 
 // AuditTarget implements Described.
@@ -110,6 +119,10 @@ type Checkpoint struct {
 	ID     string    `json:"id"`
 	Time   time.Time `json:"time"`
 	Reason string    `json:"reason"`
+	// Removed says what the Docker call after it removed, if that is known.
+	Removed string `json:"removed,omitempty"`
+	// Holds is the bytes that it has and the next checkpoint, or the repo, does not. Only RepoCheckpoints measures it.
+	Holds *int64 `json:"holds,omitempty"`
 }
 
 // Reset is a repo after a reset to one checkpoint, and the one that holds what that replaced.

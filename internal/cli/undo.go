@@ -32,9 +32,16 @@ func showCheckpoint(verb string) func(io.Writer, api.Checkpoint) {
 }
 
 func showCheckpoints(w io.Writer, checkpoints []api.Checkpoint) {
-	rows := [][]string{{"ID", "TIME", "AGE", "REASON"}}
+	rows := [][]string{{"ID", "TIME", "AGE", "HOLDS", "REASON"}}
 	for _, c := range checkpoints {
-		rows = append(rows, []string{c.ID, c.Time.Local().Format(time.DateTime), ago(c.Time), c.Reason})
+		holds := "?"
+		if c.Holds != nil {
+			holds = bytesText(*c.Holds)
+		}
+		if c.Removed != "" {
+			c.Reason += ", which removed " + c.Removed
+		}
+		rows = append(rows, []string{c.ID, c.Time.Local().Format(time.DateTime), ago(c.Time), holds, c.Reason})
 	}
 	table(w, rows)
 }

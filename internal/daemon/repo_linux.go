@@ -62,7 +62,11 @@ func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fo
 	if err := d.judgeFindings(ctx, r, p); err != nil {
 		return api.Fork{}, err
 	}
-	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Private: p.Private, Tag: p.Tag, NoStart: p.NoStart, At: resolveCheckpoint(r.repo, p.At), TTL: ttl, AllowEgress: allowed})
+	at, err := resolveCheckpoint(r.repo, p.At)
+	if err != nil {
+		return api.Fork{}, err
+	}
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Private: p.Private, Tag: p.Tag, NoStart: p.NoStart, At: at, TTL: ttl, AllowEgress: allowed})
 	if err != nil {
 		return api.Fork{}, err
 	}
@@ -78,15 +82,18 @@ func (d *daemon) list(_ context.Context, r *request, p api.ListParams) ([]api.Re
 	if p.Trash {
 		listed = d.repos.Trash
 	}
+	var seen []*forkctl.Repo
 	for _, repo := range listed() {
-		if r.caller.Sees(repo.Name()) && (r.caller.ConfinedTo == "" || r.caller.ConfinedTo == repo.Name() && !p.Trash) {
-			repos = append(repos, describe(repo))
+		if r.sees(repo.Name()) && (r.caller.ConfinedTo == "" || !p.Trash) {
+			repos, seen = append(repos, describe(repo)), append(seen, repo)
 		}
 	}
+	r.warnAboutSpace(d.repos.Shortage(), seen...)
 	return repos, nil
 }
 
 func status(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
+	r.warnAboutSpace(r.repo.Shortage(), r.repo)
 	return r.inspect(ctx, r.repo), nil
 }
 
@@ -122,11 +129,11 @@ func describe(repo *forkctl.Repo) api.Repo {
 	described := api.Repo{
 		Name: record.Name, Kind: factsOf(repo).Kind, State: repo.State(), GUID: record.GUID, Parent: record.Parent,
 		NetworkID: record.NetworkID, Socket: repo.Socket(), Size: record.Size, Encrypted: record.Encrypted,
-		Created: record.Created, Occupied: repo.Occupied(), Expires: record.Expires, Ports: []api.Port{},
+		Created: record.Created, Occupied: repo.Occupied(), Expires: repo.Deadline(), Ports: []api.Port{},
 		Backup: api.BackupStatus(record.Backup),
 	}
 	if !record.Trashed.IsZero() {
-		described.State, described.Socket, described.Expires = "deleted", "", record.Trashed.Add(forkctl.TrashPeriod)
+		described.State, described.Socket = "deleted", ""
 	}
 	for _, grant := range record.Grants {
 		described.Grants = append(described.Grants, api.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})

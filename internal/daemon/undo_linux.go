@@ -4,16 +4,37 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/retention"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 )
 
 func describeCheckpoint(c catalog.Checkpoint) api.Checkpoint {
-	return api.Checkpoint{ID: c.ID, Time: c.Time, Reason: c.Reason}
+	described := api.Checkpoint{ID: c.ID, Time: c.Time, Reason: c.Reason}
+	if c.Removed != nil && !c.Removed.Files {
+		described.Removed = removedText(*c.Removed)
+	}
+	return described
+}
+
+func removedText(removed catalog.Removed) string {
+	var parts []string
+	if removed.Container != "" {
+		parts = append(parts, "container "+removed.Container)
+	}
+	for _, name := range removed.Volumes {
+		parts = append(parts, "volume "+name)
+	}
+	if more := removed.VolumeCount - len(removed.Volumes); more > 0 {
+		parts = append(parts, fmt.Sprintf("%d more volumes", more))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no data")
 }
 
 func checkpoint(ctx context.Context, r *request, p api.CheckpointParams) (api.Checkpoint, error) {
@@ -21,11 +42,17 @@ func checkpoint(ctx context.Context, r *request, p api.CheckpointParams) (api.Ch
 	return describeCheckpoint(taken), err
 }
 
-func checkpoints(_ context.Context, r *request, _ api.Named) ([]api.Checkpoint, error) {
-	listed := []api.Checkpoint{}
-	for _, c := range slices.Backward(r.repo.Record().Checkpoints) {
-		listed = append(listed, describeCheckpoint(c))
+func checkpoints(ctx context.Context, r *request, _ api.Named) ([]api.Checkpoint, error) {
+	all, listed := r.repo.Record().Checkpoints, []api.Checkpoint{}
+	held := r.repo.Held(ctx, all)
+	for _, c := range slices.Backward(all) {
+		described := describeCheckpoint(c)
+		if bytes, measured := held[c.ID]; measured {
+			described.Holds = &bytes
+		}
+		listed = append(listed, described)
 	}
+	r.warnAboutSpace(r.repo.Shortage(), r.repo)
 	return listed, nil
 }
 
@@ -46,22 +73,69 @@ func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error
 		return api.Reset{}, api.Errorf(api.CodeUsage, "%s is a grand (production) repo: say with --to where it should go back to", p.Name).
 			Try("See its checkpoints", "bulkhead", "repo", "checkpoints", "--name", p.Name)
 	}
-	to, err := r.repo.FindCheckpoint(resolveCheckpoint(r.repo, cmp.Or(p.To, forkctl.StartingPoint)))
+	choice := forkctl.SecretChoice{Current: p.Secrets == api.SecretsCurrent, Checkpoint: p.Secrets == api.SecretsCheckpoint, Restore: p.RestoreSecret}
+	if p.Secrets != "" && !choice.Current && (!choice.Checkpoint || len(choice.Restore) > 0) {
+		return api.Reset{}, api.Errorf(api.CodeUsage, "--secrets takes current, or checkpoint without --restore-secret").Try("Leave it out to see which secrets differ")
+	}
+	id, err := resolveCheckpoint(r.repo, cmp.Or(p.To, forkctl.StartingPoint))
 	if err != nil {
 		return api.Reset{}, err
 	}
-	replaced, err := r.repo.Reset(ctx, r.job, to.ID)
+	to, err := r.repo.FindCheckpoint(id)
 	if err != nil {
 		return api.Reset{}, err
+	}
+	replaced, err := r.repo.Reset(ctx, r.job, to.ID, choice)
+	if err != nil {
+		return api.Reset{}, explainReset(err, p.Name, to.ID, replaced.ID)
 	}
 	return api.Reset{Repo: r.inspect(ctx, r.repo), To: describeCheckpoint(to), Replaced: describeCheckpoint(replaced)}, nil
 }
 
-func resolveCheckpoint(repo *forkctl.Repo, name string) string {
-	if good, found := catalog.LastGood(repo.Record().Checkpoints); found && name == api.LastGood {
-		return good.ID
+func explainReset(err error, repo, to, replaced string) error {
+	command := func(to string, flags ...string) []string {
+		return append([]string{"bulkhead", "repo", "reset", "--name", repo, "--to", to}, flags...)
 	}
-	return name
+	if differ, ok := errors.AsType[*forkctl.SecretsDifferError](err); ok {
+		return api.Errorf(api.CodeUsage, "%v", err).
+			Try("Keep the current values", command(to, "--secrets", api.SecretsCurrent)...).
+			Try("Or go back to the checkpoint's, even those that were rotated", command(to, "--secrets", api.SecretsCheckpoint)...).
+			Try("Or only for some, such as a database's password", command(to, "--restore-secret", differ.Keys[0])...)
+	}
+	if errors.Is(err, forkctl.ErrSameSecret) {
+		return api.Errorf(api.CodeUsage, "%v", err).Try("Leave out --restore-secret to see which secrets differ")
+	}
+	if _, ok := errors.AsType[*forkctl.NotUpError](err); ok && replaced != "" {
+		return explain(err, repo).Try("Or undo the reset", command(replaced)...)
+	}
+	return err
+}
+
+func resolveCheckpoint(repo *forkctl.Repo, name string) (id string, _ error) {
+	if name != api.LastGood {
+		return name, nil
+	}
+	good, err := repo.LastGood()
+	doubt, unclear := errors.AsType[*retention.LastGoodError](err)
+	if !unclear {
+		return good.ID, err
+	}
+	const maxListed = 10
+	refusal := api.Errorf(api.CodeNotFound, "%v", err)
+	for _, incident := range doubt.Incidents[:min(len(doubt.Incidents), maxListed)] {
+		var calls []string
+		for _, c := range incident[:min(len(incident), maxListed)] {
+			if removed := describeCheckpoint(c).Removed; removed != "" {
+				calls = append(calls, "before the removal of "+removed)
+			} else {
+				calls = append(calls, c.Reason)
+			}
+		}
+		point := incident.Point()
+		refusal.Try(fmt.Sprintf("Go back to %s, %s", point.Time.Format("2006-01-02 15:04:05 MST"), strings.Join(calls, ", and ")),
+			"bulkhead", "repo", "reset", "--name", repo.Name(), "--to", point.ID)
+	}
+	return "", refusal.Try("See every checkpoint", "bulkhead", "repo", "checkpoints", "--name", repo.Name())
 }
 
 func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restored, error) {
@@ -74,7 +148,7 @@ func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restor
 		return api.Restored{}, err
 	}
 	restored := api.Restored{Repo: describe(repo)}
-	if good, found := catalog.LastGood(repo.Record().Checkpoints); found {
+	if good, err := repo.LastGood(); err == nil {
 		restored.LastGood = describeCheckpoint(good)
 	}
 	return restored, nil
@@ -109,6 +183,6 @@ func resize(ctx context.Context, r *request, p api.ResizeParams) (api.Repo, erro
 }
 
 // recordOwn records a change that the daemon makes because its time has come.
-func (d *daemon) recordOwn(operation, repo string) error {
-	return d.record(audit.Event{Caller: audit.Caller{Via: audit.ViaSchedule}, Repo: repo, Operation: operation, Verdict: audit.Allowed})
+func (d *daemon) recordOwn(operation, repo, target string) error {
+	return d.record(audit.Event{Caller: audit.Caller{Via: audit.ViaSchedule}, Repo: repo, Operation: operation, Target: target, Verdict: audit.Allowed})
 }

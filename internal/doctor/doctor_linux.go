@@ -12,7 +12,9 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/forkctl"
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/api"
 	"bulkhead/isolate"
 	"bulkhead/isolate/cgroup"
 	"bulkhead/isolate/thread"
@@ -66,6 +68,7 @@ func Run() []Check {
 	_, err = exec.LookPath("restic")
 	check("restic", err, "apt-get install restic", "all but backups works")
 	check("compose", underUsr(append(inSearchPath("docker-compose"), composePlugins...)...), "apt-get install docker-compose", "")
+	check("pool space", forkctl.CheckRoom(api.RunDir()), "free space on its disk, raise pool.max_size, or delete forks", "grands can write until it is full")
 	return checks
 }
 

@@ -53,6 +53,9 @@ func (h *host) setUp(env *testscript.Env) (err error) {
 	} {
 		env.Setenv(name, value)
 	}
+	for _, name := range []string{"BULKHEAD_TEST_SOAK_STEPS", "BULKHEAD_TEST_SOAK_SEED"} {
+		env.Setenv(name, os.Getenv(name))
+	}
 	h.env = slices.Clone(env.Vars)
 	if err := os.MkdirAll(filepath.Join(home, ".docker"), 0o755); err != nil {
 		return err

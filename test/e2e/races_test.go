@@ -183,7 +183,7 @@ func (e *event) send(flag bool) (err error) {
 		e.Made = made.ID
 	case reset:
 		var result api.Reset
-		result, err = call(api.RepoReset, api.ResetParams{Named: named, To: e.From}, none)
+		result, err = call(api.RepoReset, api.ResetParams{Named: named, To: e.From, Secrets: api.SecretsCheckpoint}, none)
 		e.Made = result.Replaced.ID
 	case remove:
 		_, err = call(api.RepoDelete, api.DeleteParams{Named: named, Confirm: e.Repo}, none)

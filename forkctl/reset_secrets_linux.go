@@ -1,0 +1,57 @@
+package forkctl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ErrSameSecret is a key that a reset was told to restore, and that has not changed.
+var ErrSameSecret = errors.New("has the same value now and in that checkpoint, or in neither")
+
+// SecretChoice answers a SecretsDifferError. The zero value has not been asked.
+type SecretChoice struct {
+	// Current keeps the present values, and Checkpoint takes all of the checkpoint's.
+	Current, Checkpoint bool
+	// Restore takes these keys from the checkpoint, and keeps the others.
+	Restore []string
+}
+
+// SecretsDifferError stops a reset that could bring back a value that was rotated.
+type SecretsDifferError struct {
+	Keys []string
+}
+
+func (e *SecretsDifferError) Error() string {
+	return "nothing was reset, since these secrets were set or removed after the checkpoint: " + strings.Join(e.Keys, ", ")
+}
+
+// secretsToRestore returns the keys that a reset to that checkpoint takes from it.
+func (r *Repo) secretsToRestore(id string, choice SecretChoice) ([]string, error) {
+	checkpoint, err := r.FindCheckpoint(id)
+	if err != nil {
+		return nil, err
+	}
+	past, err := r.m.secrets.Load(r.imageOf(checkpoint))
+	if err != nil {
+		return nil, err
+	}
+	present, err := r.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	differing, keys := present.Differing(past), choice.Restore
+	for _, key := range keys {
+		if !slices.Contains(differing, key) {
+			return nil, fmt.Errorf("the secret %q %w", key, ErrSameSecret)
+		}
+	}
+	switch {
+	case choice.Checkpoint:
+		keys = differing
+	case !choice.Current && len(keys) == 0 && len(differing) > 0:
+		return nil, &SecretsDifferError{differing}
+	}
+	return keys, present.AfterReset(past, keys).Validate(r.Record().Kind.IsGrand())
+}

@@ -1,0 +1,171 @@
+package retention
+
+import (
+	"cmp"
+	"slices"
+
+	"bulkhead/forkctl/catalog"
+)
+
+// Pressure is how short of space the pool is.
+type Pressure int
+
+// The levels. Each allows what those before it do.
+const (
+	Ample Pressure = iota
+	// Low is only reported.
+	Low
+	// Short gives up routine checkpoints.
+	Short
+	// VeryShort gives up forks that nobody will miss.
+	VeryShort
+	// Critical gives up anything but a grand.
+	Critical
+)
+
+// PressureOf compares the room that grands have left with the pool's reserve for them.
+func PressureOf(room, reserve int64) Pressure {
+	switch {
+	case room < reserve/2:
+		return Critical
+	case room < reserve*3/4:
+		return VeryShort
+	case room < reserve*3/2:
+		return Short
+	case room < reserve*2:
+		return Low
+	}
+	return Ample
+}
+
+// Rank is a place in the order in which space is reclaimed.
+type Rank int
+
+// The ranks, first to go first.
+const (
+	RoutineCheckpoint Rank = iota
+	NewestRoutineCheckpoint
+	TrashedFork
+	UnchangedFork
+	UndoCheckpoint
+	ManualCheckpoint
+	IdleFork
+	RecentLossCheckpoint
+	UnreviewedFork
+	ForkInUse
+)
+
+// GoesAt returns the least pressure at which the rank is given up.
+func (r Rank) GoesAt() Pressure {
+	switch {
+	case r == RoutineCheckpoint:
+		return Short
+	case r <= UnchangedFork:
+		return VeryShort
+	}
+	return Critical
+}
+
+// IsAnnounced reports whether users would miss something of this rank.
+func (r Rank) IsAnnounced() bool { return r >= UnchangedFork }
+
+// minHeld keeps a pool that grands have filled with their own data from losing everything else for nothing.
+func (r Rank) minHeld() int64 {
+	if r.GoesAt() == Critical {
+		return 64 << 20
+	}
+	return 4 << 20
+}
+
+// Repo is a repo's record, and whether someone is working in it.
+type Repo struct {
+	catalog.Repo
+	InUse bool
+}
+
+// Candidate is a grand's checkpoint or, if Checkpoint has no ID, a whole fork.
+type Candidate struct {
+	Rank       Rank
+	GUID, Name string
+	Checkpoint catalog.Checkpoint
+	since      catalog.Stamp
+}
+
+// IsFork reports whether the whole repo would go.
+func (c Candidate) IsFork() bool { return c.Checkpoint.ID == "" }
+
+func (c Candidate) String() string {
+	if c.IsFork() {
+		return "the fork " + c.Name
+	}
+	return "checkpoint " + c.Checkpoint.ID + " of " + c.Name
+}
+
+// Order returns all that may be reclaimed, by rank and then oldest first. A grand is never
+// among it, and one in the trash gives up only its routine checkpoints.
+func Order(repos []Repo, now catalog.Stamp) (order []Candidate) {
+	exists := map[string]bool{}
+	for _, repo := range repos {
+		exists[repo.GUID] = repo.Trashed.IsZero()
+	}
+	for _, repo := range repos {
+		trashed := !repo.Trashed.IsZero()
+		if !repo.Kind.IsGrand() {
+			fork := Candidate{Rank: forkRank(repo, exists[repo.ParentGUID]), GUID: repo.GUID, Name: repo.Name, since: catalog.Stamp(repo.Created.UnixMilli())}
+			if trashed {
+				fork.since = repo.TrashedAt()
+			}
+			order = append(order, fork)
+			continue
+		}
+		for i, c := range repo.Checkpoints {
+			if rank := checkpointRank(c, repo.Checkpoints[i+1:], now); !trashed || c.Cause == catalog.Routine {
+				order = append(order, Candidate{rank, repo.GUID, repo.Name, c, c.TakenAt()})
+			}
+		}
+	}
+	slices.SortStableFunc(order, func(a, b Candidate) int { return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.since, b.since)) })
+	return order
+}
+
+func checkpointRank(c catalog.Checkpoint, later []catalog.Checkpoint, now catalog.Stamp) Rank {
+	isRoutine := func(c catalog.Checkpoint) bool { return c.Cause == catalog.Routine }
+	switch {
+	case isRoutine(c) && slices.ContainsFunc(later, isRoutine):
+		return RoutineCheckpoint
+	case isRoutine(c):
+		return NewestRoutineCheckpoint
+	case c.Cause != catalog.Loss && c.Cause != catalog.Replaced:
+		return ManualCheckpoint
+	case now.Sub(c.TakenAt()) <= day:
+		return RecentLossCheckpoint
+	}
+	return UndoCheckpoint
+}
+
+func forkRank(repo Repo, hasParent bool) Rank {
+	switch {
+	case !repo.Trashed.IsZero():
+		return TrashedFork
+	case repo.InUse:
+		return ForkInUse
+	case repo.Work == catalog.WorkReviewed:
+		return IdleFork
+	case repo.Work != catalog.WorkNone && !repo.Unprepared:
+		return UnreviewedFork
+	case repo.Expires.IsZero() || !hasParent: // Someone asked to keep it, or it may be the only copy.
+		return IdleFork
+	}
+	return UnchangedFork
+}
+
+// Next returns the first candidate that is worth removing. held measures what one holds that no
+// grand's image does, which is slow, so it is asked no further than needed.
+func Next(order []Candidate, held func(Candidate) int64) (_ Candidate, found bool) {
+	for _, c := range order {
+		if held(c) >= c.Rank.minHeld() {
+			return c, true
+		}
+	}
+	return Candidate{}, false
+}

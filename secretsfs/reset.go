@@ -1,0 +1,67 @@
+package secretsfs
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+)
+
+// Differing returns the keys that were added, removed or written since past. A value that was
+// written again counts even if it is the same, or a reset would tell whether a guess was right.
+func (s State) Differing(past State) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.Secrets)), maps.Keys(past.Secrets))
+	slices.Sort(keys)
+	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
+		now, then := s.Secrets[key], past.Secrets[key]
+		return now.Updated.Equal(then.Updated) && bytes.Equal(now.Value, then.Value)
+	})
+}
+
+// AfterReset returns the state of a repo that goes back to a checkpoint with the state past, and
+// takes the values of these keys from there. It starts from the present, so that no rule rolls back,
+// whatever is added to State or Secret. The checkpoint's masks are added, since its files come back.
+func (s State) AfterReset(past State, keys []string) State {
+	s.Masks = slices.Clone(s.Masks)
+	for _, mask := range past.Masks {
+		if !slices.Contains(s.Masks, mask) {
+			s.Masks = append(s.Masks, mask)
+		}
+	}
+	present := s.Secrets
+	s.Secrets = map[string]Secret{}
+	maps.Copy(s.Secrets, present)
+	for _, key := range keys {
+		then, existed := past.Secrets[key]
+		if !existed {
+			delete(s.Secrets, key)
+			continue
+		}
+		secret := s.Secrets[key]
+		secret.Mode, secret.Value, secret.Updated = then.Mode, then.Value, then.Updated
+		if len(then.Hosts) > 0 { // A value that was bound to hosts goes to no others.
+			secret.Hosts = then.Hosts
+		}
+		s.Secrets[key] = secret
+	}
+	return s
+}
+
+// Validate reports whether the state could be stored.
+func (s State) Validate(isProduction bool) error {
+	if err := s.validate(); err != nil {
+		return err
+	}
+	return s.CheckForkValues(isProduction)
+}
+
+// Reset stores AfterReset of an id's state. It may be repeated.
+func (s *Store) Reset(id, checkpointID string, keys []string) error {
+	past, found, err := s.load(checkpointID)
+	if err != nil || !found && len(keys) == 0 {
+		return err
+	}
+	return s.Update(id, func(state *State) error {
+		*state = state.AfterReset(past, keys)
+		return nil
+	})
+}
