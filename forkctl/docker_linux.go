@@ -96,7 +96,8 @@ func (r *Repo) ResolveBind(source string) (string, error) {
 }
 
 // AfterStart publishes the ports of a container that has just started. As on
-// plain Docker, one whose port is taken does not stay running.
+// plain Docker, one whose port is taken does not stay running. A database
+// that a new fork's hook has started is re-keyed before the hook goes on.
 func (r *Repo) AfterStart(ctx context.Context, container string) error {
 	// A grand that is run by hand is up as well, and comes back after a reboot.
 	if record := r.Record(); record.Kind.IsGrand() && record.Wish == "" {
@@ -105,7 +106,13 @@ func (r *Repo) AfterStart(ctx context.Context, container string) error {
 		}
 	}
 	l := r.running()
-	if l == nil || l.publish(ctx) == nil {
+	if l == nil {
+		return nil
+	}
+	if keys := l.rekeyer.Load(); keys != nil {
+		keys.Rekey(ctx, container)
+	}
+	if l.publish(ctx) == nil {
 		return nil
 	}
 	found, err := l.stack.ContainerInspect(ctx, container, client.ContainerInspectOptions{})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/rekey"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/egress"
 	"bulkhead/isolate"
@@ -36,6 +37,8 @@ type live struct {
 	// gateway is nil in a grand.
 	gateway     atomic.Pointer[egress.Gateway]
 	credentials credentialCache
+	// rekeyer is set during a fork's first start.
+	rekeyer atomic.Pointer[rekey.Rekeyer]
 
 	publishing sync.Mutex
 	publisher  network.Publisher

@@ -13,8 +13,6 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/hooks"
-	"bulkhead/forkctl/stack"
 	"bulkhead/forkctl/volume"
 	"bulkhead/secretsfs"
 )
@@ -120,26 +118,20 @@ func (r *Repo) rehearse(ctx context.Context, job *Job) (containers int, _ error)
 	if err != nil {
 		return 0, err
 	}
-	if ran := r.Record().Resume; len(ran) == 0 {
-		err = r.runUpHook(ctx, job, l)
-	} else {
-		err = job.step("wait for health checks", func() error {
-			ran = slices.Clone(ran)
-			for i := range ran {
-				ran[i].Unhealthy = false // Or a backup of a broken application would pass.
-			}
-			problems, err := l.stack.Resume(ctx, ran, stack.Patient)
-			return errors.Join(append(problems, err)...)
-		})
+	ran := slices.Clone(r.Record().Resume)
+	for i := range ran {
+		ran[i].Unhealthy = false // Or a backup of a broken application would pass.
 	}
-	if err != nil {
+	first := bringUp{repo: r, job: job, live: l, ran: ran}
+	problems, err := first.run(ctx)
+	if err := errors.Join(append(problems, err)...); err != nil {
+		return 0, err
+	}
+	if err := job.step("wait for health checks", func() error { return l.stack.AwaitVerdicts(ctx, first.began) }); err != nil {
 		return 0, err
 	}
 	running, err := l.stack.List(ctx, false)
-	if err != nil {
-		return 0, err
-	}
-	return len(running), r.runHook(ctx, job, l, hooks.Fork)
+	return len(running), err
 }
 
 // foundBackup is one of all the snapshots in a store.

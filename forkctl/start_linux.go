@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/stack"
 )
 
@@ -26,16 +25,15 @@ func (r *Repo) start(ctx context.Context, job *Job) (_ *live, retErr error) {
 	} else {
 		l.open()
 	}
-	if !record.Wish.IsDown() || record.Unprepared {
-		if err := r.resume(ctx, job, l); err != nil {
-			return nil, err
-		}
-	}
 	if record.Unprepared {
 		if err := r.prepare(ctx, job, l, record); err != nil {
 			return nil, err
 		}
 		l.open()
+	} else if !record.Wish.IsDown() {
+		if err := r.resume(ctx, job, l); err != nil {
+			return nil, err
+		}
 	}
 	if err := l.publish(ctx); err != nil {
 		job.Warn(err.Error())
@@ -53,7 +51,7 @@ func (r *Repo) resume(ctx context.Context, job *Job, l *live) error {
 		pace = stack.Patient
 	}
 	return job.step("start containers", func() error {
-		problems, err := l.stack.Resume(ctx, containers, pace)
+		problems, err := l.stack.Resume(ctx, containers, stack.Plan{Pace: pace})
 		if err != nil {
 			return err
 		}
@@ -64,17 +62,21 @@ func (r *Repo) resume(ctx context.Context, job *Job, l *live) error {
 	})
 }
 
-// prepare runs a new fork's fork hook, which expects the application to be up.
+// prepare brings a new fork's application up, and takes its starting point.
 func (r *Repo) prepare(ctx context.Context, job *Job, l *live, before catalog.Repo) error {
-	if len(before.Resume) == 0 {
-		if err := r.runUpHook(ctx, job, l); err != nil {
-			if ctx.Err() != nil {
-				return err
-			}
-			job.warnf("nothing ran in %s, and its copy did not come up: %v", before.Parent, err)
+	first := bringUp{repo: r, job: job, live: l, ran: r.Record().Resume}
+	problems, err := first.run(ctx)
+	if err != nil {
+		return err
+	}
+	for _, problem := range problems {
+		if len(first.ran) == 0 {
+			job.warnf("nothing ran in %s, and its copy did not come up: %v", before.Parent, problem)
+		} else {
+			job.Warn(problem.Error())
 		}
 	}
-	if err := r.runHook(ctx, job, l, hooks.Fork); err != nil {
+	if err := r.update(func(record *catalog.Repo) { record.Resume = nil }); err != nil {
 		return err
 	}
 	if err := r.setBarriers(true); err != nil {

@@ -16,8 +16,11 @@ type node struct {
 	awaited, healthAwaited bool
 	// isJob is set if it is meant to end, so that its health says nothing, and isService if it is meant not to.
 	isJob, isService bool
-	// started closes once it has been asked to start; serving, once its health check has passed or it has failed.
-	started, serving chan struct{}
+	// isFirst is set if it starts before the others, and answered if Plan.AfterStart has seen it serve.
+	isFirst, answered bool
+	// started closes once it has been asked to start; prepared, once Plan.AfterStart
+	// has returned; serving, once its health check has passed or it has failed.
+	started, prepared, serving chan struct{}
 
 	// conditions are those of compose's depends_on, by service.
 	conditions map[string]string
@@ -34,7 +37,7 @@ func order(containers []container.Summary) []*node {
 	for i, c := range containers {
 		nodes[i] = &node{
 			summary: c, isJob: c.Labels[oneOffLabel] == "True", conditions: conditionsOf(c),
-			started: make(chan struct{}), serving: make(chan struct{}),
+			started: make(chan struct{}), prepared: make(chan struct{}), serving: make(chan struct{}),
 		}
 	}
 	for _, n := range nodes {
@@ -100,7 +103,17 @@ func (n *node) awaitNeeds() {
 		if n.awaitsHealthOf(needed) {
 			<-needed.serving
 		} else {
-			<-needed.started
+			<-needed.prepared
+		}
+	}
+}
+
+// goFirst marks n and all that it needs.
+func (n *node) goFirst() {
+	if !n.isFirst {
+		n.isFirst = true
+		for _, needed := range n.needs {
+			needed.goFirst()
 		}
 	}
 }

@@ -20,8 +20,8 @@ const (
 )
 
 type healthCheck struct {
-	command  []string
-	interval time.Duration
+	command               []string
+	interval, startPeriod time.Duration
 }
 
 func (c healthCheck) exists() bool { return len(c.command) > 0 }
@@ -38,7 +38,7 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 	if !known || config.Healthcheck == nil || len(config.Healthcheck.Test) < 2 {
 		return healthCheck{}
 	}
-	check := healthCheck{interval: cmp.Or(config.Healthcheck.Interval, defaultCheckInterval)}
+	check := healthCheck{interval: cmp.Or(config.Healthcheck.Interval, defaultCheckInterval), startPeriod: config.Healthcheck.StartPeriod}
 	switch test := config.Healthcheck.Test; {
 	case test[0] == "CMD":
 		check.command = test[1:]
@@ -53,19 +53,19 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 // probeUntilReady is waitUntilReady that calls passed as soon as the check does, and returns then if
 // that is enough. A script may hide a `kill 1`, so a container that ends meanwhile gets a second
 // start, unless it may have done its job, and is then left to Docker.
-func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, passed func() (enough bool)) error {
+func (s *Stack) probeUntilReady(ctx context.Context, n *node, since, verdictsFrom time.Time, passed func() (enough bool)) error {
 	id := n.summary.ID
 	probing, stopProbing := context.WithCancel(ctx)
 	var prober sync.WaitGroup
 	var ready bool
 	prober.Go(func() {
 		// A check that has just ended its container can exit with 0, but cannot run again.
-		ready = s.probeUntilHealthy(probing, id, n.check) && passed() && s.succeeds(probing, id, n.check.command) && s.inFirstRun(probing, id)
+		ready = s.probeUntilHealthy(probing, n) && passed() && s.succeeds(probing, id, n.check.command) && s.inFirstRun(probing, id)
 		if ready {
 			stopProbing()
 		}
 	})
-	verdict := s.waitUntilReady(probing, id, since)
+	verdict := s.waitUntilReady(probing, id, since, verdictsFrom)
 	stopProbing()
 	if prober.Wait(); ready {
 		return nil
@@ -76,12 +76,16 @@ func (s *Stack) probeUntilReady(ctx context.Context, n *node, since time.Time, p
 	if err := s.start(ctx, n); err != nil {
 		return err
 	}
-	return s.waitUntilReady(ctx, id, since)
+	return s.waitUntilReady(ctx, id, since, verdictsFrom)
 }
 
 // probeUntilHealthy runs a container's own health check until it passes. It gives up, and so leaves
 // the verdict to Docker, once the container has restarted or its pauses have grown as long as Docker's.
-func (s *Stack) probeUntilHealthy(ctx context.Context, id string, check healthCheck) bool {
+func (s *Stack) probeUntilHealthy(ctx context.Context, n *node) bool {
+	id, check := n.summary.ID, n.check
+	if n.answered && s.succeeds(ctx, id, check.command) {
+		return true
+	}
 	for delay := firstProbeDelay; delay < check.interval && pause(ctx, delay) == nil; delay += delay / 2 {
 		if !s.inFirstRun(ctx, id) {
 			return false

@@ -26,6 +26,30 @@ const (
 // NotReadyError is a container that failed instead of becoming ready.
 type NotReadyError struct {
 	Container, Reason string
+	id                string
+}
+
+// errPending is a container whose health check had neither passed nor failed when its grace ended.
+var errPending = errors.New("is not healthy yet")
+
+// IsPending reports whether a problem is only that of a grace which has ended.
+func IsPending(problem error) bool {
+	notReady, ok := errors.AsType[*NotReadyError](problem)
+	return ok && notReady.Reason == errPending.Error() || errors.Is(problem, errPending)
+}
+
+// WithinGrace ends a wait after grace, unless that is 0, with a problem that IsPending.
+func WithinGrace(ctx context.Context, grace time.Duration, wait func(context.Context) error) error {
+	if grace > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, grace, errPending)
+		defer cancel()
+	}
+	err := wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 func (e *NotReadyError) Error() string { return fmt.Sprintf("container %s %s", e.Container, e.Reason) }
@@ -39,19 +63,37 @@ func (s *Stack) WaitForServices(ctx context.Context, since time.Time) error {
 		return err
 	}
 	for _, c := range containers {
-		if c.Labels[projectLabel] == "" || c.Labels[oneOffLabel] == "True" {
+		if !isService(c) {
 			continue
 		}
-		if err := s.waitUntilReady(ctx, c.ID, since); err != nil {
+		if err := s.waitUntilReady(ctx, c.ID, since, time.Time{}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func isService(c container.Summary) bool {
+	return c.Labels[projectLabel] != "" && c.Labels[oneOffLabel] != "True"
+}
+
+// AwaitVerdicts waits until Docker itself finds healthy all that runs, and fails for what has crashed since the given time.
+func (s *Stack) AwaitVerdicts(ctx context.Context, since time.Time) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, readyLimit, fmt.Errorf("the containers are not ready after %v", readyLimit))
+	defer cancel()
+	containers, err := s.List(ctx, true)
+	now := time.Now()
+	for _, summary := range containers {
+		if c, known := s.inspect(ctx, summary.ID); !known || c.State.Running || hasCrashed(c.State) && c.Config.Labels[oneOffLabel] != "True" {
+			err = errors.Join(err, s.waitUntilReady(ctx, summary.ID, since, now))
+		}
+	}
+	return err
+}
+
 // waitUntilReady waits until a container runs and is healthy, or is done.
-// How it ended before since does not count.
-func (s *Stack) waitUntilReady(ctx context.Context, id string, since time.Time) error {
+// How it ended before since does not count, nor does a check that failed before verdictsFrom.
+func (s *Stack) waitUntilReady(ctx context.Context, id string, since, verdictsFrom time.Time) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	awaitChange := s.changesOf(ctx, id)
@@ -72,8 +114,11 @@ func (s *Stack) waitUntilReady(ctx context.Context, id string, since time.Time) 
 			firstRestarts = c.RestartCount
 		}
 		ready, reason := judge(c.State, since, c.RestartCount-firstRestarts)
+		if last := lastCheck(c.State); isUnhealthy(c.State) && !verdictsFrom.IsZero() && (last == nil || last.Start.Before(verdictsFrom)) {
+			reason = ""
+		}
 		if reason != "" {
-			return &NotReadyError{strings.TrimPrefix(c.Name, "/"), reason}
+			return &NotReadyError{strings.TrimPrefix(c.Name, "/"), reason, id}
 		}
 		if ready {
 			return nil
@@ -109,8 +154,7 @@ func judge(state *container.State, since time.Time, restarts int) (ready bool, f
 	case state.Restarting:
 		return false, ""
 	case !state.Running:
-		started, _ := time.Parse(time.RFC3339Nano, state.StartedAt) // Never started: the zero time.
-		if state.ExitCode != 0 && started.After(since) {
+		if state.ExitCode != 0 && startedAt(state).After(since) {
 			return false, fmt.Sprintf("exited with code %d", state.ExitCode)
 		}
 		return true, ""

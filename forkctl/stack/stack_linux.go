@@ -29,6 +29,7 @@ const (
 // Stack is a client of one cell's dockerd.
 type Stack struct {
 	*client.Client
+	dial func(context.Context) (net.Conn, error)
 }
 
 // New returns a Stack that reaches dockerd through dial.
@@ -38,7 +39,7 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
 		client.WithHTTPResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
 	)
-	return &Stack{Client: docker}, err
+	return &Stack{Client: docker, dial: dial}, err
 }
 
 // List returns the containers, by name; all includes those that do not run.

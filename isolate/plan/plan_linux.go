@@ -34,6 +34,12 @@ const (
 	Home        = "/home/sandbox"
 )
 
+// HoldPrefix and a container's id name a file in SecretsDir, which makes that container run HoldScript in place of its command.
+const (
+	HoldPrefix = "held-"
+	HoldScript = "while sleep 3600; do :; done"
+)
+
 // SandboxID is the user and group of everything in a sandbox.
 const SandboxID = 7111
 
