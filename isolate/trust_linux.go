@@ -21,4 +21,6 @@ func (t *tree) trust(authority string) {
 		}
 	}
 	t.file(plan.TrustFile, authority, 0o644)
+	t.file(plan.AptTrustFile, `Acquire::https::CaInfo "`+plan.TrustFile+`";`+"\n", 0o644)
+	t.symlink(plan.BuilderRunc, plan.Program)
 }

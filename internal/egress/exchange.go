@@ -63,6 +63,9 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
+	if in.PullOnly {
+		keepDownloadHeaders(header)
+	}
 	if guarded {
 		for _, name := range methodOverrides {
 			header.Del(name)

@@ -29,6 +29,7 @@ type input struct {
 	Granted   bool   `json:"granted"`
 	InCeiling bool   `json:"in_ceiling"`
 	PullOnly  bool   `json:"pull_only"`
+	Registry  bool   `json:"registry"`
 
 	Address addressFacts `json:"address"`
 
@@ -60,7 +61,7 @@ func (g *Gateway) describe(operation string, to Rule) input {
 	return input{
 		Version: inputVersion, Operation: operation, Repo: g.fork.Repo, Host: to.Host, Port: to.Port,
 		Granted: granted.reach != nothing, InCeiling: ceiling != nothing,
-		PullOnly: granted.reach == pulls || ceiling == pulls, usesLogins: granted.throughRegistries,
+		PullOnly: granted.reach == pulls || ceiling == pulls, Registry: g.host.Sets.isRegistry(to), usesLogins: granted.throughRegistries,
 	}
 }
 

@@ -60,7 +60,8 @@ func TestAccess(t *testing.T) {
 		{"*.example.com:* -a.example.com:22", "a.example.com:23", everything},
 		{"*:* -*.example.com a.example.com", "a.example.com:80", everything},
 		{"*:* -*.example.com a.example.com", "b.example.com:80", nothing},
-		{"@packages", "mirror.example.org:80", everything},
+		{"@packages", "mirror.example.org:80", pulls},
+		{"@packages mirror.example.org", "mirror.example.org:80", everything},
 		{"@packages -mirror.example.org", "mirror.example.org:80", nothing},
 		{"@registries -*", "registry.example.com:443", nothing},
 		{"@registries", "registry.example.com:443", pulls},
@@ -86,7 +87,7 @@ func TestBeyond(t *testing.T) {
 		{"*.example.com", "a.example.com:443 *.a.example.com", "example.com a.example.com:22 a.example.com:* * registry.example.com:443"},
 		{"a.example.com:443", "a.example.com:443", "a.example.com"},
 		{"*:*", "@packages *.example.com", "192.0.2.2:80 registry.example.com:* @registries"},
-		{"@registries @packages", "@registries mirror.example.org:80", "registry.example.com:443"},
+		{"@registries @packages", "@registries @packages", "mirror.example.org:80 registry.example.com:443"},
 	} {
 		got := testSets(t).Beyond(rules(t, c.limit), rules(t, c.within+" "+c.beyond))
 		if fmt.Sprint(got) != "["+c.beyond+"]" {

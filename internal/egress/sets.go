@@ -10,8 +10,11 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// registries is the set whose hosts can only be pulled from.
-var registries = Rule{Host: "@registries"}
+// The sets whose hosts can only be pulled from.
+var (
+	registries = Rule{Host: "@registries"}
+	packages   = Rule{Host: "@packages"}
+)
 
 //go:embed sets.toml
 var builtInSets string
@@ -91,12 +94,13 @@ const (
 	everything
 )
 
-// reachOf lets a fork push to a registry only if the rule spells out its name.
+// reachOf lets a fork push to a registry only if the rule spells out its name. A wildcard
+// opens a package mirror wholly, since that may be any site, such as a forge.
 func (s Sets) reachOf(rule, to Rule) (most reach) {
 	for _, member := range s.members(rule) {
 		switch {
 		case !member.covers(to):
-		case rule == registries, member.Host != to.Host && s.anyMember(registries, to.within):
+		case rule == registries, rule == packages, member.Host != to.Host && s.isRegistry(to):
 			most = pulls
 		default:
 			return everything
@@ -104,6 +108,8 @@ func (s Sets) reachOf(rule, to Rule) (most reach) {
 	}
 	return most
 }
+
+func (s Sets) isRegistry(to Rule) bool { return s.anyMember(registries, to.within) }
 
 func (s Sets) reachOfAll(rules []Rule, to Rule) (most reach) {
 	for _, rule := range rules {

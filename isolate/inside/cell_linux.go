@@ -57,6 +57,9 @@ func execDockerd() error {
 	if err := forgetEndpointsApart(ctx, networkStore); err != nil {
 		fmt.Fprintln(os.Stderr, "bulkhead-cell: dockerd will clear its old endpoints itself:", err)
 	}
+	if err := addBuilderRunc(); err != nil {
+		return err
+	}
 	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
 	return syscall.Exec(dockerd, []string{"dockerd", "--host", "fd://"}, env)
 }

@@ -30,7 +30,13 @@ func Main() {
 	case roleForget:
 		err = forgetEndpoints(os.Args[len(os.Args)-1])
 	case plan.RoleRuntime:
-		err = execRuntime(os.Args[1:])
+		if err = dropBuilderRunc(); err == nil {
+			err = execRuntime(os.Args[1:])
+		}
+	case plan.RoleBuilderRunc:
+		if err = dropBuilderRunc(); err == nil {
+			err = execBuilderRunc(os.Args[1:])
+		}
 	case networkHook:
 		err = announceNetwork(os.Args[1:], os.Stdin)
 	default:

@@ -31,7 +31,7 @@ deny contains {
 deny contains {
 	"rule": "pull-only",
 	"message": $"{input.host} can only be pulled from",
-	"hint": "to push, a person must allow the registry by its own name",
+	"hint": "to push or publish, a person must allow the host by its own name",
 } if {
 	input.operation == "request"
 	input.pull_only
@@ -44,7 +44,6 @@ deny contains {
 	"message": "a server may take this for another path or method than the one that was judged",
 	"hint": "leave out dot segments, double slashes, backslashes, semicolons and _method",
 } if {
-	_is_guarded
 	_is_ambiguous
 }
 
@@ -62,14 +61,29 @@ _reads if {
 }
 
 _asks_for_token if {
+	input.registry
 	input.method == "POST"
 	regex.match(`^(/v2)?(/oauth2?|/jwt)?/(token|auth)/?$`, input.path)
 }
 
-_is_guarded if input.pull_only
+# At a package mirror no path gives more than another, and npm and apt use odd ones.
+_path_matters if {
+	input.pull_only
+	input.registry
+}
 
-_is_guarded if count(input.credentials) > 0
+_path_matters if count(input.credentials) > 0
 
-_is_ambiguous if regex.match(`/\.\.?(/|$)|//|[\\;[:cntrl:]]|(?i:%2e|%2f|%5c)`, input.path)
+_method_matters if input.pull_only
 
-_is_ambiguous if "_method" in object.keys(input.query)
+_method_matters if count(input.credentials) > 0
+
+_is_ambiguous if {
+	_path_matters
+	regex.match(`/\.\.?(/|$)|//|[\\;[:cntrl:]]|(?i:%2e|%2f|%5c)`, input.path)
+}
+
+_is_ambiguous if {
+	_method_matters
+	"_method" in object.keys(input.query)
+}

@@ -4,7 +4,7 @@ import data.bulkhead.egress
 
 _allowed := {
 	"operation": "request", "repo": {"name": "shop:try"}, "host": "api.example.com", "port": 443,
-	"granted": true, "in_ceiling": true, "pull_only": false,
+	"granted": true, "in_ceiling": true, "pull_only": false, "registry": false,
 	"method": "GET", "path": "/v2/", "query": {}, "credentials": [], "has_body": false, "body_unread": false,
 }
 
@@ -25,11 +25,18 @@ test_a_special_address_must_be_named if {
 }
 
 test_a_registry_is_only_read if {
-	pull := object.union(_allowed, {"pull_only": true})
+	pull := object.union(_allowed, {"pull_only": true, "registry": true})
 	_refusals == set() with input as pull
 	_refusals == set() with input as object.union(pull, {"method": "POST", "path": "/oauth2/token", "has_body": true})
 	_refusals == {"pull-only"} with input as object.union(pull, {"has_body": true})
 	_refusals == {"pull-only"} with input as object.union(pull, {"method": "PATCH"})
+}
+
+test_a_package_mirror_is_only_read if {
+	pull := object.union(_allowed, {"pull_only": true})
+	_refusals == set() with input as object.union(pull, {"path": "/@scope%2fname"})
+	_refusals == {"pull-only"} with input as object.union(pull, {"method": "POST", "path": "/token", "has_body": true})
+	_refusals == {"ambiguous-request"} with input as object.union(pull, {"query": {"_method": ["PUT"]}})
 }
 
 test_a_credential_needs_a_plain_path[path] if {
