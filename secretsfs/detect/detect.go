@@ -42,6 +42,9 @@ type Hit struct {
 // InFile returns every credential in a text file, in order and without overlaps.
 // The path has slashes, and is relative to a working folder, a volume or a layer. It is empty if it is not known.
 func InFile(path string, content []byte) []Hit {
+	if path == "" && isEnvFile(content) {
+		path = ".env"
+	}
 	s := scanner{text: content, place: placeOf(path)}
 	if s.place.role == thirdPartySample {
 		return nil

@@ -71,6 +71,7 @@ func TestSettings(t *testing.T) {
 		"redis.conf":  {"requirepass «hunter22»", `masterauth "«hunter22»"`, "# requirepass foobared", "user app on ~* >«hunter22» +@all", "# the password is required"},
 		"nginx.conf":  {"fastcgi_pass backend1;", "proxy_pass http://app;", "fastcgi_param DB_PASSWORD «hunter22»;", `proxy_set_header Authorization "Basic «dXNlcjpodW50ZXIyMg==»";`},
 		".git/config": {"\turl = https://me:«" + base62 + "»@example.com/a.git", "\turl = https://«" + github + "»:x-oauth-basic@example.com/a.git", "\turl = ssh://git@example.com/a"},
+		"":            {"# Production\nA=1\n\nQUEUE_PASSWORD=«in-the-command»\n", "import os\nPASSWORD=read_password\n"},
 		".npmrc":      {"//example.com/:_authToken=«" + uuid + "»"},
 	})
 }
@@ -168,6 +169,8 @@ func TestRulesAndNames(t *testing.T) {
 		"A=1\nDB_PASSWORD=hunter22":                              "credential-name DB_PASSWORD 2",
 		"URL=pg://u:hunter22@db":                                 "password-in-url URL 1",
 		"GH_TOKEN=" + github:                                     "github-token GH_TOKEN 1",
+		"a dop_v1_" + hex32 + hex32:                              "digitalocean-pat  1",
+		"A=hf_" + strings.Repeat("qZxKvJwB", 4) + "Tr":           "huggingface-access-token A 1",
 		"A=redis-cli -a hunter22":                                "password-in-command redis-cli 1",
 		`"PrivateKey": "MII` + body + `"`:                        "private-key PrivateKey 1",
 		"TLS_SECRET=LS0tLS1CRUdJTiBQUklWQVRFIEtFWS0tLS0t" + body: "private-key TLS_SECRET 1",
@@ -192,7 +195,7 @@ func TestEveryOccurrenceIsAHit(t *testing.T) {
 func TestVariables(t *testing.T) {
 	for entry, want := range map[string]string{
 		"DB_PASSWORD=hunter22": ByName, "PGPASSWORD=hunter22": ByName, "SMTP_PASS=hunter22": ByName, "APP_KEY=base64:abc/def": ByName,
-		"AWS_SECRET_ACCESS_KEY=/Wx9k+Zq1": ByName, "JWT_SECRET=$ecret!9x": ByName, "PIN_PASSWORD=83927461": ByName, "apiKey=hunter22": ByName,
+		"AWS_SECRET_ACCESS_KEY=/Wx9k+Zq1": ByName, "JWT_SECRET=$ecret!9x": ByName, "PIN_PASSWORD=83927461": ByName, "apiKey=hunter22": ByName, "REDIS_AUTH=myredissecret": ByName,
 		"ANY=" + github: "github-token", "DATABASE_URL=postgres://shop:hunter22@db/shop": inURL, "R=redis://:hunter22@cache": inURL,
 
 		"POSTGRES_PASSWORD=postgres": "weak", "DB_PASSWORD=abc": "weak", "APP_KEY=abc": "weak",
@@ -265,6 +268,14 @@ func TestGeneratedKeysAreFound(t *testing.T) {
 			}
 		}
 		assert.LessOrEqual(t, len(missed), 4, "%s: %q", c.format, missed)
+	}
+}
+
+func TestLibraryRulesCompile(t *testing.T) {
+	forms := libraryForms()
+	assert.Greater(t, len(forms), 200)
+	for _, f := range forms {
+		assert.NotPanics(t, func() { f.pattern() }, f.rule)
 	}
 }
 

@@ -25,6 +25,9 @@ var keywords = sync.OnceValue(func() *keywordIndex {
 	for _, f := range ownForms {
 		index.add(f.atKeyword, f.keywords...)
 	}
+	for _, f := range libraryForms() {
+		index.add(f.inWord, f.keywords...)
+	}
 	return index
 })
 

@@ -40,6 +40,8 @@ var (
 		service role admin client consumer hmac jwt fernet session webhook deploy`)
 	secretTokens = wordSet(`api access auth refresh bearer bot secret private admin service personal deploy`)
 	notPasswords = wordSet(`bypass compass surpass overpass underpass encompass lowpass highpass bandpass multipass subpass prepass renderpass askpass nopass nopasswd nopassword oldpwd htpasswd`)
+	// authIsPassword are the servers whose command for logging in is AUTH.
+	authIsPassword = wordSet(`redis rediscli valkey keydb`)
 	// notBeforePass makes "pass" a verb, or a round.
 	notBeforePass = wordSet(`by fastcgi uwsgi scgi grpc memcached first second last single render should must`)
 )
@@ -125,7 +127,7 @@ func kindOfEnding(words []string, envStyle bool) nameKind {
 	switch {
 	case notPasswords[last]:
 		return unrelated
-	case ends("password", "passwd", "passphrase"), last == "masterauth":
+	case ends("password", "passwd", "passphrase"), last == "masterauth", last == "auth" && authIsPassword[before]:
 		if actions[before] {
 			return possible
 		}

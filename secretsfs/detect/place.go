@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"bytes"
 	"path"
 	"strings"
 
@@ -116,6 +117,19 @@ func placeOf(file string) place {
 	}
 	return p
 }
+
+var envLines = lazy.Regexp(`^\x{FEFF}?(?:\s*(?:#.*|(?:export )?[A-Z_][A-Z\d_]*=.*)(?:\n|$))+\s*$`)
+
+// isEnvFile tells from its first lines whether a text whose name is not known is a list of variables.
+func isEnvFile(content []byte) bool {
+	const enough = 4096
+	if len(content) > enough {
+		content = content[:bytes.LastIndexByte(content[:enough], '\n')+1]
+	}
+	return envLines().Match(content) && firstVariable().Match(content)
+}
+
+var firstVariable = lazy.Regexp(`(?m)^\x{FEFF}?(?:export )?[A-Z_][A-Z\d_]*=`)
 
 // holdsLogins is true of the files in which an installer or its user may have left a login.
 func holdsLogins(file string) bool {
