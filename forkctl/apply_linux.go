@@ -31,6 +31,8 @@ type ApplyOptions struct {
 	Digest string
 	// Paths are clean, and relative to the working folder.
 	Paths []string
+	// Admit is that of a rehearsal's fork.
+	Admit func(openFindings int) error
 }
 
 // Applied is what an apply did.
@@ -56,14 +58,16 @@ func (r *Repo) Parent() (*Repo, error) {
 func (r *Repo) Apply(ctx context.Context, job *Job, target *Repo, options ApplyOptions) (applied Applied, err error) {
 	err = r.withReviewed(ctx, job, options.Digest, func(ctx context.Context, files *review.Files) error {
 		return target.operate(ctx, job, func(ctx context.Context) error {
-			plan, held, err := target.planApply(ctx, files, options.Paths)
+			plan, held, err := target.planApply(ctx, r, files, options.Paths)
 			if applied.Held = held; err != nil || len(plan.Changes) == 0 {
 				return err
 			}
 			if applied.Checkpoint, err = target.CheckpointBeforeLoss(ctx, "before apply from "+r.name); err != nil {
 				return err
 			}
-			applied.Carried = plan.Changes
+			if applied.Carried = plan.Changes; len(plan.WithStandIns) > 0 {
+				job.warnf("the fork wrote a stand-in into %s; it is carried as it is, so put the real value there yourself", review.Some(plan.WithStandIns))
+			}
 			return job.step("carry the files", func() error { return target.carry(ctx, plan) })
 		})
 	})
@@ -76,14 +80,14 @@ func (r *Repo) Rehearse(ctx context.Context, job *Job, parent *Repo, options App
 	// The fork hook could hide a conflict, so the parent itself is asked first.
 	err := r.withReviewed(ctx, job, options.Digest, func(ctx context.Context, files *review.Files) error {
 		return parent.operate(ctx, job, func(ctx context.Context) error {
-			_, _, err := parent.planApply(ctx, files, options.Paths)
+			_, _, err := parent.planApply(ctx, r, files, options.Paths)
 			return err
 		})
 	})
 	if err != nil {
 		return nil, Applied{}, err
 	}
-	rehearsal, err := parent.Fork(ctx, job, ForkOptions{Tag: "rehearsal-" + randomID(), TTL: rehearsalTTL})
+	rehearsal, err := parent.Fork(ctx, job, ForkOptions{Tag: "rehearsal-" + randomID(), TTL: rehearsalTTL, Admit: options.Admit})
 	if err != nil {
 		return nil, Applied{}, err
 	}
@@ -118,7 +122,7 @@ func (r *Repo) withReviewed(ctx context.Context, job *Job, digest string, use fu
 }
 
 // planApply needs the repo's turn.
-func (r *Repo) planApply(ctx context.Context, files *review.Files, paths []string) (*review.Plan, []review.Change, error) {
+func (r *Repo) planApply(ctx context.Context, fork *Repo, files *review.Files, paths []string) (*review.Plan, []review.Change, error) {
 	if err := r.whole(); err != nil {
 		return nil, nil, err
 	}
@@ -141,7 +145,11 @@ func (r *Repo) planApply(ctx context.Context, files *review.Files, paths []strin
 		return nil, nil, err
 	}
 	defer working.Close()
-	plan, err := files.Plan(ctx, choice.Taken, working)
+	state, err := fork.Secrets()
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := files.Plan(ctx, choice.Taken, working, review.StandIns{Values: state.Drawn(), Named: paths})
 	return plan, choice.Held, err
 }
 

@@ -40,6 +40,8 @@ type CreateOptions struct {
 	// TTL is how long a scratch repo lasts; 0 is for ever.
 	TTL         time.Duration
 	AllowEgress []egress.Rule
+	// StandIns takes the credentials out of a scratch repo's seed, as out of a fork.
+	StandIns bool
 	// Seed, if set, is called once the image is ready, for a stream of package seed.
 	Seed func() io.Reader
 }
@@ -78,6 +80,11 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 		}
 		if options.Seed != nil {
 			if err := job.step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed()) }); err != nil {
+				return err
+			}
+		}
+		if options.Scratch && options.StandIns {
+			if err := job.step("replace credentials", func() error { return r.scrubSeed(ctx) }); err != nil {
 				return err
 			}
 		}

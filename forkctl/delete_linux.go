@@ -43,6 +43,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 		r.m.pool.DropBallastIfFull()
 	}
 	for _, step := range []func() error{
+		r.handDownMasks,
 		r.kill,
 		func() error { return r.unmount(ctx) },
 		func() error { return r.removeImage(ctx) },

@@ -24,6 +24,8 @@ type ForkOptions struct {
 	TTL time.Duration
 	// AllowEgress is added to the default.
 	AllowEgress []egress.Rule
+	// Admit, if set, can refuse the fork for the number of its open findings, before anything runs in it.
+	Admit func(openFindings int) error
 	// visit takes the place of the start, for a fork of a fork that is an exact copy: not scrubbed
 	// again, with the same secrets, and with no egress. It must fail, which removes the copy.
 	visit func(context.Context, *Repo) error
@@ -67,6 +69,10 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
 			return err
 		}
+		if err := r.scanBeforeFirstFork(ctx, job, options); err != nil {
+			return err
+		}
+		fork.scans.Store(r.scans.Load())
 		err := job.step("clone", func() error {
 			if source == r.guid && !options.NoStart {
 				if err := r.settleJournal(); err != nil {
@@ -78,12 +84,42 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		if err != nil {
 			return err
 		}
-		if options.NoStart {
-			return fork.maskAtOnce(ctx)
+		if err := r.scrubFork(ctx, job, fork, options); err != nil || options.NoStart {
+			return err
 		}
 		_, err = fork.start(ctx, job)
 		return err
 	})
+}
+
+// scanBeforeFirstFork waits for a running repo's first scan, which forks that come at once would otherwise each repeat.
+func (r *Repo) scanBeforeFirstFork(ctx context.Context, job *Job, options ForkOptions) error {
+	if options.NoStart || r.scans.Load().Index != nil || r.running() == nil || r.Record().Unprepared {
+		return nil
+	}
+	job.Progress("scan for credentials")
+	_, _ = r.Scan(ctx) // The fork's own scan is the one that counts.
+	return context.Cause(ctx)
+}
+
+// scrubFork leaves a fork that is not started as it is, unless it has masks or must be admitted.
+func (r *Repo) scrubFork(ctx context.Context, job *Job, fork *Repo, options ForkOptions) error {
+	state, err := fork.scrubState()
+	if err != nil || options.NoStart && options.Admit == nil && len(state.Scrub.Masks) == 0 {
+		return err
+	}
+	origin := &r.scans
+	if options.At != "" {
+		origin = nil
+	}
+	if err := job.step("replace credentials", func() error { return fork.scrubAtOnce(ctx, origin) }); err != nil || options.Admit == nil {
+		return err
+	}
+	open, err := fork.OpenFindings(ctx)
+	if err != nil {
+		return err
+	}
+	return options.Admit(open)
 }
 
 func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {

@@ -2,15 +2,12 @@ package forkctl
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 
 	"bulkhead/forkctl/hooks"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
 )
 
 // hookCommand needs the image mounted. Hook files that cannot be told are a failure of the hook.
@@ -39,25 +36,4 @@ func (r *Repo) refuseUploadedHooks(files []string) error {
 		}
 	}
 	return err
-}
-
-// hookFilesByInode follows symlinks as the sandbox will.
-func hookFilesByInode(ctx context.Context, image *os.Root) (map[uint64]string, error) {
-	root, err := image.OpenRoot(workingDir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	names, err := hooks.Find(ctx, path.Join(image.Name(), workingDir))
-	if err != nil {
-		return nil, err
-	}
-	folder, files := tree.Tree{Root: root, At: plan.WorkingDir}, map[uint64]string{}
-	for _, name := range names {
-		err := folder.Find(name, func(file tree.Entry) error { files[file.Ino] = path.Clean(name); return nil })
-		if tree.Present(err) != nil && !errors.Is(err, tree.ErrLeadsOut) {
-			return nil, err
-		}
-	}
-	return files, nil
 }

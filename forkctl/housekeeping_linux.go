@@ -89,6 +89,7 @@ func (m *Manager) keepRoom() {
 
 func (r *Repo) tidy(ctx context.Context) error {
 	r.mendRecord()
+	r.refreshScan()
 	record, job := r.Record(), unattended(r.name)
 	deadline, hasDeadline := record.Deadline()
 	due := hasDeadline && r.m.catalog.Now() >= deadline

@@ -11,6 +11,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/scrub"
 	"bulkhead/forkctl/volume"
 )
 
@@ -19,8 +20,8 @@ import (
 const (
 	layoutVersion = "1"
 	versionFile   = "version"
-	dataDir       = "docker"
-	workingDir    = "repo"
+	dataDir       = scrub.DataDir
+	workingDir    = scrub.WorkingDir
 	homeDir       = "home"
 	dockerdLog    = "dockerd.log"
 )
@@ -70,6 +71,7 @@ func (r *Repo) withKey(use func(key []byte) error) error {
 
 func (r *Repo) unmount(ctx context.Context) error {
 	r.stopBackup()
+	defer r.scans.Pause()()
 	r.image.Lock()
 	defer r.image.Unlock()
 	return r.m.pool.Unmount(ctx, r.guid, r.inImage(""))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/scrub"
 	"bulkhead/isolate/plan"
 	"bulkhead/secretsfs/tree"
 )
@@ -20,6 +21,8 @@ const (
 	// minSearched is the shortest value that a search can tell from chance.
 	minSearched = 6
 	maxRemnants = 200
+	// maxScanned is the largest file that is searched in a checkpoint or a fork.
+	maxScanned = 1 << 20
 )
 
 // Remnant is a place that still holds lifted values.
@@ -63,6 +66,15 @@ func search(ctx context.Context, image *os.Root, dirs []string, maxSize int64, v
 		}
 	}
 	return nil
+}
+
+func processesIn(image *os.Root) ([]dataroot.Process, error) {
+	root, err := dataroot.In(image, dataDir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.Processes()
 }
 
 // dockerRecorded reports whether a container was, or once had been, created with one of the values.
@@ -147,7 +159,7 @@ func remnantAt(name string, keys []string, processes []dataroot.Process) Remnant
 		return Remnant{"file", path.Join(plan.Home, rest), keys}
 	}
 	if found := inVolume.FindStringSubmatch(name); found != nil {
-		return Remnant{"volume", volumePrefix + found[1] + "/" + found[2], keys}
+		return Remnant{"volume", scrub.VolumePrefix + found[1] + "/" + found[2], keys}
 	}
 	if found := inLayer.FindStringSubmatch(name); found != nil {
 		return Remnant{"layer", found[1], keys}

@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/forkctl/activity"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/scrub"
 )
 
 // Folders under Config.Root and Config.RunDir.
@@ -53,7 +54,7 @@ type Repo struct {
 	crashes atomic.Int32
 	reviver rerun
 
-	scanned atomic.Pointer[scanMemo]
+	scans scrub.Cache
 
 	activity activity.Tracker
 	// tearingDown is set from a destroying call until the repo is next used.

@@ -1,182 +1,102 @@
 package forkctl
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
+	"errors"
 	"fmt"
-	"hash/maphash"
-	"io/fs"
+	"log/slog"
 	"os"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
-	"bulkhead/forkctl/dataroot"
-	"bulkhead/internal/text"
-	"bulkhead/secretsfs/detect"
-	"bulkhead/secretsfs/tree"
+	"bulkhead/forkctl/scrub"
+	"bulkhead/forkctl/volume"
+	"bulkhead/secretsfs"
 )
 
-const (
-	// maxScanned is the largest file that is scanned.
-	maxScanned    = 1 << 20
-	maxFindings   = 20_000
-	maxRemembered = 4_000_000
-)
-
-// borrowedCode is full of test keys, and has none of the repo's own.
-var borrowedCode = []string{"node_modules", "vendor", "site-packages", "__pycache__"}
-
-// scanMemo spares a scan the files in which the last one found nothing, if they are as they were.
-type scanMemo struct {
-	stored [sha256.Size]byte
-	clean  map[uint64]struct{}
-}
-
-// versionSeed is secret, so that nobody can make one file's version pass for another's.
-var versionSeed = maphash.MakeSeed()
-
-func versionOf(file tree.Entry) uint64 {
-	return maphash.Comparable(versionSeed, struct {
-		path    string
-		inode   uint64
-		changed int64
-	}{file.Path, file.Ino, file.Ctim.Nano()})
-}
-
-type scan struct {
-	stored     *detect.Values
-	last, next *scanMemo
-	// settled is a time before which any later write gives a file another change time.
-	settled  int64
-	masked   map[uint64]bool
-	findings []Finding
-}
-
-// Scan looks through the working folder and the containers' settings.
-func (r *Repo) Scan(ctx context.Context) ([]Finding, error) {
+// Scan reports the likely credentials in the repo, and what its forks would get of each.
+func (r *Repo) Scan(ctx context.Context) (report *scrub.Report, _ error) {
 	if r.Record().Unprepared { // It still holds what its fork hook is to remove.
 		return nil, fmt.Errorf("%s has not been started yet: bring it up first", r.name)
 	}
+	err := r.scans.Run(ctx, func(ctx context.Context) (err error) {
+		report, err = r.scan(ctx)
+		return err
+	})
+	return report, err
+}
+
+// refreshScan has a running grand scanned in the background now and then, so that a fork finds little left to read.
+func (r *Repo) refreshScan() {
+	if l := r.running(); l == nil || !l.isOpen() || !r.Record().Kind.IsGrand() || r.Record().Intent != "" {
+		return
+	}
+	r.scans.Refresh(r.m.closing, func(ctx context.Context) {
+		if _, err := r.scan(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("scan in the background", "repo", r.name, "error", err)
+		}
+	})
+}
+
+func (r *Repo) scan(ctx context.Context) (report *scrub.Report, _ error) {
 	state, err := r.Secrets()
 	if err != nil {
 		return nil, err
 	}
-	const clockTick = 20 * time.Millisecond
-	stored := state.Given()
-	s := &scan{stored: detect.NewValues(stored), last: r.scanned.Load(), settled: time.Now().Add(-clockTick).UnixNano(), masked: map[uint64]bool{}}
-	s.next = &scanMemo{stored: sha256.Sum256(fmt.Appendf(nil, "%x", stored))}
-	if s.last == nil || s.last.stored != s.next.stored {
-		s.last = &scanMemo{}
-	}
-	s.next.clean = make(map[uint64]struct{}, len(s.last.clean))
-	if err := r.readImage(ctx, func(image *os.Root) error { return s.image(ctx, image, state.Masks) }); err != nil {
-		return nil, fmt.Errorf("scan %s for credentials: %w", r.name, err)
-	}
-	r.scanned.Store(s.next)
-	for i, finding := range s.findings {
-		if _, accepted := slices.BinarySearch(state.Accepted, finding.fingerprint); accepted && finding.Status == FindingOpen {
-			s.findings[i].Status = FindingAccepted
+	options := scrub.Options{Known: state.ForScan(), Began: time.Now(), Explain: true}
+	err = r.readImage(ctx, func(image *os.Root) (err error) {
+		var changes volume.Changes
+		if report, changes, err = r.scanImage(ctx, image, options); err == nil {
+			r.scans.Store(scrub.Baseline{Index: report.Index, Mark: changes.Now})
+		}
+		return err
+	})
+	return report, err
+}
+
+// scanImage starts from the repo's baseline. The image is the repo's own, or a copy of it.
+func (r *Repo) scanImage(ctx context.Context, image *os.Root, options scrub.Options) (_ *scrub.Report, changes volume.Changes, err error) {
+	baseline := r.scans.Load()
+	if image.Name() == r.inImage("") {
+		if changes, err = r.m.pool.ChangesSince(r.guid, image.Name(), baseline.Mark); err != nil {
+			return nil, changes, err
 		}
 	}
-	return s.findings, nil
+	if options.Index = baseline.Index; changes.Inodes != nil {
+		options.Changed = changes.Inodes.Has
+	}
+	report, err := scrub.Scan(ctx, image, options)
+	if err != nil {
+		return nil, changes, fmt.Errorf("scan %s for credentials: %w", r.name, errors.Join(context.Cause(ctx), err))
+	}
+	return report, changes, nil
 }
 
-func (s *scan) image(ctx context.Context, image *os.Root, masks []string) error {
-	for _, mask := range masks {
-		if err := eachMasked(ctx, image, mask, func(file tree.Entry) error { s.masked[file.Ino] = true; return nil }); err != nil {
-			return err
+// Accept lets forks have the findings with these fingerprints, for as long as their values stay the same.
+func (r *Repo) Accept(ctx context.Context, job *Job, fingerprints []string, noOthers bool) error {
+	return r.ChangeSecretSettings(ctx, job, func(state *secretsfs.State) error {
+		if noOthers {
+			state.Accepted = nil
 		}
-	}
-	root, err := image.OpenRoot(workingDir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if err := (tree.Tree{Root: root}).Walk(ctx, ".", s.entry); err != nil {
-		return err
-	}
-	processes, err := processesIn(image)
-	for _, process := range processes {
-		s.container(process)
-	}
-	return err
-}
-
-func processesIn(image *os.Root) ([]dataroot.Process, error) {
-	root, err := dataroot.In(image, dataDir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	processes, err := root.Processes()
-	slices.SortFunc(processes, func(a, b dataroot.Process) int { return cmp.Compare(a.Name, b.Name) })
-	return processes, err
-}
-
-func (s *scan) entry(e tree.Entry) error {
-	if e.IsFolder() && (slices.Contains(borrowedCode, e.Name()) || path.Base(path.Dir(e.Path)) == ".git") {
-		return fs.SkipDir
-	}
-	if !e.IsFile() || e.Size > maxScanned || e.Size == 0 {
+		state.Accepted = slices.Compact(slices.Sorted(slices.Values(append(state.Accepted, fingerprints...))))
 		return nil
-	}
-	version := versionOf(e)
-	if _, clean := s.last.clean[version]; !clean {
-		if hits, err := s.read(e); err != nil || len(hits) > 0 {
-			return cmp.Or(err, s.report(e, hits))
-		}
-	}
-	if e.Ctim.Nano() < s.settled && len(s.next.clean) < maxRemembered {
-		s.next.clean[version] = struct{}{}
-	}
-	return nil
+	})
 }
 
-func (s *scan) read(file tree.Entry) ([]detect.Hit, error) {
-	content, err := file.ReadUpTo(maxScanned)
-	if err != nil {
-		return nil, err
-	}
-	var hits []detect.Hit
-	if text.IsUTF16(content) { // Bytes that merely start like that are searched as they are, too.
-		decoded := text.Decode(content)
-		hits = s.stored.Add(detect.InFile(file.Path, decoded), decoded)
-	}
-	hits = s.stored.Add(append(hits, detect.InFile(file.Path, content)...), content)
-	// The history is compressed, so this is as far as it can be seen. An entry has its name's length before it.
-	if file.Path == ".git/index" && s.stored.Any() && bytes.Contains(content, []byte("\x00\x04.env\x00")) {
-		hits = append(hits, detect.Hit{Rule: "env-in-git", Line: 1})
-	}
-	return hits, nil
-}
-
-func (s *scan) report(file tree.Entry, hits []detect.Hit) error {
-	if len(s.findings) > maxFindings {
-		return fmt.Errorf("there are more than %d findings; mask the files that have most, such as those near %.300q", maxFindings, file.Path)
-	}
-	for _, hit := range hits {
-		hit.Name, hit.Value = strings.Clone(hit.Name[:min(len(hit.Name), 200)]), hashOf(hit.Value)
-		finding := newFinding(file.Path, "", hit)
-		if s.masked[file.Ino] {
-			finding.Status = FindingMasked
-			s.findings = append(s.findings, finding)
-			return nil
-		}
-		s.findings = append(s.findings, finding)
-	}
-	return nil
-}
-
-func (s *scan) container(process dataroot.Process) {
-	for _, entry := range append(process.Env, "(command)="+strings.Join(process.Args, " ")) {
-		name, value, _ := strings.Cut(entry, "=")
-		for _, hit := range s.stored.Add(detect.InVariable(name, value), []byte(value)) {
-			hit.Name, hit.Line = name, 0
-			s.findings = append(s.findings, newFinding("", process.Name, hit))
+// OpenFindings counts the credentials that a fork got as they were, and that nobody has accepted since,
+// for it or for an ancestor. A fork that has not been started is scrubbed now, to find out.
+func (r *Repo) OpenFindings(ctx context.Context) (int, error) {
+	state, err := r.Secrets()
+	if err == nil && r.Record().Unprepared && !state.Scrub.Done {
+		job := unattended(r.name)
+		if err = r.operate(ctx, job, func(ctx context.Context) error { return r.scrubAtOnce(ctx, nil) }); err == nil {
+			state, err = r.Secrets()
 		}
 	}
+	open := state.Unreplaced
+	for holder := r; err == nil && holder != nil && len(open) > 0; holder = holder.parentEvenIfDeleted() {
+		state, err = holder.Secrets()
+		open = slices.DeleteFunc(open, func(fingerprint string) bool { return slices.Contains(state.Accepted, fingerprint) })
+	}
+	return len(open), err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 
 	"github.com/moby/moby/client"
 
@@ -134,7 +135,7 @@ func (r *Repo) resolveSecretFile(key string) (string, error) {
 	return reference.File(key), err
 }
 
-// UsersOfSecret lists the running containers whose environment was given a key's value when they started.
+// UsersOfSecret lists the running containers that were given a key's value when they started.
 func (r *Repo) UsersOfSecret(ctx context.Context, key string) ([]string, error) {
 	l := r.running()
 	if l == nil {
@@ -146,7 +147,7 @@ func (r *Repo) UsersOfSecret(ctx context.Context, key string) ([]string, error) 
 	var users []string
 	for _, c := range containers {
 		found, err := l.stack.ContainerInspect(ctx, c.ID, client.ContainerInspectOptions{})
-		if err == nil && found.Container.Config != nil && reference.Names(found.Container.Config.Env, key) {
+		if err == nil && found.Container.Config != nil && reference.Names(slices.Concat(found.Container.Config.Env, found.Container.Args), key) {
 			users = append(users, stack.Name(c))
 		}
 	}

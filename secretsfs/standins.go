@@ -74,15 +74,47 @@ func (s State) Replacements() map[string]string {
 	return replacements
 }
 
-// Substitutes returns the values that a fork has on purpose in the place of its parent's: stand-ins, fork
-// values and inherited ones. None of them is a finding.
-func (s State) Substitutes() map[string]bool {
-	values := map[string]bool{}
-	for _, entry := range s.StandIns {
-		values[trimmed(entry.Value)], values[trimmed(entry.InFiles)] = true, true
+// Known is what a scan is told of a repo's secrets.
+type Known struct {
+	// Credentials have their keys.
+	Credentials map[string]string
+	// Harmless are what forks have on purpose: stand-ins, fork values and inherited ones.
+	Harmless        []string
+	Accepted, Masks []string
+}
+
+// ForScan returns what the repo's forks would have replaced.
+func (s State) ForScan() Known {
+	known := s.known()
+	known.Masks = s.Masks
+	for key, value := range s.Given() {
+		if secret := s.Secrets[key]; secret.ForkInherit || len(secret.ForkHosts) == 0 && bytes.Equal(secret.ForkValue, value) {
+			known.Harmless = append(known.Harmless, trimmed(value))
+		} else {
+			known.Credentials[trimmed(value)] = key
+		}
 	}
-	delete(values, "")
-	return values
+	return known
+}
+
+// ForScrub returns what is to be replaced in this fork itself.
+func (s State) ForScrub() Known {
+	known := s.known()
+	known.Masks = s.Scrub.Masks
+	for _, entry := range s.StandIns {
+		if len(entry.Real) > 0 && !bytes.Equal(entry.Real, entry.Value) {
+			known.Credentials[trimmed(entry.Real)] = entry.Name
+		}
+	}
+	return known
+}
+
+func (s State) known() Known {
+	known := Known{Credentials: map[string]string{}, Accepted: s.Accepted}
+	for _, entry := range s.StandIns {
+		known.Harmless = append(known.Harmless, trimmed(entry.Value), trimmed(entry.InFiles))
+	}
+	return known
 }
 
 // Drawn returns the fork's random values, which are of no use in production.

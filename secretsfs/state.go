@@ -109,7 +109,10 @@ func (s State) Given() map[string][]byte {
 
 // Empty returns the withheld keys that have no value here.
 func (s State) Empty() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool { return len(s.delivered(key)) > 0 })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Withheld)), func(key string) bool {
+		isPending := func(entry StandIn) bool { return entry.Key == key && !entry.Chosen }
+		return len(s.delivered(key)) > 0 || !s.Scrub.Done && slices.ContainsFunc(s.StandIns, isPending)
+	})
 }
 
 // CheckForkValues keeps production's values from being handed to forks by mistake. In a fork, the two are often the same.

@@ -20,8 +20,10 @@ import (
 	"bulkhead/internal/lazy"
 )
 
+// ContainersDir has a folder for each container, with its settings and logs.
+const ContainersDir = "containers"
+
 const (
-	containersDir  = "containers"
 	configFile     = "config.v2.json"
 	hostConfigFile = "hostconfig.json"
 	maxFileSize    = 8 << 20
@@ -139,7 +141,7 @@ func (d *DataRoot) each(visit func(config) error) error {
 
 // configs leaves out containers that cannot be read, as dockerd does.
 func (d *DataRoot) configs() ([]config, error) {
-	dir, err := d.root.OpenFile(containersDir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := d.root.OpenFile(ContainersDir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -157,7 +159,7 @@ func (d *DataRoot) configs() ([]config, error) {
 	var configs []config
 	var total int64
 	for _, id := range names {
-		if info, err := d.root.Stat(path.Join(containersDir, id, configFile)); err == nil {
+		if info, err := d.root.Stat(path.Join(ContainersDir, id, configFile)); err == nil {
 			total += min(info.Size(), maxFileSize)
 		}
 		if total > maxTotalSize {
@@ -172,7 +174,7 @@ func (d *DataRoot) configs() ([]config, error) {
 }
 
 func (d *DataRoot) read(id, name string, into any) error {
-	return d.readJSON(path.Join(containersDir, id, name), into)
+	return d.readJSON(path.Join(ContainersDir, id, name), into)
 }
 
 func (d *DataRoot) readJSON(name string, into any) error {
@@ -201,7 +203,7 @@ func (d *DataRoot) edit(id, name string, changes members) error {
 		return err
 	}
 	// ext4 writes a file's data before a rename that replaces another with it.
-	final := path.Join(containersDir, id, name)
+	final := path.Join(ContainersDir, id, name)
 	draft := final + ".new"
 	if err = d.root.RemoveAll(draft); err == nil {
 		if err = d.root.WriteFile(draft, encoded, 0o600); err == nil {

@@ -39,7 +39,7 @@ func (d *DataRoot) DropOutput() error {
 }
 
 func (d *DataRoot) dropLogs(id string) error {
-	dir, err := d.root.OpenFile(path.Join(containersDir, id), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := d.root.OpenFile(path.Join(ContainersDir, id), os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (d *DataRoot) dropLogs(id string) error {
 	for _, name := range names {
 		// The drivers json-file and local, the cache of remote ones, and a config that dockerd was writing.
 		if strings.Contains(name, ".log") || name == "local-logs" || strings.HasPrefix(name, ".tmp-") {
-			err = errors.Join(err, d.root.RemoveAll(path.Join(containersDir, id, name)))
+			err = errors.Join(err, d.root.RemoveAll(path.Join(ContainersDir, id, name)))
 		}
 	}
 	return err

@@ -53,12 +53,12 @@ type Files struct {
 	// HasInspect says that either side has an inspect hook.
 	HasInspect bool
 	hookFiles  int
-	standIns   standIns
+	roles      roles
 }
 
 // Compare reads only files that were touched. It wraps ErrTooMuch.
 func Compare(ctx context.Context, sides Sides) (*Files, error) {
-	f := &Files{Sides: sides, standIns: standIns{paths: map[string]Hold{}}}
+	f := &Files{Sides: sides, roles: roles{paths: map[string]Hold{}}}
 	if err := f.list(ctx); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (f *Files) list(ctx context.Context) error {
 		return err
 	}
 	return walk(ctx, f.Before, f.After, ".", func(c Change) error {
-		if err := errors.Join(f.standIns.note(f.Before, c), f.noteHook(c)); err != nil {
+		if err := errors.Join(f.roles.note(f.Before, c), f.noteHook(c)); err != nil {
 			return err
 		}
 		inDoubt := c.Old.isFile() && c.Old.Changed >= unsettled && c.Old.Size <= maxFileSize

@@ -62,7 +62,7 @@ func (f fixture) compare(written ...string) *Files {
 func (f fixture) plan(files *Files, named ...string) (*Plan, error) {
 	choice, err := files.Choose(named, nil)
 	f.must(err)
-	return files.Plan(f.Context(), choice.Taken, f.open(f.parent))
+	return files.Plan(f.Context(), choice.Taken, f.open(f.parent), StandIns{})
 }
 
 // arm gets an apply as far as its first change to the parent.

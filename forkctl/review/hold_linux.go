@@ -80,7 +80,7 @@ func holdByContent(content []byte) Hold {
 func (f *Files) hold(c Change, old, now []byte) Hold {
 	var runs Hold
 	if c.Old.hasContent() || c.New.hasContent() {
-		runs = cmp.Or(holdByName(c.Path), f.standIns.holdOf(c.Path), holdByContent(old), holdByContent(now))
+		runs = cmp.Or(holdByName(c.Path), f.roles.holdOf(c.Path), holdByContent(old), holdByContent(now))
 	}
 	switch {
 	case c.New.isSpecial() || c.Old.isSpecial():

@@ -34,6 +34,6 @@ func (f *Files) noteHook(c Change) error {
 // HookChanged reports whether a hook file is among the changes.
 func (f *Files) HookChanged() bool {
 	return slices.ContainsFunc(f.Changes, func(c Change) bool {
-		return hooks.IsFileName(path.Base(c.Path)) || f.standIns.holdOf(c.Path) == HookFile
+		return hooks.IsFileName(path.Base(c.Path)) || f.roles.holdOf(c.Path) == HookFile
 	})
 }

@@ -22,13 +22,17 @@ type Plan struct {
 	source Tree
 	// Changes have in Old what is there now. Those that are there already are left out.
 	Changes []Change
-	acls    map[string][]byte
+	// WithStandIns are the files in which the fork itself wrote a stand-in, which is carried as it is.
+	WithStandIns []string
+	acls         map[string][]byte
+	// merged has the contents of the files that keep real values where the fork has stand-ins.
+	merged map[string][]byte
 }
 
 // Plan changes nothing. It fails with a ConflictError unless each path in
-// target is as it was before, or is already as it is to be.
-func (f *Files) Plan(ctx context.Context, changes []Change, target Tree) (*Plan, error) {
-	plan, conflicts := &Plan{source: f.After}, []string{}
+// target is as it was before, but for stand-ins, or is already as it is to be.
+func (f *Files) Plan(ctx context.Context, changes []Change, target Tree, standIns StandIns) (*Plan, error) {
+	plan, conflicts, merger := &Plan{source: f.After, merged: map[string][]byte{}}, []string{}, newMerger(standIns)
 	folders := map[string]bool{} // Whether a folder will be there.
 	for _, c := range changes {
 		found, err := target.measure(c)
@@ -44,7 +48,13 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree) (*Plan,
 			folders[dir] = holder.IsFolder()
 		}
 		folders[c.Path] = c.New.IsFolder()
+		merged, isMerged, err := merger.reconcile(f, c, target, found)
 		switch {
+		case err != nil:
+			return nil, err
+		case isMerged:
+			c.Old, plan.merged[c.Path] = found, merged
+			plan.Changes = append(plan.Changes, c)
 		case c.is(found, c.New), found.IsFolder() && c.New.IsFolder() && !c.Old.IsFolder():
 		case c.is(found, c.Old) && folders[dir], c.is(found, c.Old) && !c.New.Exists():
 			c.Old = found
@@ -56,6 +66,9 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree) (*Plan,
 	occupied, err := plan.spareFolders(target)
 	if conflicts = append(conflicts, occupied...); err == nil && len(conflicts) > 0 {
 		err = &ConflictError{conflicts}
+	}
+	if err == nil {
+		plan.WithStandIns, err = merger.check()
 	}
 	if err == nil {
 		err = plan.findACLs(target)

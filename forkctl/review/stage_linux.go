@@ -116,6 +116,8 @@ func (p *Plan) fill(ctx context.Context, stage Tree, slot string, c Change) (_ N
 		if target, err = p.source.content(c.Path, c.New); err == nil {
 			err = os.Symlink(string(target), at)
 		}
+	case p.merged[c.Path] != nil:
+		err = os.WriteFile(at, p.merged[c.Path], 0o600)
 	default:
 		err = p.copyFile(ctx, c.Path, at)
 	}

@@ -1,125 +1,163 @@
 package review
 
 import (
-	"fmt"
-	"os"
-	"path"
-	"regexp"
+	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
-	"bulkhead/forkctl/hooks"
-	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	"github.com/rogpeppe/go-internal/diff"
+
+	"bulkhead/secretsfs/scan"
+	"bulkhead/secretsfs/standin"
 )
 
-const (
-	// maxConsulted bounds one hook or compose file that is read though it has not changed, and maxAllConsulted all.
-	maxConsulted    = 1 << 20
-	maxAllConsulted = 32 << 20
-	maxPatterns     = 1000
-)
-
-// standIns are the files of any name that the starting point uses as hook files, env files and the like.
-// The fork has no say in them: where it names another, the file in which it does so is held.
-type standIns struct {
-	paths map[string]Hold
-	// envFiles are the paths that a variable is part of.
-	envFiles  []*regexp.Regexp
-	consulted int
+// StandInError lists files in which the fork rewrote or moved a line with a stand-in.
+// Carried as they are, they would put it in the place of the target's real value.
+type StandInError struct {
+	Paths []string
 }
 
-func (s *standIns) holdOf(unsafePath string) Hold {
-	if hold := s.paths[unsafePath]; hold != "" {
-		return hold
-	}
-	if slices.ContainsFunc(s.envFiles, func(pattern *regexp.Regexp) bool { return pattern.MatchString(unsafePath) }) {
-		return EnvFile
-	}
-	return ""
+func (e *StandInError) Error() string {
+	return "would put a stand-in in the place of a real credential: " + Some(e.Paths)
 }
 
-// following lends out the tree with its symlinks followed as in a sandbox.
-func (t Tree) following(use func(tree.Tree) error) error {
-	root, err := os.OpenRoot(t.Name())
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return use(tree.Tree{Root: root, At: plan.WorkingDir})
+// StandIns are those of the fork whose files are carried. No real value is needed: the target's own text is kept.
+type StandIns struct {
+	Values []string
+	// Named are the paths that the user has named, which are carried even with a StandInError.
+	Named []string
 }
 
-// note is told of every path of the starting point.
-func (s *standIns) note(before Tree, c Change) error {
-	if !c.Old.hasContent() {
-		return nil
-	}
-	// Most files are known by a look that is quicker than holdByName's.
-	name := strings.ToLower(path.Base(c.Path))
-	if !c.Old.isSymlink() && !strings.Contains(name, "compose") && !strings.HasPrefix(name, ".env") && !hooks.IsFileName(name) {
-		return nil
-	}
-	if hold := holdByName(c.Path); hold != "" {
-		return before.following(func(files tree.Tree) error { return s.add(files, c.Path, hold) })
-	}
-	return nil
+// merger carries files that differ from the target's by their stand-ins.
+type merger struct {
+	StandIns
+	needles *scan.Needles
+	// lost are the stand-ins whose real values go with a line, and written has those that the fork's own lines hold, by path.
+	lost    map[string]bool
+	written map[string][]string
 }
 
-// add holds the file that name leads to, and those that it names in turn.
-func (s *standIns) add(files tree.Tree, name string, hold Hold) error {
-	const costOfALook = 256
-	if s.consulted += costOfALook; s.consulted > maxAllConsulted {
-		return fmt.Errorf("%w: the compose and hook files take more than %d MiB", ErrTooMuch, maxAllConsulted>>20)
+func newMerger(standIns StandIns) *merger {
+	return &merger{standIns, scan.NewNeedles(slices.Values(standIns.Values)), map[string]bool{}, map[string][]string{}}
+}
+
+// replacedIn returns the stand-ins in old at whose places target has something else. It fails if they differ anywhere else.
+func (m *merger) replacedIn(old, target []byte) (standIns []string, ok bool) {
+	if len(old) != len(target) {
+		return nil, false
 	}
-	target, err := files.Resolve(name)
-	if err != nil || s.paths[target] != "" {
-		return nil //nolint:nilerr // It leads to nothing that could be carried.
-	}
-	s.paths[target] = hold
-	if hold == Dockerfile || hold == EnvFile && path.Base(name) != ".env" {
-		return nil
-	}
-	content, _ := files.ReadUpTo(target, maxConsulted) // What is no file names none.
-	s.consulted += len(content)
-	for _, m := range mentions(hold, content) {
-		if err := s.addMention(files, path.Dir(name), m); err != nil {
-			return err
+	restored := bytes.Clone(old)
+	for _, value := range m.Values {
+		for _, spelling := range standin.Spellings(value) {
+			for at := 0; ; at += len(spelling) {
+				further := bytes.Index(old[at:], []byte(spelling))
+				if further < 0 {
+					break
+				}
+				if at += further; !bytes.HasPrefix(target[at:], []byte(spelling)) {
+					copy(restored[at:], target[at:at+len(spelling)])
+					standIns = append(standIns, value)
+				}
+			}
 		}
 	}
-	return nil
+	return standIns, bytes.Equal(restored, target)
 }
 
-var variable = regexp.MustCompile(`\$\{[^}]*\}+|\$\w+`)
-
-func (s *standIns) addMention(files tree.Tree, dir string, m mention) error {
-	if inside, absolute := strings.CutPrefix(m.path, plan.WorkingDir+"/"); absolute {
-		dir, m.path = ".", inside
+// merge returns now, with the target's text for each line that the fork has not changed.
+// It fails unless target is old but for its stand-ins.
+func (m *merger) merge(path string, old, now, target []byte) (merged []byte, ok bool) {
+	if _, ok := m.replacedIn(old, target); !ok {
+		return nil, false
 	}
-	if !variable.MatchString(m.path) {
-		return s.add(files, path.Join(dir, m.path), m.hold)
+	files, _, err := gitdiff.Parse(bytes.NewReader(diff.Diff("a", old, "b", now)))
+	if err != nil || len(files) == 0 {
+		return target, err == nil && bytes.Equal(old, now)
 	}
-	if m.hold != EnvFile || len(s.envFiles) == maxPatterns {
-		return nil
+	at, line := 0, int64(1)
+	next := func() (oldLine, targetLine []byte) {
+		start := at
+		if end := bytes.IndexByte(old[at:], '\n'); end >= 0 {
+			at += end + 1
+		} else {
+			at = len(old)
+		}
+		line++
+		return old[start:at], target[start:at]
 	}
-	// A variable stands for any text within a name, or at the start for a folder. A default is a path too.
-	const wild = "\x00"
-	if parts := withDefault.FindStringSubmatch(m.path); parts != nil {
-		if err := s.add(files, path.Join(dir, parts[1]+parts[2]+parts[3]), m.hold); err != nil {
-			return err
+	var added, removed, removedFromTarget []byte
+	for _, hunk := range files[0].TextFragments {
+		for line < hunk.OldPosition {
+			_, kept := next()
+			merged = append(merged, kept...)
+		}
+		for _, edit := range hunk.Lines {
+			if edit.Op == gitdiff.OpAdd {
+				merged, added = append(merged, edit.Line...), append(added, edit.Line...)
+			} else if oldLine, targetLine := next(); edit.Op == gitdiff.OpContext {
+				merged = append(merged, targetLine...)
+			} else {
+				removed, removedFromTarget = append(removed, oldLine...), append(removedFromTarget, targetLine...)
+			}
 		}
 	}
-	spelled := variable.ReplaceAllString(m.path, wild)
-	if spelled == wild { // It could be any file.
-		return nil
+	lost, _ := m.replacedIn(removed, removedFromTarget)
+	for _, value := range lost {
+		if m.lost[value] = true; strings.Contains(string(added), value) { // It may be too short to be a needle.
+			m.written[path] = append(m.written[path], value)
+		}
 	}
-	pattern := "^" + regexp.QuoteMeta(path.Join(dir, spelled))
-	if rest, found := strings.CutPrefix(spelled, wild+"/"); found {
-		pattern = "(^|/)" + regexp.QuoteMeta(rest)
-	}
-	if compiled, err := regexp.Compile(strings.ReplaceAll(pattern, wild, "[^/]*") + "$"); err == nil {
-		s.envFiles = append(s.envFiles, compiled)
-	}
-	return nil
+	m.noteWritten(path, added)
+	return append(merged, target[at:]...), true
 }
 
-var withDefault = regexp.MustCompile(`^([^$]*)\$\{\w+:?-([^}$]*)\}([^$]*)$`)
+func (m *merger) noteWritten(path string, text []byte) {
+	for match := range m.needles.In(text, len(text)) {
+		if !slices.Contains(m.written[path], match.Value) {
+			m.written[path] = append(m.written[path], match.Value)
+		}
+	}
+}
+
+// check returns the paths that carry a stand-in, or a StandInError.
+func (m *merger) check() ([]string, error) {
+	paths := slices.Sorted(maps.Keys(m.written))
+	refused := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.Contains(m.Named, path) || !slices.ContainsFunc(m.written[path], func(value string) bool { return m.lost[value] })
+	})
+	if len(refused) > 0 {
+		return nil, &StandInError{refused}
+	}
+	return paths, nil
+}
+
+// reconcile looks for stand-ins in a change whose path has found in the target. If they are all that
+// its old side differs from the target's by, it returns what is to be there instead of its new side.
+func (m *merger) reconcile(f *Files, c Change, target Tree, found Node) (merged []byte, ok bool, _ error) {
+	if len(m.Values) == 0 || c.Unread || c.Long || c.is(found, c.New) {
+		return nil, false, nil
+	}
+	old, now, err := f.contents(c)
+	if err != nil || !c.Old.isFile() || !found.sameAttributes(c.Old) || found.Size != c.Old.Size {
+		m.noteWritten(c.Path, now)
+		return nil, false, err
+	}
+	if !c.New.isFile() {
+		now = nil
+	}
+	present, err := target.content(c.Path, found)
+	if err != nil || found.Sum == c.Old.Sum && !m.holdsAny(now) {
+		return nil, false, err
+	}
+	merged, ok = m.merge(c.Path, old, now, present)
+	return merged, ok && found.Sum != c.Old.Sum, nil
+}
+
+func (m *merger) holdsAny(text []byte) bool {
+	for range m.needles.In(text, len(text)) {
+		return true
+	}
+	return false
+}

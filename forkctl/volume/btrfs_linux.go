@@ -1,6 +1,8 @@
 package volume
 
 import (
+	"cmp"
+	"encoding/binary"
 	"math"
 	"os"
 	"path/filepath"
@@ -19,6 +21,7 @@ const (
 	btrfsSubvolCreate = 0x5000940e
 	btrfsSnapDestroy  = 0x5000940f
 	btrfsTreeSearch   = 0xd0009411
+	btrfsRootTree     = 1
 	btrfsFSInfo       = 0x8400941f
 )
 
@@ -65,20 +68,38 @@ func btrfsCommit(dir string) error {
 
 // btrfsCleaned returns EBUSY while the kernel has deleted subvolumes left to clear. Each has an orphan item in the root tree.
 func btrfsCleaned(dir string) error {
-	const rootTree, orphanObject, orphanItem = 1, math.MaxUint64 - 4, 48
-	search := struct {
+	const orphanObject, orphanItem = math.MaxUint64 - 4, 48
+	var busy error
+	err := withFile(dir, func(fd int) error {
+		return searchTree(fd, btrfsRootTree, orphanObject, orphanItem, 0, func(uint64, []byte) { busy = unix.EBUSY })
+	})
+	return cmp.Or(err, busy)
+}
+
+// searchTree visits an object's items of one type, but for those in nodes that have not been written since a transaction.
+// Tree 0 is the file's own subvolume.
+func searchTree(file int, tree, object uint64, itemType uint32, since uint64, visit func(offset uint64, item []byte)) error {
+	var args struct {
 		tree, minObject, maxObject, minOffset, maxOffset, minTransaction, maxTransaction uint64
 		minType, maxType, items                                                          uint32
-		_                                                                                [4096 - 68]byte
-	}{
-		tree: rootTree, minObject: orphanObject, maxObject: orphanObject, maxOffset: math.MaxUint64,
-		maxTransaction: math.MaxUint64, minType: orphanItem, maxType: orphanItem, items: 1,
+		_                                                                                [36]byte
+		found                                                                            [3992]byte
 	}
-	err := withFile(dir, func(fd int) error { return ioctl(fd, btrfsTreeSearch, &search) })
-	if err == nil && search.items > 0 {
-		return unix.EBUSY
+	args.tree, args.minObject, args.maxObject, args.minType, args.maxType = tree, object, object, itemType, itemType
+	args.maxOffset, args.minTransaction, args.maxTransaction = math.MaxUint64, since, math.MaxUint64
+	for {
+		args.items = math.MaxUint32
+		if err := ioctl(file, btrfsTreeSearch, &args); err != nil || args.items == 0 {
+			return err
+		}
+		const offsetAt, lengthAt, headerSize = 16, 28, 32
+		rest := args.found[:]
+		for range args.items {
+			offset, end := binary.NativeEndian.Uint64(rest[offsetAt:]), headerSize+binary.NativeEndian.Uint32(rest[lengthAt:])
+			visit(offset, rest[headerSize:end])
+			args.minOffset, rest = offset+1, rest[end:]
+		}
 	}
-	return err
 }
 
 // btrfsUncommitted returns the space that writes have taken since the last commit. statfs goes on calling

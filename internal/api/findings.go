@@ -11,13 +11,13 @@ var (
 		Example: "bulkhead repo secret lift --name shop\nbulkhead repo secret lift --name shop --from db/.env --key DB_PASSWORD",
 	}}
 	SecretScan = Operation[Named, Findings]{Info{
-		Name: "repo.secret.scan", Effect: Reads, Summary: "Show where a repo holds likely credentials, which its forks would get",
-		Details: "While a grand has an open finding, only a person can fork it.",
+		Name: "repo.secret.scan", Effect: Reads, Summary: "Show where a repo holds likely credentials, and what its forks get of each",
+		Details: "Forks get a stand-in for a finding that is replaced. An open one cannot be replaced, and keeps agents out of every fork that has it.",
 		Example: "bulkhead repo secret scan --name shop",
 	}}
 	SecretAccept = Operation[AcceptParams, Findings]{Info{
 		Name: "repo.secret.accept", Effect: Changes, Summary: "Accept findings of a scan as harmless for forks to have",
-		Details: "A finding is open again once its value changes.",
+		Details: "Forks get an accepted value as it is, wherever it occurs. A finding counts again once its value changes.",
 		Example: "bulkhead repo secret accept --name shop --id 3f2a9c1e",
 	}}
 	SecretMask = Operation[MaskParams, Masks]{Info{
@@ -57,25 +57,32 @@ type Findings struct {
 	Name     string    `json:"name"`
 	Open     int       `json:"open"`
 	Findings []Finding `json:"findings"`
+	// More is how many findings are not listed, and NotRead says what the scan left out.
+	More    int      `json:"more,omitempty"`
+	NotRead []string `json:"not_read,omitempty"`
 }
 
-// Finding is the place of a likely credential: a File in /repo, or a Container's settings.
+// Finding is the place of a likely credential. A File alone is in /repo, or is volume:NAME/PATH.
+// With a Container or an Image it is in that one's layer, and without a File, in its settings.
 type Finding struct {
 	ID   string `json:"id"`
 	Rule string `json:"rule"`
-	// Status is open, masked or accepted.
+	// Status is open, replaced, masked or accepted.
 	Status    string `json:"status"`
 	File      string `json:"file,omitempty"`
 	Line      int    `json:"line,omitempty"`
 	Container string `json:"container,omitempty"`
-	Variable  string `json:"variable,omitempty"`
+	Image     string `json:"image,omitempty"`
+	// Revision is the name of a file in the history of the git folder File.
+	Revision string `json:"revision,omitempty"`
+	Variable string `json:"variable,omitempty"`
 }
 
 // AcceptParams are the parameters of SecretAccept.
 type AcceptParams struct {
 	Named
 	ID    []string `json:"id" help:"accept the finding with this id, from the scan"`
-	All   bool     `json:"all" help:"accept every open finding"`
+	All   bool     `json:"all" help:"accept every open finding, and none that is replaced"`
 	Reset bool     `json:"reset" help:"first take back all that was accepted"`
 }
 

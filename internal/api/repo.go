@@ -65,6 +65,7 @@ type CreateParams struct {
 	Grant       []string `json:"grant" help:"let containers bind this host path, as PATH or PATH:ro (root only)"`
 	TTL         string   `json:"ttl" help:"when a scratch repo goes to the trash, as in 12h, 30d or never (default 7d)"`
 	AllowEgress []string `json:"allow_egress" help:"let a scratch repo reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries"`
+	StandIns    bool     `json:"stand_ins" help:"give a scratch repo stand-ins for the folder's credentials, as a fork gets"`
 	// Seeded says that the call's input is a folder, whose compose project is Project.
 	Seeded  bool   `json:"seeded"`
 	Project string `json:"project"`
@@ -93,6 +94,8 @@ type ForkParams struct {
 	At          string   `json:"at" help:"fork the parent as it was at the checkpoint with this id"`
 	TTL         string   `json:"ttl" help:"when the fork goes to the trash, as in 12h, 30d or never (default 7d)"`
 	AllowEgress []string `json:"allow_egress" help:"let the fork reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries"`
+	// ForAgent says that an agent is to run in the fork, so that it is refused where the agent's own would be.
+	ForAgent bool `json:"for_agent,omitempty"`
 }
 
 // SubjectName implements Subject.

@@ -7,11 +7,11 @@ var (
 	SecretSet = Operation[SecretSetParams, SecretChange]{Info{
 		Name: "repo.secret.set", Effect: Changes, Summary: "Store a secret outside the repo's image",
 		Details: "In compose, ${BULKHEAD_SECRET_KEY} stands for an env secret in `environment`, and for a file secret as the `file` of an entry in `secrets`. " +
-			"Forks get an empty value, unless the key has a fork value.\n\n" +
+			"Forks get a random stand-in of the same shape, unless a --fork flag says otherwise.\n\n" +
 			"So that nothing is overwritten by mistake, a new value needs --current or --rotate-secret.",
 		Example: "bulkhead repo secret set --name shop --key DB_PASSWORD --current ''\n" +
 			"bulkhead repo secret set --name shop --key TLS_KEY --mode file --value - --rotate-secret <key.pem\n" +
-			"bulkhead repo secret set --name shop --key DB_PASSWORD --fork-random",
+			"bulkhead repo secret set --name shop --key APP_KEY --fork-inherit",
 	}}
 	SecretGet = Operation[SecretKey, Secret]{Info{
 		Name: "repo.secret.get", Effect: Reads, Summary: "Show a secret's mode, time and digest, never its value",
@@ -54,9 +54,24 @@ type SecretSetParams struct {
 	Mode string `json:"mode" help:"how containers get it: env or file (default: as before, or env)"`
 	// HasForkValue says that the input has a ForkValue.
 	HasForkValue bool     `json:"has_fork_value"`
-	ForkRandom   bool     `json:"fork_random" help:"give each new fork a random value of its own"`
-	ForkEmpty    bool     `json:"fork_empty" help:"give new forks an empty value again"`
+	ForkStandIn  bool     `json:"fork_stand_in" help:"give new forks a stand-in again, which is the default"`
+	ForkRandom   bool     `json:"fork_random" help:"give each new fork 26 random letters and digits, as a secret of its own"`
+	ForkEmpty    bool     `json:"fork_empty" help:"give new forks an empty value"`
+	ForkInherit  bool     `json:"fork_inherit" help:"give new forks the real value, as for a key that stored data is encrypted with; for administrators"`
 	ForHost      []string `json:"for_host" help:"keep the value out of the fork: the gateway puts it in requests to this host only"`
+}
+
+// ChoosesForForks reports whether the call says what forks get.
+func (p SecretSetParams) ChoosesForForks() bool {
+	return p.HasForkValue || p.ForkStandIn || p.ForkRandom || p.ForkEmpty || p.ForkInherit
+}
+
+// AuditTarget implements Described.
+func (p SecretSetParams) AuditTarget() string {
+	if p.ForkInherit {
+		return p.SecretClaim.AuditTarget() + " (forks inherit it)"
+	}
+	return p.SecretClaim.AuditTarget()
 }
 
 // SecretInput is the JSON on a call's input, where neither policy nor the audit log sees it.
@@ -84,7 +99,7 @@ type Secret struct {
 	Updated time.Time `json:"updated"`
 	// Digest is an HMAC-SHA-256 that changes with the value, and differs between repos and keys.
 	Digest string `json:"digest"`
-	// Forks is what new forks get: "empty", "value" or "random".
+	// Forks is what new forks get: "stand-in", "empty", "value", "random" or "inherit".
 	Forks string `json:"forks"`
 	// Hosts, if any, are the only ones that get the value, and ForkHosts the forks' value.
 	Hosts     []string `json:"hosts,omitempty"`

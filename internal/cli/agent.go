@@ -74,7 +74,9 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 		return err
 	}
 	if err := kit.Stock(a.helperIn(ctx, repo.Name)); err != nil {
-		if isNew {
+		if isNew && api.AsError(err).Code == api.CodeDenied { // Its findings can be accepted only while it exists.
+			return api.AsError(err).Try("Then go in", a.again(repo.Name, argv)...)
+		} else if isNew {
 			_, undone := call(context.WithoutCancel(ctx), a.session, api.RepoDelete, api.DeleteParams{Named: api.Named{Name: repo.Name}}, api.Attachments{})
 			if undone != nil {
 				a.warn(repo.Name + " is left over: " + undone.Error())

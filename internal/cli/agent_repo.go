@@ -23,7 +23,7 @@ func (a *agentRun) prepare(ctx context.Context, egress []string) (repo api.Repo,
 		return repo, false, err
 	}
 	if repo.Kind == "grand" || a.tag != "" {
-		params := api.ForkParams{Private: true, Parent: a.repo, Tag: cmp.Or(a.tag, uniqueName("agent")), TTL: a.ttl, AllowEgress: egress}
+		params := api.ForkParams{Private: true, ForAgent: true, Parent: a.repo, Tag: cmp.Or(a.tag, uniqueName("agent")), TTL: a.ttl, AllowEgress: egress}
 		fork, err := call(ctx, a.session, api.RepoFork, params, a.attachments())
 		return fork.Repo, true, err
 	}
@@ -44,7 +44,7 @@ func (a *agentRun) scratch(ctx context.Context, egress []string) (api.Repo, erro
 	}
 	c := &creation{session: a.session, from: a.from, pack: project.PackOptions{Progress: a.progress}}
 	repo, err := c.perform(ctx, api.CreateParams{
-		Name: cmp.Or(a.tag, uniqueName(filepath.Base(folder))), Scratch: true, Private: true, Size: a.size, NoEncrypt: a.noEncrypt, TTL: a.ttl, AllowEgress: egress,
+		Name: cmp.Or(a.tag, uniqueName(filepath.Base(folder))), Scratch: true, Private: true, StandIns: true, Size: a.size, NoEncrypt: a.noEncrypt, TTL: a.ttl, AllowEgress: egress,
 	})
 	if err != nil {
 		return repo, err

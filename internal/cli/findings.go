@@ -44,29 +44,49 @@ func showLifted(w io.Writer, lifted api.Lifted) {
 
 func showLiftedKeys(w io.Writer, repo string, keys []string) {
 	fmt.Fprintf(w, "lifted %s into the secret store\n", strings.Join(keys, ", "))
-	fmt.Fprintf(w, "Forks get them empty, unless you give them a value: bulkhead repo secret set --name %s --key %s --fork-random\n", repo, keys[0])
+	fmt.Fprintf(w, "Forks get random stand-ins. To see what else they replace: bulkhead repo secret scan --name %s\n", repo)
 }
 
 func showFindings(w io.Writer, found api.Findings) {
-	if len(found.Findings) == 0 {
-		fmt.Fprintln(w, "found no likely credentials in", found.Name)
-		return
-	}
 	rows := [][]string{{"ID", "STATUS", "RULE", "PLACE", "VARIABLE"}}
 	for _, f := range found.Findings {
-		place := "container " + f.Container
-		if f.File != "" {
-			place = f.File + ":" + strconv.Itoa(f.Line)
-		}
-		rows = append(rows, []string{f.ID, f.Status, f.Rule, place, f.Variable})
+		rows = append(rows, []string{f.ID, f.Status, f.Rule, placeOf(f), f.Variable})
 	}
-	table(w, rows)
+	if len(found.Findings) == 0 {
+		fmt.Fprintln(w, "found no likely credentials in", found.Name)
+	} else {
+		table(w, rows)
+	}
+	if found.More > 0 {
+		fmt.Fprintf(w, "and %d more\n", found.More)
+	}
+	if len(found.NotRead) > 0 {
+		fmt.Fprintf(w, "\nNot read:\n  %s\n", strings.Join(found.NotRead, "\n  "))
+	}
 	if found.Open > 0 {
-		fmt.Fprintf(w, "\nForks get the %d that are open. For each, do one of these:\n"+
-			"  bulkhead repo secret lift --name %s --from FILE\n"+
-			"  bulkhead repo secret mask --name %[2]s --path FILE\n"+
+		fmt.Fprintf(w, "\nNo stand-in can replace the %d that are open, so agents are kept out of forks. Remove each, or do one of these:\n"+
+			"  bulkhead repo secret mask --name %s --path FILE\n"+
 			"  bulkhead repo secret accept --name %[2]s --id ID\n", found.Open, found.Name)
 	}
+}
+
+func placeOf(f api.Finding) string {
+	var words []string
+	if f.Container != "" {
+		words = append(words, "container", f.Container)
+	}
+	if f.Image != "" {
+		words = append(words, "image", f.Image)
+	}
+	switch {
+	case f.Revision != "":
+		words = append(words, f.File, "("+f.Revision+":"+strconv.Itoa(f.Line)+")")
+	case f.File != "" && f.Line > 0:
+		words = append(words, f.File+":"+strconv.Itoa(f.Line))
+	case f.File != "":
+		words = append(words, f.File)
+	}
+	return strings.Join(words, " ")
 }
 
 func showMasks(w io.Writer, masks api.Masks) {
@@ -78,4 +98,13 @@ func showMasks(w io.Writer, masks api.Masks) {
 	if masks.KeepLogs {
 		fmt.Fprintln(w, "Forks get the containers' logs and health output.")
 	}
+}
+
+// some joins the first few of many names.
+func some(names []string) string {
+	const few = 20
+	if len(names) > few {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+	}
+	return strings.Join(names, ", ")
 }

@@ -32,7 +32,7 @@ func secretSet(s *session) *cobra.Command {
 		Operation: api.SecretSet, show: showSecretChange,
 		perform: func(ctx context.Context, p api.SecretSetParams) (api.SecretChange, error) {
 			p.HasForkValue = values.forkValue.given
-			if forksOnly := p.HasForkValue || p.ForkRandom || p.ForkEmpty; !values.value.given && (!forksOnly || values.current.given || p.RotateSecret) {
+			if !values.value.given && (!p.ChoosesForForks() || values.current.given || p.RotateSecret) {
 				values.value.text, values.value.given, values.mustAsk = fromInput, true, true
 			}
 			with, err := values.attach(ctx, p.Key)
@@ -44,7 +44,7 @@ func secretSet(s *session) *cobra.Command {
 	}.cobra(s)
 	cmd.Flags().Var(&values.value, "value", "the value; - reads it from standard input, and without this flag a terminal asks")
 	cmd.Flags().Var(&values.forkValue, "fork-value", "what new forks get instead, such as a test key; - asks for it")
-	cmd.MarkFlagsMutuallyExclusive("fork-value", "fork-random", "fork-empty")
+	cmd.MarkFlagsMutuallyExclusive("fork-value", "fork-stand-in", "fork-random", "fork-empty", "fork-inherit")
 	return withPrecondition(cmd, values)
 }
 

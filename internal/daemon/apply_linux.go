@@ -29,6 +29,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 		options.Paths = append(options.Paths, path.Clean(strings.TrimPrefix(review.Unquote(name), plan.WorkingDir+"/")))
 	}
 	if p.Rehearse {
+		options.Admit = d.admitFork(ctx, r, parent, api.ForkParams{Parent: parent.Name(), Tag: "rehearsal"})
 		return rehearse(ctx, r, parent, options, p.Keep)
 	}
 	// The call is on record under the fork's name, but it is the parent that changes.
@@ -89,6 +90,7 @@ func describeApplied(fork, parent *forkctl.Repo, applied forkctl.Applied) api.Ap
 // explainReview gives the failures of a diff or an apply their remedies.
 func explainReview(err error, fork string) error {
 	_, conflicts := errors.AsType[*review.ConflictError](err)
+	_, losesValue := errors.AsType[*review.StandInError](err)
 	as := func(code api.Code, prefix string) *api.Error {
 		return api.Errorf(code, "%s%s", prefix, strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
@@ -107,6 +109,9 @@ func explainReview(err error, fork string) error {
 		return as(api.CodeFailed, "nothing was carried: ").Try("Name fewer files, or grow the parent with `bulkhead repo resize`")
 	case errors.Is(err, review.ErrHalfApplied):
 		return as(api.CodeFailed, "the apply was given up: ")
+	case losesValue:
+		return as(api.CodeFailed, "nothing was carried, because these ").
+			Try("Put those lines back as they were in the fork; or name each such file to carry it as it is, and then put the real value back yourself")
 	case conflicts:
 		return as(api.CodeFailed, "nothing was carried, because these ").Try("Name the other paths to carry only those, or redo the change in a new fork")
 	default:

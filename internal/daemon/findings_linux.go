@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,16 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/review"
+	"bulkhead/forkctl/scrub"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/secretsfs"
 )
 
-const maxMasks = 1000
+const (
+	maxMasks          = 1000
+	maxListedFindings = 5000
+)
 
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
 	lifted, err := r.repo.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
@@ -30,17 +35,34 @@ func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted,
 }
 
 func scanSecrets(ctx context.Context, r *request, p api.Named) (api.Findings, error) {
-	findings, err := r.repo.Scan(ctx)
+	report, err := r.repo.Scan(ctx)
+	if err != nil {
+		return api.Findings{}, err
+	}
 	result := api.Findings{Name: p.Name, Findings: []api.Finding{}}
-	for _, f := range findings {
-		result.Findings = append(result.Findings, api.Finding{
-			ID: f.ID, Rule: f.Rule, Status: f.Status, File: review.Quote(f.File), Line: f.Line, Container: f.Container, Variable: review.Quote(f.Name),
-		})
-		if f.Status == forkctl.FindingOpen {
-			result.Open++
+	for _, line := range report.NotRead {
+		result.NotRead = append(result.NotRead, review.Quote(line))
+	}
+	// The open ones come first, so that they are the last to be left out.
+	for _, isOpen := range []bool{true, false} {
+		for _, f := range report.Findings {
+			switch {
+			case isOpen != (f.Status == scrub.Open):
+				continue
+			case len(result.Findings) == maxListedFindings:
+				result.More++
+			default:
+				result.Findings = append(result.Findings, api.Finding{
+					ID: f.ID, Rule: f.Rule, Status: string(f.Status), File: review.Quote(f.File), Line: f.Line, Revision: review.Quote(f.Revision),
+					Container: review.Quote(f.Container), Image: review.Quote(f.Image), Variable: review.Quote(f.Name),
+				})
+			}
+			if isOpen {
+				result.Open++
+			}
 		}
 	}
-	return result, err
+	return result, nil
 }
 
 func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Findings, error) {
@@ -48,18 +70,28 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 	if len(p.ID) == 0 && !p.All && !p.Reset {
 		return api.Findings{}, api.Errorf(api.CodeUsage, "name the findings with --id, or use --all").Try("See their ids", showThem...)
 	}
-	findings, err := r.repo.Scan(ctx)
+	report, err := r.repo.Scan(ctx)
 	if err != nil {
 		return api.Findings{}, err
 	}
 	for _, id := range p.ID {
-		if !slices.ContainsFunc(findings, func(f forkctl.Finding) bool { return f.ID == id }) {
+		if !slices.ContainsFunc(report.Findings, func(f scrub.Finding) bool { return f.ID == id }) {
 			return api.Findings{}, api.Errorf(api.CodeNotFound, "%s has no finding %q", p.Name, id).Try("See their ids", showThem...)
 		}
 	}
-	chosen := slices.DeleteFunc(findings, func(f forkctl.Finding) bool {
-		return !slices.Contains(p.ID, f.ID) && (!p.All || f.Status == forkctl.FindingMasked)
-	})
+	var chosen []string
+	if p.All { // A fork's checkpoints still have what has been removed from it.
+		state, err := r.repo.Secrets()
+		if err != nil {
+			return api.Findings{}, err
+		}
+		chosen = state.Unreplaced
+	}
+	for _, f := range report.Findings {
+		if slices.Contains(p.ID, f.ID) || p.All && (f.Status == scrub.Open || f.Status == scrub.Accepted) {
+			chosen = append(chosen, f.Fingerprint)
+		}
+	}
 	if err := r.repo.Accept(ctx, r.job, chosen, p.Reset); err != nil {
 		return api.Findings{}, err
 	}
@@ -76,7 +108,7 @@ func maskFiles(ctx context.Context, r *request, p api.MaskParams) (api.Masks, er
 	if err == nil {
 		counts, err = r.repo.CountMasked(ctx, state.Masks)
 	}
-	if errors.Is(err, forkctl.ErrBadMask) {
+	if errors.Is(err, scrub.ErrBadMask) {
 		return api.Masks{}, api.Errorf(api.CodeUsage, "%v", err).Try("Give a path in the repo's folder, or volume:NAME/PATH, that passes no symlink out of it; * matches within one name")
 	}
 	result := api.Masks{Masks: []api.Mask{}, KeepLogs: state.KeepLogs}
@@ -95,7 +127,7 @@ func changeMasks(ctx context.Context, r *request, p api.MaskParams) (err error) 
 	}
 	masks := make([]string, len(p.Path))
 	for i, path := range p.Path {
-		if masks[i], err = forkctl.CleanMask(review.Unquote(path)); err != nil {
+		if masks[i], err = scrub.CleanMask(review.Unquote(path)); err != nil {
 			return err
 		}
 	}
@@ -122,23 +154,55 @@ func changeMasks(ctx context.Context, r *request, p api.MaskParams) (err error) 
 	})
 }
 
-// judgeFindings asks policy once more about an agent's fork of a grand, now with what a scan finds.
-func (d *daemon) judgeFindings(ctx context.Context, r *request, p api.ForkParams) error {
-	if !r.caller.Agent || !r.repo.Record().Kind.IsGrand() {
+// admitFork asks policy once more about an agent's fork, now with the findings that it would get.
+func (d *daemon) admitFork(ctx context.Context, r *request, parent *forkctl.Repo, p api.ForkParams) func(int) error {
+	if !r.caller.Agent && !p.ForAgent {
 		return nil
 	}
-	r.Progress("scan for credentials")
-	findings, err := scanSecrets(ctx, r, api.Named{})
-	if err != nil || findings.Open == 0 {
-		return err
+	return func(open int) error {
+		if open == 0 {
+			return nil
+		}
+		input := repoInput{Operation: api.RepoFork.Name, Caller: r.caller, Repo: factsOf(parent), Params: p}
+		input.Repo.OpenFindings = open
+		event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Repo: p.Parent, Operation: input.Operation, Target: p.AuditTarget()}
+		if _, refused := d.authorize(ctx, input, event, api.Reads); refused != nil {
+			return refused
+		}
+		return nil
 	}
-	input := repoInput{Operation: api.RepoFork.Name, Caller: r.caller, Repo: factsOf(r.repo), Params: p}
-	input.Repo.OpenFindings = findings.Open
-	event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Repo: p.Parent, Operation: input.Operation, Target: p.AuditTarget()}
-	if _, refused := d.authorize(ctx, input, event, api.Changes); refused != nil {
-		return refused
+}
+
+// withoutContents are the operations that give an agent nothing of a fork's files, and so start no scan.
+var withoutContents = []string{api.RepoStatus.Name, api.RepoDelete.Name, api.RepoDown.Name, api.RepoRenew.Name, api.SecretScan.Name, api.SecretList.Name, api.SecretGet.Name}
+
+// countOpenFindings is for an agent's call on a fork, and for anyone's that starts an agent in one.
+func (d *daemon) countOpenFindings(ctx context.Context, input repoInput) (int, error) {
+	if !input.Caller.Agent && input.Operation != api.AgentRun.Name || slices.Contains(withoutContents, input.Operation) {
+		return 0, nil
 	}
-	return nil
+	repo, err := d.repos.Find(input.Repo.Name)
+	if err != nil || repo.Record().Kind.IsGrand() {
+		return 0, nil //nolint:nilerr // The call is on no repo, or will say that it is missing.
+	}
+	return repo.OpenFindings(ctx)
+}
+
+// standInsOf names the credentials that a fork has stand-ins for.
+func standInsOf(repo *forkctl.Repo) (names, inherited []string) {
+	state, _ := repo.Secrets() // A locked host shows none.
+	for _, entry := range state.StandIns {
+		_, isSet := state.Secrets[entry.Key]
+		switch name := review.Quote(entry.Name); {
+		case name == "" || isSet:
+		case entry.Inherited:
+			inherited = append(inherited, name)
+		case !entry.Chosen:
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), inherited
 }
 
 // emptySecrets tells whoever made a fork which keys it lacks, and what to do about that.
@@ -150,7 +214,17 @@ func (r *request) emptySecrets(fork *forkctl.Repo) []string {
 	}
 	r.Warn(fmt.Sprintf("these secrets are empty in %s: %s. "+
 		"Set one there with `bulkhead repo secret set --name %[1]s --key %[3]s --value - --current ''`. "+
-		"A person can give every new fork one with `bulkhead repo secret set --name %[4]s --key %[3]s --fork-random`, or a test key with --fork-value",
+		"A person can give every new fork a stand-in with `bulkhead repo secret set --name %[4]s --key %[3]s --fork-stand-in`, or a test key with --fork-value",
 		fork.Name(), strings.Join(empty, ", "), empty[0], r.repo.Name()))
 	return empty
+}
+
+// judgeFindings judges an agent's fork of a grand by a scan of that.
+func (d *daemon) judgeFindings(ctx context.Context, r *request, p api.ForkParams) error {
+	admit := d.admitFork(ctx, r, r.repo, p)
+	if admit == nil || !r.repo.Record().Kind.IsGrand() {
+		return nil
+	}
+	findings, err := scanSecrets(ctx, r, api.Named{})
+	return cmp.Or(err, admit(findings.Open))
 }

@@ -41,7 +41,7 @@ type repoFacts struct {
 	Parent    string `json:"parent"`
 	CreatedBy uint32 `json:"created_by"`
 	Private   bool   `json:"private"`
-	// OpenFindings is counted only for an agent's fork of a grand.
+	// OpenFindings is counted only where an agent would get them.
 	OpenFindings int `json:"open_findings"`
 }
 
@@ -61,6 +61,14 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect) (audit.Event, *api.Error) {
 	input.Version = inputVersion
 	decision := d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
+	if decision.Allowed && input.Repo.OpenFindings == 0 {
+		var err error
+		if input.Repo.OpenFindings, err = d.countOpenFindings(ctx, input); err != nil {
+			return event, explain(err, input.Repo.Name)
+		} else if input.Repo.OpenFindings > 0 {
+			decision = d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
+		}
+	}
 	event = event.Judged(decision)
 	if !decision.Allowed {
 		d.note(event)

@@ -56,6 +56,10 @@ func (w *secretWrite) again(precondition ...string) []string {
 		command = append(command, "--fork-value", "-")
 	case w.ForkRandom:
 		command = append(command, "--fork-random")
+	case w.ForkStandIn:
+		command = append(command, "--fork-stand-in")
+	case w.ForkInherit:
+		command = append(command, "--fork-inherit")
 	case w.ForkEmpty:
 		command = append(command, "--fork-empty")
 	}

@@ -41,12 +41,17 @@ func getSecret(_ context.Context, r *request, p api.SecretKey) (api.Secret, erro
 
 func describeSecret(repo *forkctl.Repo, state secretsfs.State, key string) api.Secret {
 	secret := state.Secrets[key]
-	described := api.Secret{Key: key, Mode: string(secret.Mode), Updated: secret.Updated, Digest: repo.SecretDigest(state, key), Forks: "empty"}
+	described := api.Secret{Key: key, Mode: string(secret.Mode), Updated: secret.Updated, Digest: repo.SecretDigest(state, key), Forks: "stand-in"}
 	described.Hosts, described.ForkHosts = secret.Hosts, secret.ForkHosts
-	if secret.ForkRandom {
+	switch {
+	case secret.ForkRandom:
 		described.Forks = "random"
-	} else if len(secret.ForkValue) > 0 {
+	case len(secret.ForkValue) > 0:
 		described.Forks = "value"
+	case secret.ForkEmpty, len(secret.Hosts) > 0:
+		described.Forks = "empty"
+	case secret.ForkInherit:
+		described.Forks = "inherit"
 	}
 	return described
 }
@@ -86,13 +91,17 @@ func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.Secr
 			return noSuchSecret(p.SecretKey)
 		}
 		if w.input.Value != nil {
+			if err := r.repo.RefuseStandIn(w.input.Value.Bytes); err != nil {
+				return err
+			}
 			secret.Mode = cmp.Or(secretsfs.Delivery(p.Mode), state.Modes()[p.Key], secretsfs.AsEnv)
 			secret.Value, secret.Updated = valueFor(secret.Mode, w.input.Value), time.Now().UTC()
 		} else if p.Mode != "" && p.Mode != string(secret.Mode) {
 			return api.Errorf(api.CodeUsage, "the mode of %s changes only with its value", p.Key).Try("Add --value")
 		}
-		if p.HasForkValue || p.ForkRandom || p.ForkEmpty {
+		if p.ChoosesForForks() {
 			secret.ForkValue, secret.ForkRandom = valueFor(secret.Mode, w.input.ForkValue), p.ForkRandom
+			secret.ForkEmpty, secret.ForkInherit = p.ForkEmpty, p.ForkInherit && !p.ForkEmpty && !p.ForkRandom && !p.HasForkValue
 		}
 		if err := w.scope(&secret); err != nil {
 			return err

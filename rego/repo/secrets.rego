@@ -7,17 +7,26 @@ _member_operations contains name if {
 	some name in ["repo.secret.set", "repo.secret.unset", "repo.secret.lift", "repo.secret.scan"]
 }
 
+# The daemon counts these for an agent's call on a fork, and for a call that starts an agent or makes its fork.
 deny contains {
 	"rule": "open-findings",
 	"message": concat("", [
-		$"{input.repo.name} holds likely credentials that a fork would get ({input.repo.open_findings} open), ",
-		"so only a person can fork it",
+		$"{input.repo.name} holds likely credentials that no stand-in can replace ({input.repo.open_findings} open), ",
+		"so only a person can fork it or work in its forks",
 	]),
-	"hint": $"Ask a person to lift, mask or accept each: bulkhead repo secret scan --name {input.repo.name}",
+	"hint": $"Ask a person to remove, mask or accept each: bulkhead repo secret scan --name {input.repo.name}",
 } if {
-	input.operation == "repo.fork"
-	input.caller.agent
 	input.repo.open_findings > 0
+}
+
+deny contains {
+	"rule": "administrators-share-real-values",
+	"message": $"only an administrator lets the forks of {input.repo.name} have a real value",
+	"hint": "Ask an administrator to run this command",
+} if {
+	input.operation == "repo.secret.set"
+	input.params.fork_inherit
+	not _is_admin
 }
 
 deny contains {
@@ -32,6 +41,6 @@ deny contains {
 
 _decides_for_forks if {
 	input.operation == "repo.secret.set"
-	some flag in ["has_fork_value", "fork_random", "fork_empty"]
+	some flag in ["has_fork_value", "fork_stand_in", "fork_random", "fork_empty", "fork_inherit"]
 	input.params[flag]
 }

@@ -27,8 +27,14 @@ test_only_a_person_chooses_fork_values[flag] if {
 	_refusals(_admin, "repo.secret.set", "grand", {flag: true}) == set()
 }
 
-test_open_findings_stop_agents_only if {
-	call := {"operation": "repo.fork", "repo": {"name": "shop", "kind": "grand", "open_findings": 1}, "params": {}}
-	count(repo.deny) == 1 with input as object.union(call, {"caller": _agent_of(_root, [])})
-	count(repo.deny) == 0 with input as object.union(call, {"caller": _member})
+test_only_an_administrator_lets_forks_inherit if {
+	inherit := {"fork_inherit": true}
+	_refusals(_member, "repo.secret.set", "fork", inherit) == {"administrators-share-real-values"}
+	_refusals(_admin, "repo.secret.set", "grand", inherit) == set()
+}
+
+test_open_findings_stop_a_call_that_they_were_counted_for if {
+	call := {"operation": "repo.fork", "caller": _agent_of(_root, []), "params": {}}
+	count(repo.deny) == 1 with input as object.union(call, {"repo": {"name": "shop", "kind": "grand", "open_findings": 1}})
+	count(repo.deny) == 0 with input as object.union(call, {"repo": {"name": "shop", "kind": "grand", "open_findings": 0}})
 }

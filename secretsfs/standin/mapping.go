@@ -2,12 +2,13 @@
 //
 // A stand-in has its credential's length, alphabet and punctuation, and its issuer's prefix. So it
 // can be written over the credential in a file of any format, and passes the same checks of form.
-// That much of a credential is not hidden. Neither are a URL's host and user, nor a JWT's claims.
+// That much of a credential is not hidden. Neither are a connection's host and user, the names of settings, nor a JWT's claims.
 package standin
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,12 +17,20 @@ import (
 // Mapping gives each credential its one stand-in.
 type Mapping map[string]string
 
+// Within returns the credentials inside a connection string or a file of settings, as they stand there and decoded.
+func Within(credential string) []string {
+	m := Mapping{}
+	m.For(credential)
+	delete(m, strings.TrimSpace(credential))
+	return slices.Collect(maps.Keys(m))
+}
+
 // Keep makes a credential, and those inside it, stand for themselves.
 func (m Mapping) Keep(credential string) {
 	credential = strings.TrimSpace(credential)
 	m[credential] = credential
-	for _, part := range partsOf(credential) {
-		m[credential[part.start:part.end]] = credential[part.start:part.end]
+	for _, part := range Within(credential) {
+		m[part] = part
 	}
 }
 

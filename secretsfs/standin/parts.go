@@ -19,11 +19,11 @@ var (
 	fieldPattern = lazy.Regexp(`[^\s:;,/=@"']+`)
 )
 
-// partsOf returns where the credentials are in a connection string, whose host and options must stay
-// for it to work. It returns none for any other value, and for one in which it can find none.
+// partsOf returns where the credentials are in a connection string or a file of settings, whose hosts and
+// options must stay for it to work. It returns none for any other value, and for one in which it can find none.
 func partsOf(value string) (parts []span) {
-	if strings.ContainsAny(value, "\r\n") {
-		return nil
+	if settings := settingsIn(value); len(settings) > 0 || strings.ContainsAny(value, "\r\n") {
+		return settings
 	}
 	rest := 0
 	if at := address().FindStringSubmatchIndex(value); at != nil {

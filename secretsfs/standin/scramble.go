@@ -26,8 +26,8 @@ var (
 	base32Text   = lazy.Regexp(`^[A-Z2-7]{16,}=*$`)
 	// base64Tail is padded, or 32 or 64 bytes without padding.
 	base64Tail = lazy.Regexp(`^(?:[\w+/-]{15,}={1,2}|[\w+/-]{43}|[\w+/-]{86})$`)
-	// syntax is what a format needs to stay readable: escapes, PEM's markers and the keys of JSON.
-	syntax = lazy.Regexp(`\\(?:u[0-9a-fA-F]{4}|.)|-----(?:BEGIN|END) [A-Z0-9 ]+-----|"[\w.-]{1,40}"\s*:(?:\s*(?:true|false|null)\b)?`)
+	// syntax is what a format needs to stay readable: escapes, and PEM's markers.
+	syntax = lazy.Regexp(`\\(?:u[0-9a-fA-F]{4}|.)|-----(?:BEGIN|END) [A-Z0-9 ]+-----`)
 )
 
 // scramble returns a value of the same shape that differs from the given one.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -91,38 +92,79 @@ func (e Entry) Empty() error {
 	return e.withFile(unix.O_WRONLY|unix.O_TRUNC, func(int, int64) error { return nil })
 }
 
-// Holds returns those of the values, by key, that the file has anywhere in it. It reads no holes.
-func (e Entry) Holds(ctx context.Context, values map[string][]byte) (keys []string, err error) {
-	const stride = 4 << 20
-	var overlap int64
-	for _, value := range values {
-		overlap = max(overlap, int64(len(value)))
-	}
-	err = e.withFile(unix.O_RDONLY, func(fd int, size int64) error {
-		var window []byte
+// Window is a piece of a file.
+type Window struct {
+	Offset int64
+	Bytes  []byte
+	// Own is how many of the bytes the next window does not have as well.
+	Own int
+}
+
+// Windows passes the file to visit in pieces of a MiB, each followed by overlap bytes of the next,
+// until visit returns fs.SkipAll. It reads no holes. A window is valid only during the call.
+func (e Entry) Windows(ctx context.Context, overlap int, visit func(Window) error) error {
+	const stride = 1 << 20
+	return e.withFile(unix.O_RDONLY|unix.O_NOATIME, func(fd int, size int64) (err error) {
+		var buffer []byte
 		for offset := int64(0); offset < size && ctx.Err() == nil; {
-			start, end, err := nextData(fd, offset)
-			if errors.Is(err, io.EOF) {
+			start, end := offset, size
+			if e.Blocks*512 < size { // It may have holes.
+				if start, end, err = nextData(fd, offset); errors.Is(err, io.EOF) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+			}
+			offset = min(end, start+stride)
+			length := int(min(end, offset+int64(overlap)) - start)
+			if buffer, err = readAt(fd, slices.Grow(buffer[:0], length)[:length], start); err != nil {
+				return err
+			}
+			if err := visit(Window{start, buffer, min(int(offset-start), len(buffer))}); errors.Is(err, fs.SkipAll) {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			offset = min(end, start+stride)
-			length := int(min(end, offset+overlap) - start)
-			if window, err = readAt(fd, slices.Grow(window[:0], length)[:length], start); err != nil {
-				return err
-			}
-			for key, value := range values {
-				if !slices.Contains(keys, key) && bytes.Contains(window, value) {
-					keys = append(keys, key)
-				}
-			}
 		}
 		return context.Cause(ctx)
+	})
+}
+
+// Holds returns those of the values, by key, that the file has anywhere in it.
+func (e Entry) Holds(ctx context.Context, values map[string][]byte) (keys []string, err error) {
+	var overlap int
+	for _, value := range values {
+		overlap = max(overlap, len(value))
+	}
+	err = e.Windows(ctx, overlap, func(window Window) error {
+		for key, value := range values {
+			if !slices.Contains(keys, key) && bytes.Contains(window.Bytes, value) {
+				keys = append(keys, key)
+			}
+		}
+		return nil
 	})
 	slices.Sort(keys)
 	return keys, err
 }
+
+// Open lends out the file, for reading or with os.O_RDWR. It keeps its times of access and modification.
+func (e Entry) Open(flags int, use func(*os.File) error) error {
+	return e.withFile(flags|unix.O_NOATIME, func(fd int, _ int64) error {
+		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		file := os.NewFile(uintptr(own), e.name)
+		if err := errors.Join(use(file), file.Close()); err != nil || flags == os.O_RDONLY {
+			return err
+		}
+		return unix.UtimesNanoAt(e.folder, e.name, []unix.Timespec{e.Atim, e.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+// Remove deletes a name that is no folder.
+func (e Entry) Remove() error { return e.failed("remove", unix.Unlinkat(e.folder, e.name, 0)) }
 
 func nextData(fd int, offset int64) (start, end int64, err error) {
 	if start, err = unix.Seek(fd, offset, unix.SEEK_DATA); err == nil {

@@ -1,0 +1,121 @@
+package scan
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"bulkhead/internal/testhost"
+	"bulkhead/secretsfs/tree"
+)
+
+const (
+	token    = "ghp_" + "MadeUp0123456789ForTests0123456789ab"
+	password = "s3cr3t/p&ss$word-0417"
+)
+
+type fixture struct {
+	*testing.T
+	dir   string
+	files tree.Tree
+}
+
+func newFixture(t *testing.T, script string) fixture {
+	f := fixture{T: t, dir: t.TempDir()}
+	root, err := os.OpenRoot(f.dir)
+	require.NoError(t, err)
+	t.Cleanup(func() { root.Close() })
+	f.files = tree.Tree{Root: root}
+	f.sh(script)
+	return f
+}
+
+func (f fixture) sh(script string) {
+	testhost.Shell(f, f.dir, fmt.Sprintf("mkdir -p app; cd app; token=%s password='%s'\n%s", token, password, script))
+}
+
+func (f fixture) update(old *Index, query Query, changed func(uint32) bool) *Index {
+	index, err := old.Update(f.Context(), f.files, Options{
+		Layout:     func(folder string) (Area, error) { return Area{Full, len(folder) + 1}, nil },
+		IsDatabase: func(names []string) bool { return slices.Contains(names, "PG_VERSION") },
+		Changed:    changed, Began: time.Now().Add(time.Hour), Query: query,
+	})
+	require.NoError(f, err)
+	return index
+}
+
+func places(index *Index) (found []string) {
+	for name, note := range index.Notes() {
+		for _, hit := range slices.Concat(note.Hits, note.Copies) {
+			found = append(found, fmt.Sprintf("%s:%d", strings.TrimPrefix(name, "app/"), hit.Line))
+		}
+		if note.Incomplete != "" {
+			found = append(found, note.Incomplete)
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func TestEveryCopyIsFoundAndReplaced(t *testing.T) {
+	f := newFixture(t, `
+		{ yes filler | head -n 149795; echo "..$token"; yes filler | head -n 200000; } >large.log
+		printf 'a\0b%s\0' "$password" >program
+		printf %s "$password" | iconv -t utf-16 >windows.txt
+		printf %s "$password" | base64 >encoded
+		echo '{"x":"s3cr3t\/p&ss$word-0417"}' >php.json
+		truncate -s 1T sparse; echo "$password" >>sparse
+		echo 'DB_PASSWORD=postgres' >.env; echo 'DB_USER=postgres' >>.env
+		mkdir -p db/base; touch db/PG_VERSION; echo "$password" | tee db/base/1 >db/client.cnf
+		printf 'SQLite format 3\0%s' "$password" >data.sqlite
+		touch -d 2001-02-03 program`)
+	query := Query{token: Everywhere, password: Everywhere, "postgres": AsCredential}
+	index := f.update(nil, query, nil)
+	require.Equal(t, []string{".env:1", "db/client.cnf:1", "encoded:1", "large.log:149796", "php.json:1", "program:1", "sparse:1", "windows.txt:1"}, places(index))
+	databases, unread := index.Unread()
+	require.Equal(t, []string{"app/db"}, databases)
+	require.Equal(t, map[Reason]int{DatabaseFile: 1}, unread)
+
+	standIns := map[string]string{token: strings.Repeat("x", len(token)), password: "aaaaaa/a&aa$aaaa-aaaa", "postgres": "bbbbbbbb"}
+	replacer := NewReplacer(standIns, query)
+	for name, note := range index.Notes() {
+		require.NoError(t, f.files.Find(name, func(file tree.Entry) error { return replacer.InFile(t.Context(), file, note.Copies) }))
+	}
+	for name, note := range f.update(nil, query, nil).Notes() {
+		require.Empty(t, note.Copies, name)
+	}
+	f.sh(`test "$(cat .env)" = $'DB_PASSWORD=bbbbbbbb\nDB_USER=postgres'; test "$(base64 -d encoded)" = 'aaaaaa/a&aa$aaaa-aaaa'
+		test "$(date -r program +%F)" = 2001-02-03; grep -qF "$password" db/base/1; grep -qF "$password" data.sqlite`)
+}
+
+func TestAnUpdateReadsOnlyWhatChanged(t *testing.T) {
+	f := newFixture(t, `mkdir -p a/b c; echo clean | tee a/b/one a/b/two c/three >/dev/null; echo "$password" >c/copy`)
+	first := f.update(nil, nil, nil)
+	require.Empty(t, places(first))
+
+	f.sh(`echo $token | tee a/b/one a/b/two >/dev/null`)
+	info, err := os.Stat(filepath.Join(f.dir, "app/a/b/one"))
+	require.NoError(t, err)
+	onlyOne := func(inode uint32) bool { return inode == uint32(info.Sys().(*syscall.Stat_t).Ino) }
+	second := f.update(first, nil, onlyOne)
+	require.Equal(t, []string{"a/b/one:1"}, places(second))
+	require.Empty(t, places(first), "an index never changes")
+
+	require.Equal(t, []string{"a/b/one:1", "a/b/two:1"}, places(f.update(second, nil, nil)), "without a set, change times count")
+	require.Equal(t, []string{"a/b/one:1", "a/b/two:1", "c/copy:1"}, places(f.update(second, Query{password: Everywhere}, onlyOne)), "a new value has all files read")
+}
+
+func TestWhatCannotBeReadIsMarked(t *testing.T) {
+	f := newFixture(t, `for i in $(seq 1000 2001); do echo ${token%????}$i; done >many; mkdir -p $(printf 'd/%.0s' $(seq 1030))`)
+	found := places(f.update(nil, nil, nil))
+	require.Contains(t, found, "too-many-findings")
+	require.Contains(t, found, "too-large-to-scan")
+	require.Len(t, found, maxHitsInFile+2)
+}
