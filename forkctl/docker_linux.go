@@ -115,6 +115,8 @@ func (r *Repo) AfterStart(ctx context.Context, container string) error {
 	if l.publish(ctx) == nil {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, r.stopLimit())
+	defer cancel()
 	found, err := l.stack.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
 	if err != nil {
 		return nil //nolint:nilerr // It has come and gone.

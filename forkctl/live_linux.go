@@ -55,9 +55,9 @@ func (r *Repo) attend(cell *isolate.Cell) (*live, error) {
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.mappings.Store(new([]network.Mapping))
 	if link, has := r.link(); has {
-		l.publisher = network.NewUplink(link, cell.Network())
+		l.publisher = network.NewUplink(link, cell.Network(), r.Descriptors("ports"))
 	} else {
-		l.publisher = network.NewRelay(cell.Network(), r.Record().HostPorts)
+		l.publisher = network.NewRelay(cell.Network(), r.Descriptors("ports"), r.Record().HostPorts)
 		l.openGateway()
 	}
 	r.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 
 	"bulkhead/policy"
 	"bulkhead/proxy/body"
@@ -15,9 +14,6 @@ import (
 	"bulkhead/proxy/route"
 	"bulkhead/proxy/tenant"
 )
-
-// largeBodies lets only a few be decoded and judged at once, in the whole process.
-var largeBodies = make(chan struct{}, 2)
 
 // exchange is one request on its way through.
 type exchange struct {
@@ -32,14 +28,12 @@ type exchange struct {
 	decision policy.Decision
 	warnings []string // for the reply to a create
 	onReply  func(succeeded bool)
-	// doneJudging gives up a place among largeBodies.
-	doneJudging func()
+	judging  judgingSlot
 }
 
 // serve returns an error only while nothing has been sent to the client.
 func (x *exchange) serve() error {
-	x.doneJudging = func() {}
-	defer func() { x.doneJudging() }()
+	defer x.judging.release()
 	json, err := x.decode()
 	if err != nil {
 		return err
@@ -53,7 +47,7 @@ func (x *exchange) serve() error {
 	if err := x.judge(json); err != nil {
 		return err
 	}
-	x.doneJudging()
+	x.judging.release()
 	if x.scope != nil {
 		if err := x.scope.Confine(x.input.Target); err != nil {
 			return err
@@ -119,8 +113,7 @@ func (x *exchange) decode() (json []byte, err error) {
 		}
 	}
 	if len(json) > relay.LargeRequest {
-		largeBodies <- struct{}{}
-		x.doneJudging = sync.OnceFunc(func() { <-largeBodies })
+		x.judging.take(x.config.Repo)
 	}
 	err = r.DecodeBody(json)
 	x.subject = r.Subject()
@@ -130,7 +123,7 @@ func (x *exchange) decode() (json []byte, err error) {
 // daemonVersion is the version for a request that names none: the newest that both daemon and proxy know.
 func (x *exchange) daemonVersion() (int, error) {
 	if x.upstream.Version == 0 {
-		response, err := x.upstream.Send(&relay.Message{Method: http.MethodHead, Target: "/_ping"})
+		response, err := x.upstream.Send(&relay.Message{Method: http.MethodHead, Target: "/_ping", Limit: lookup.CallLimit})
 		if err != nil {
 			return 0, err
 		}
@@ -145,5 +138,5 @@ func (x *exchange) daemonVersion() (int, error) {
 }
 
 func (x *exchange) daemon() lookup.Daemon {
-	return lookup.Daemon{Upstream: x.upstream, Version: x.request.Version}
+	return lookup.Daemon{Upstream: x.upstream, Version: x.request.Version, Pause: x.judging.pause}
 }

@@ -23,6 +23,8 @@ import (
 const (
 	// answerLimit is for calls that dockerd answers at once.
 	answerLimit = 5 * time.Second
+	// readLimit is for a list or an inspect, which can wait for a container that is busy.
+	readLimit   = 2 * time.Minute
 	stopsAtOnce = 128
 )
 
@@ -44,9 +46,18 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 
 // List returns the containers, by name; all includes those that do not run.
 func (s *Stack) List(ctx context.Context, all bool) ([]container.Summary, error) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
 	list, err := s.ContainerList(ctx, client.ContainerListOptions{All: all})
 	slices.SortFunc(list.Items, func(a, b container.Summary) int { return cmp.Compare(Name(a), Name(b)) })
 	return list.Items, err
+}
+
+// ContainerInspect is the client's, with a deadline.
+func (s *Stack) ContainerInspect(ctx context.Context, id string, options client.ContainerInspectOptions) (client.ContainerInspectResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	return s.Client.ContainerInspect(ctx, id, options)
 }
 
 // Name returns a container's own name, not one that a link gave it.

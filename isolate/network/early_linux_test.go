@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"bulkhead/internal/share"
 	"bulkhead/isolate/network"
 	"bulkhead/isolate/thread"
 )
@@ -41,7 +42,7 @@ func TestUplinkRelaysAConnectionThatComesBeforeItsRules(t *testing.T) {
 	}
 	require.NoError(t, link.Connect(namespace))
 	defer func() { require.NoError(t, link.Disconnect()) }()
-	uplink := network.NewUplink(link, namespace)
+	uplink := network.NewUplink(link, namespace, share.Share{})
 	defer uplink.Close()
 
 	// Without nft, Publish gets no further than the moment between opening the port and loading its rules.

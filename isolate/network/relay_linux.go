@@ -1,30 +1,31 @@
 package network
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"os"
 	"slices"
+
+	"bulkhead/internal/share"
 )
 
 // A fork says which ports it has, and any user of the host can connect to them.
-const (
-	maxPortsEach     = 256
-	maxPortsTogether = 8192
-)
+const maxPortsEach = 256
 
 // Relay publishes a fork's ports on free ports of the host's loopback.
 // Connections only ever go in.
 type Relay struct {
-	namespace *os.File
+	cell      relayTarget
 	preferred map[string]uint16
 	open      map[string]*relayedPort
 }
 
 // NewRelay returns a Relay that tries the preferred host port of a Port's Key first.
-func NewRelay(namespace *os.File, preferred map[string]uint16) *Relay {
-	r := &Relay{namespace: namespace, preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
+func NewRelay(namespace *os.File, descriptors share.Share, preferred map[string]uint16) *Relay {
+	r := &Relay{cell: newRelayTarget(namespace, descriptors), preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
 	maps.Copy(r.preferred, preferred)
 	return r
 }
@@ -51,15 +52,21 @@ func (r *Relay) relay(port Port) (netip.AddrPort, error) {
 		open.target.Store(&target)
 		return open.host, nil
 	}
-	if len(r.open) >= maxPortsEach || relayedPorts.Load() >= maxPortsTogether {
-		return netip.AddrPort{}, fmt.Errorf("a fork can publish %d ports, and all forks %d", maxPortsEach, maxPortsTogether)
+	if len(r.open) >= maxPortsEach {
+		return netip.AddrPort{}, fmt.Errorf("a fork can publish %d ports", maxPortsEach)
+	}
+	release, ok := r.cell.descriptors.Take(1)
+	if !ok {
+		return netip.AddrPort{}, errors.New("the fork's ports and their connections have used its share of the daemon's descriptors")
 	}
 	socket, host, err := listen(port.Protocol, netip.AddrPortFrom(loopback, r.preferred[port.Key()]))
 	if err != nil {
 		if socket, host, err = listen(port.Protocol, netip.AddrPortFrom(loopback, 0)); err != nil {
+			release()
 			return host, err
 		}
 	}
-	r.open[port.Key()], r.preferred[port.Key()] = startRelay(r.namespace, socket, host, target), host.Port()
+	r.open[port.Key()], r.preferred[port.Key()] = startRelay(r.cell, socket, host, target), host.Port()
+	context.AfterFunc(r.open[port.Key()].ctx, release)
 	return host, nil
 }

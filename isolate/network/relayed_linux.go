@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"bulkhead/internal/share"
 	"bulkhead/isolate/thread"
 )
 
@@ -20,20 +21,25 @@ const (
 	maxDatagram = 1 << 16
 
 	maxFlowsPerPort = 2048
-	// maxDials is for all relays, as each dial holds a thread.
-	maxDials        = 4096
+	// maxDials is for all ports of a cell, as each dial holds a thread.
+	maxDials        = 64
 	maxDialsPerPort = 16
 )
 
-var (
-	relayedPorts atomic.Int32
-	dialling     = make(chan struct{}, maxDials)
-)
+// relayTarget is the cell that ports are relayed to, with what they may use together.
+type relayTarget struct {
+	namespace   *os.File
+	descriptors share.Share
+	dialling    chan struct{}
+}
 
-// startRelay passes what arrives at socket to target, in the namespace.
-func startRelay(namespace *os.File, socket io.Closer, host, target netip.AddrPort) *relayedPort {
-	relayedPorts.Add(1)
-	open := &relayedPort{namespace: namespace, host: host, dialling: make(chan struct{}, maxDialsPerPort)}
+func newRelayTarget(namespace *os.File, descriptors share.Share) relayTarget {
+	return relayTarget{namespace, descriptors, make(chan struct{}, maxDials)}
+}
+
+// startRelay passes what arrives at socket to target, in the cell.
+func startRelay(cell relayTarget, socket io.Closer, host, target netip.AddrPort) *relayedPort {
+	open := &relayedPort{cell: cell, host: host, dialling: make(chan struct{}, maxDialsPerPort)}
 	open.target.Store(&target)
 	open.ctx, open.cancel = context.WithCancel(context.Background())
 	open.socket = socket
@@ -47,24 +53,23 @@ func startRelay(namespace *os.File, socket io.Closer, host, target netip.AddrPor
 }
 
 type relayedPort struct {
-	namespace *os.File
-	host      netip.AddrPort
-	target    atomic.Pointer[netip.AddrPort]
-	socket    io.Closer
-	dialling  chan struct{}
-	flows     atomic.Int32
-	ctx       context.Context // Ends the open connections.
-	cancel    context.CancelFunc
+	cell     relayTarget
+	host     netip.AddrPort
+	target   atomic.Pointer[netip.AddrPort]
+	socket   io.Closer
+	dialling chan struct{}
+	flows    atomic.Int32
+	ctx      context.Context // Ends the open connections.
+	cancel   context.CancelFunc
 }
 
 func (p *relayedPort) Close() error {
-	relayedPorts.Add(-1)
 	p.cancel()
 	return p.socket.Close()
 }
 
 func (p *relayedPort) dial(protocol string) (net.Conn, error) {
-	for _, slots := range []chan struct{}{p.dialling, dialling} {
+	for _, slots := range []chan struct{}{p.dialling, p.cell.dialling} {
 		select {
 		case slots <- struct{}{}:
 			defer func() { <-slots }()
@@ -72,7 +77,7 @@ func (p *relayedPort) dial(protocol string) (net.Conn, error) {
 			return nil, p.ctx.Err()
 		}
 	}
-	return Dial(p.ctx, p.namespace, protocol, *p.target.Load())
+	return Dial(p.ctx, p.cell.namespace, protocol, *p.target.Load())
 }
 
 // Dial connects to an address within a network namespace, and holds a thread meanwhile.
@@ -95,16 +100,31 @@ func (p *relayedPort) serveTCP(listener *net.TCPListener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		go p.splice(client)
+		if end, ok := p.beginFlow(); ok {
+			go func() {
+				defer end()
+				p.splice(client)
+			}()
+		} else {
+			client.Close()
+		}
 	}
+}
+
+func (p *relayedPort) beginFlow() (end func(), ok bool) {
+	if p.flows.Load() >= maxFlowsPerPort {
+		return nil, false
+	}
+	release, ok := p.cell.descriptors.Take(share.Connection)
+	if !ok {
+		return nil, false
+	}
+	p.flows.Add(1)
+	return func() { p.flows.Add(-1); release() }, true
 }
 
 func (p *relayedPort) splice(client *net.TCPConn) {
 	defer client.Close()
-	defer p.flows.Add(-1)
-	if p.flows.Add(1) > maxFlowsPerPort {
-		return
-	}
 	conn, err := p.dial("tcp")
 	if err != nil {
 		return
@@ -134,20 +154,21 @@ func (p *relayedPort) serveUDP(outer *net.UDPConn) {
 		}
 		flow, ok := flows.Load(client)
 		if !ok {
-			if p.flows.Load() >= maxFlowsPerPort {
+			end, ok := p.beginFlow()
+			if !ok {
 				continue
 			}
 			inner, err := p.dial("udp")
 			if err != nil {
+				end()
 				continue
 			}
 			flow = inner
 			flows.Store(client, inner)
-			p.flows.Add(1)
 			go func() {
 				p.returnDatagrams(outer, client, inner)
 				flows.Delete(client)
-				p.flows.Add(-1)
+				end()
 			}()
 		}
 		_, _ = flow.(net.Conn).Write(datagram[:n]) // UDP may lose it.

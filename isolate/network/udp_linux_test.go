@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/share"
 	"bulkhead/internal/testhost"
 	"bulkhead/isolate/network"
 	"bulkhead/isolate/thread"
@@ -64,7 +65,7 @@ func echoes(conn net.Conn) bool {
 }
 
 func TestRelayCarriesUDP(t *testing.T) {
-	relay := network.NewRelay(echoingCell(t), nil)
+	relay := network.NewRelay(echoingCell(t), share.Share{}, nil)
 	mappings, err := relay.Publish([]network.Port{echoPort})
 	require.NoError(t, err)
 	first, second := dial(t, mappings[0].Host.Port()), dial(t, mappings[0].Host.Port())
@@ -85,7 +86,7 @@ func TestUplinkReachesAClientThatWasAlreadySending(t *testing.T) {
 	if echoes(client) {
 		t.Fatal("the port answers before it is published")
 	}
-	uplink := network.NewUplink(link, namespace)
+	uplink := network.NewUplink(link, namespace, share.Share{})
 	defer uplink.Close()
 	_, err := uplink.Publish([]network.Port{echoPort})
 	require.NoError(t, err)

@@ -11,13 +11,14 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/share"
 	"bulkhead/isolate/thread"
 )
 
 // Uplink publishes a grand's ports where it asked for them.
 type Uplink struct {
-	link      Link
-	namespace *os.File
+	link Link
+	cell relayTarget
 	// reserved holds each port open, or the kernel's forwarding would take a port
 	// from another program. It relays what the kernel does not forward: IPv6 at
 	// ::1, at a named address or without IPv6 on the link, and a connection that
@@ -32,8 +33,8 @@ type Uplink struct {
 }
 
 // NewUplink publishes over a link that is connected already.
-func NewUplink(link Link, namespace *os.File) *Uplink {
-	u := &Uplink{link: link, namespace: namespace}
+func NewUplink(link Link, namespace *os.File, descriptors share.Share) *Uplink {
+	u := &Uplink{link: link, cell: newRelayTarget(namespace, descriptors)}
 	u.stopKeeping = u.keepRules()
 	return u
 }
@@ -69,7 +70,7 @@ func (u *Uplink) reserve(port Port) (*relayedPort, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startRelay(u.namespace, socket, host, port.target()), nil
+	return startRelay(u.cell, socket, host, port.target()), nil
 }
 
 func (l Link) route(port Port, transits *[]netip.Addr) (forward, error) {
@@ -101,7 +102,7 @@ func (u *Uplink) load(forwards []forward) error {
 		return nil
 	}
 	err := errors.Join(
-		thread.InNetwork(u.namespace, func() error { return loadCellRules(forwards) }),
+		thread.InNetwork(u.cell.namespace, func() error { return loadCellRules(forwards) }),
 		u.link.loadHostRules(forwards),
 	)
 	for _, route := range forwards {
