@@ -41,7 +41,7 @@ func (t *tree) launch(role string, namespaces uintptr, files ...*os.File) (*chil
 	defer theirs.Close()
 
 	process, err := os.StartProcess("."+plan.Program, []string{role}, &os.ProcAttr{
-		Env:   []string{"PATH=" + SearchPath},
+		Env:   []string{"PATH=" + plan.ProgramDir + ":" + SearchPath},
 		Files: append(append(files[:plan.ControlFD:plan.ControlFD], theirs), files[plan.ControlFD:]...),
 		Sys: &syscall.SysProcAttr{
 			Cloneflags:                 namespaces | unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,

@@ -36,6 +36,8 @@ type record struct {
 	Slot    int          `json:"slot"`
 	// Limited marks a cell that was started with limits.
 	Limited bool `json:"limited,omitempty"`
+	// Programs are those that the cell is pinned to, by name.
+	Programs map[string]program `json:"programs,omitempty"`
 	// Stopping is set before dockerd is asked to end.
 	Stopping bool `json:"stopping,omitempty"`
 }

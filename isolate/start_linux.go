@@ -22,7 +22,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, err
 	}
 	// The record comes first, so that a crash leaves nothing that it does not name.
-	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec), Slot: spec.Slot, Limited: spec.Limits != nil}
+	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec), Slot: spec.Slot, Limited: spec.Limits != nil, Programs: installedPrograms()}
 	defer func() {
 		if retErr != nil {
 			retErr = errors.Join(retErr, Clear(spec.StateDir))
@@ -37,7 +37,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, fmt.Errorf("make the cell's cgroup: %w", err)
 	}
 
-	first, err := launchInit(spec)
+	first, err := launchInit(spec, rec.Programs)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 	return cell, nil
 }
 
-func launchInit(spec CellSpec) (first *child, err error) {
+func launchInit(spec CellSpec, programs map[string]program) (first *child, err error) {
 	ids := rangeOf(spec.Slot)
 	idmap, err := openIDMap(spec.Program, ids.mapping(), ids.mapping())
 	if err != nil {
@@ -98,6 +98,7 @@ func launchInit(spec CellSpec) (first *child, err error) {
 
 	err = thread.Disposable(func() error {
 		root := newTree(spec.StateDir, ids)
+		root.pin(programs)
 		listener := root.cell(spec, idmap)
 		if root.err != nil {
 			return root.err

@@ -27,6 +27,8 @@ type Repo struct {
 	Containers []Container  `json:"containers,omitempty"`
 	Failures   []Failure    `json:"failures,omitempty"`
 	Backup     BackupStatus `json:"backup,omitzero"`
+	// NewerPrograms are those of Docker's that the host has replaced since the repo started.
+	NewerPrograms []string `json:"newer_programs,omitempty"`
 	// Lifted are the variables that RepoCreate moved from .env into the secret store.
 	Lifted []string `json:"lifted,omitempty"`
 }

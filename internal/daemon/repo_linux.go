@@ -158,6 +158,7 @@ func (r *request) inspect(ctx context.Context, repo *forkctl.Repo) api.Repo {
 		r.Warn("its dockerd did not list the containers: " + err.Error())
 	}
 	described := describe(repo)
+	described.NewerPrograms = repo.NewerPrograms()
 	for _, c := range containers {
 		described.Containers = append(described.Containers, api.Container{Name: stack.Name(c), Image: c.Image, State: string(c.State), Status: c.Status})
 	}

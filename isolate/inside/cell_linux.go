@@ -61,5 +61,9 @@ func execDockerd() error {
 		return err
 	}
 	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
-	return syscall.Exec(dockerd, []string{"dockerd", "--host", "fd://"}, env)
+	args := []string{"dockerd", "--host", "fd://"}
+	if proxy, err := exec.LookPath("docker-proxy"); err == nil { // A newer dockerd would look in /usr/libexec first.
+		args = append(args, "--userland-proxy-path", proxy)
+	}
+	return syscall.Exec(dockerd, args, env)
 }
