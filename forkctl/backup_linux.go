@@ -18,6 +18,8 @@ var ErrNotGrand = errors.New("is not a grand, and only grands are backed up")
 type BackupOptions struct {
 	Target *backup.Target
 	Keep   string
+	// Exclude adds to the granted paths that are left out, and Include takes from them.
+	Exclude, Include []string
 }
 
 // Backup copies the repo as it is now to a store, while it goes on serving.
@@ -28,6 +30,10 @@ func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (sum
 	}
 	keep := cmp.Or(options.Keep, r.Record().Backup.Keep, backup.DefaultKeep)
 	retention, err := backup.ParseKeep(keep)
+	if err != nil {
+		return summary, err
+	}
+	excluded, err := excludedGrants(r.Record(), options)
 	if err != nil {
 		return summary, err
 	}
@@ -49,14 +55,17 @@ func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (sum
 	}
 	parent, _ := backup.Pick(snapshots, "", r.owns) // The first has none.
 	source := backup.Source{Parent: parent.ID}
-	if summary, err = r.save(ctx, job, store, &source); err != nil {
+	if summary, err = r.save(ctx, job, store, &source, excluded); err != nil {
 		return summary, err
 	}
 	if err := r.keepBackupTarget(store.Target); err != nil {
 		return summary, err
 	}
 	err = r.update(func(record *catalog.Repo) {
-		record.Backup = catalog.Backup{Time: source.Cloned, Snapshot: summary.Snapshot, Keep: keep, Verified: record.Backup.Verified}
+		record.Backup = catalog.Backup{
+			Time: source.Cloned, Snapshot: summary.Snapshot, Keep: keep, Verified: record.Backup.Verified, VerifyFailed: record.Backup.VerifyFailed,
+			Grants: pathsOf(source.Grants), ExcludedGrants: excluded,
+		}
 	})
 	if err != nil {
 		return summary, err
@@ -88,7 +97,7 @@ func (r *Repo) openStore(ctx context.Context, job *Job, named *backup.Target) (s
 
 // save has the repo's turn only for the clone, so that image and secrets are of
 // one moment. After a crash the clone is a stray.
-func (r *Repo) save(ctx context.Context, job *Job, store backup.Store, source *backup.Source) (_ backup.Summary, retErr error) {
+func (r *Repo) save(ctx context.Context, job *Job, store backup.Store, source *backup.Source, excluded []string) (_ backup.Summary, retErr error) {
 	image := r.guid + ".backup-" + randomID()
 	source.Dir = r.m.viewDir(image)
 	defer func() { retErr = errors.Join(retErr, r.m.removeCopy(context.WithoutCancel(ctx), image)) }()
@@ -99,6 +108,7 @@ func (r *Repo) save(ctx context.Context, job *Job, store backup.Store, source *b
 			return err
 		}
 		record := r.Record()
+		source.Grants = grantsWithData(record.Grants, excluded)
 		source.Cloned, source.Manifest = time.Now().UTC(), backup.Manifest{
 			Name: r.name, GUID: r.guid, LineageID: record.LineageID, Size: record.Size, Encrypted: record.Encrypted,
 			Project: record.Project, Grants: record.Grants, Egress: record.Egress.Limits, Resume: record.Resume, Secrets: secrets,

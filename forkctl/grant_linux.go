@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/forkctl/catalog"
 	"bulkhead/isolate"
 )
@@ -55,10 +53,9 @@ func (m *Manager) checkGrant(job *Job, kind catalog.Kind, grant *isolate.Grant) 
 	if err := m.grantProblem(kind, grant); err != nil {
 		return fmt.Errorf("%s %w: %w", grant.Path, ErrBadGrant, err)
 	}
-	var mount unix.Statfs_t
-	if unix.Statfs(grant.Source, &mount) == nil && mount.Flags&unix.ST_NOSUID == 0 && !grant.ReadOnly {
-		job.warnf("as on plain Docker, whoever can run a container in this repo can leave a setuid program in %s; "+
-			"grant it read-only or mount it nosuid to prevent that", grant.Path)
+	if grant.HonorsSetID() {
+		job.warnf("containers that can write to %s cannot set the setuid or setgid bit on any file or folder; "+
+			"if they must, mount it nosuid on the host", grant.Path)
 	}
 	return nil
 }
@@ -75,6 +72,11 @@ func (m *Manager) grantProblem(kind catalog.Kind, grant *isolate.Grant) error {
 		return err
 	}
 	grant.Source = actual
+	return m.checkNotOwn(actual)
+}
+
+// checkNotOwn takes a path without symlinks.
+func (m *Manager) checkNotOwn(actual string) (err error) {
 	for _, own := range []string{m.config.Root, m.config.RunDir, m.config.Pool.Dir} {
 		if own, err = filepath.EvalSymlinks(own); err != nil {
 			return err

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
@@ -29,6 +27,8 @@ type RestoreOptions struct {
 	Snapshot    string
 	Size        int64
 	Unencrypted bool
+	// Places say where on the host the files of granted paths go. The others are not restored.
+	Places map[string]string
 }
 
 // Restore makes a stopped grand of a backup. After an error, nothing of it remains.
@@ -51,6 +51,9 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 	record := found.record(name)
 	record.Kind, record.Intent, record.Wish = catalog.Grand, catalog.Creating, catalog.WishDown
 	record.Size, record.Egress.Limits = cmp.Or(options.Size, record.Size), found.manifest.Egress
+	if record.Grants, err = m.placeGrants(found.manifest, options.Places); err != nil {
+		return nil, backup.Snapshot{}, err
+	}
 	if record.Encrypted = record.Encrypted && !options.Unencrypted; record.Encrypted {
 		if err := volume.CanEncrypt(); err != nil {
 			return nil, backup.Snapshot{}, err
@@ -60,28 +63,30 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 		if err := r.fill(ctx, job, found); err != nil {
 			return err
 		}
-		return job.step("flush to disk", r.flush)
+		if err := job.step("flush to disk", r.flush); err != nil {
+			return err
+		}
+		return found.restoreGrants(ctx, job, record.Grants)
 	})
 	if err != nil {
 		return nil, backup.Snapshot{}, err
 	}
-	for _, grant := range found.manifest.Grants {
-		command := []string{"bulkhead", "repo", "grant", "--name", name, "--path", grant.Path}
-		if grant.ReadOnly {
-			command = append(command, "--read-only")
-		}
-		job.warnf("%s was granted, and is not in the backup; once its files are there: %s", grant.Path, shellescape.QuoteCommand(command))
-	}
+	found.warnOfGrants(job, name, options.Places)
 	return repo, found.Snapshot, nil
 }
 
 // VerifyBackup restores one into a fork that has no egress and that nobody can
 // enter, waits for its containers, and removes it. It returns how many there were.
-func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.Snapshot, containers int, _ error) {
+func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.Snapshot, containers int, retErr error) {
 	target, err := r.BackupTarget()
 	if err != nil {
 		return backup.Snapshot{}, 0, err
 	}
+	defer func() {
+		if mistyped := id != "" && errors.Is(retErr, backup.ErrNoSnapshot); retErr != nil && ctx.Err() == nil && !mistyped {
+			_ = r.update(func(record *catalog.Repo) { record.Backup.VerifyFailed = time.Now().UTC() }) // The repo may be gone.
+		}
+	}()
 	found, err := r.m.findBackup(ctx, job, target, id, r.owns)
 	if err != nil {
 		return backup.Snapshot{}, 0, err
@@ -89,13 +94,20 @@ func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.
 	record := found.record(r.name + ":verify-" + randomID())
 	record.Kind, record.Intent, record.Unprepared = catalog.Fork, catalog.Forking, true
 	record.Parent, record.ParentGUID = r.name, r.guid
-	for _, grant := range found.manifest.Grants {
-		record.Withheld = append(record.Withheld, grant.Path)
+	if len(found.manifest.SavedGrants) > 0 { // Their copies go into the image.
+		size, err := found.store.Size(ctx, found.Snapshot)
+		if err != nil {
+			return found.Snapshot, 0, err
+		}
+		record.Size += (size + size/4) &^ (1<<20 - 1)
 	}
 	var fork *Repo
 	_, err = r.m.bringForth(ctx, job, record, func(ctx context.Context, made *Repo) (err error) {
 		fork = made
 		if err := fork.fill(ctx, job, found); err != nil {
+			return err
+		}
+		if err := found.standInForGrants(ctx, job, fork, r.Record().Grants); err != nil {
 			return err
 		}
 		if err := r.m.secrets.Fork(secretsfs.Origin{ID: r.guid, At: fork.guid}, fork.guid); err != nil {
@@ -109,7 +121,9 @@ func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.
 	if !errors.Is(err, errVisited) || !fork.gone.Load() {
 		return found.Snapshot, 0, err
 	}
-	return found.Snapshot, containers, r.update(func(record *catalog.Repo) { record.Backup.Verified = time.Now().UTC() })
+	return found.Snapshot, containers, r.update(func(record *catalog.Repo) {
+		record.Backup.Verified, record.Backup.VerifyFailed = time.Now().UTC(), time.Time{}
+	})
 }
 
 // rehearse starts a fork as start does, but takes no problem for a mere warning.

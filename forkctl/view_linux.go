@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/review"
@@ -100,6 +101,9 @@ func (m *Manager) unmountView(ctx context.Context, image string) error {
 	at := m.viewDir(image)
 	if _, err := os.Lstat(at); errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if err := backup.UnmountGrants(at); err != nil {
+		return err
 	}
 	if err := m.pool.Unmount(ctx, image, at); err != nil {
 		return err

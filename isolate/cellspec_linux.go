@@ -104,7 +104,7 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 	t.dir("/root")
 	t.file("/etc/docker/daemon.json", dockerdConfig, 0o644)
 	t.symlink(runtimeAlias, plan.Program)
-	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld}) // Strings always encode.
+	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld, SetIDPaths: setIDPaths(spec.Grants)}) // Strings always encode.
 	t.file(plan.RuntimeFile, string(settings), 0o644)
 	t.unswappable("/run", unix.MS_NOSUID|unix.MS_NODEV, t.tmpfsOptions("mode=755,size=512m")) // Containers' specs are here, with their secrets.
 	t.secrets()

@@ -62,6 +62,9 @@ func (x *exchange) message() (_ *relay.Message, err error) {
 
 func (x *exchange) uploadCopier() func(io.Writer, io.Reader) error {
 	if x.request.Route.Operation == "PutContainerArchive" {
+		if slices.ContainsFunc(x.config.Repo.Grants, func(g Grant) bool { return !g.ReadOnly }) {
+			return request.RewriteArchiveWithoutSetID
+		}
 		return request.RewriteArchive
 	}
 	if x.scope != nil {

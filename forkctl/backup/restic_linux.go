@@ -23,10 +23,13 @@ const (
 	lastWords    = 10 * time.Second
 	lockInterval = 5 * time.Second
 	maxComplaint = 1000
+	// exitIncomplete is restic's code for a snapshot that lacks files.
+	exitIncomplete = 3
 )
 
 var (
 	errLocked      = errors.New("another restic has locked the store")
+	errIncomplete  = errors.New("it could not read every file")
 	errInitialized = errors.New("the store is there already")
 
 	saysInitialized = regexp.MustCompile(`config (file )?already (exists|initialized)`)
@@ -46,6 +49,8 @@ type invocation struct {
 	dir    string
 	files  []*os.File
 	stdout io.Writer
+	// stderr, if set, gets a copy.
+	stderr io.Writer
 }
 
 // complaints keeps the end of restic's stderr, and tells why it is waiting.
@@ -83,6 +88,9 @@ func (s Store) run(ctx context.Context, call invocation) error {
 	stderr := complaints{progress: s.Progress}
 	cmd := exec.CommandContext(ctx, "restic", call.args...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = call.dir, s.environment(), call.files, call.stdout, &stderr
+	if call.stderr != nil {
+		cmd.Stderr = io.MultiWriter(&stderr, call.stderr)
+	}
 	// Without a terminal, ssh fails instead of asking.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, lastWords
@@ -95,6 +103,8 @@ func (s Store) run(ctx context.Context, call invocation) error {
 		return context.Cause(ctx)
 	case err == nil:
 		return nil
+	case cmd.ProcessState.ExitCode() == exitIncomplete:
+		return fmt.Errorf("%w: %w: %s", ErrRestic, errIncomplete, strings.ToValidUTF8(complaint, ""))
 	case complaint == "":
 		return fmt.Errorf("%w: %w", ErrRestic, err)
 	case strings.Contains(complaint, "Fatal: wrong password"):

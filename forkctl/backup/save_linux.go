@@ -16,6 +16,8 @@ import (
 
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate"
 )
 
 const (
@@ -31,6 +33,8 @@ type Source struct {
 	// Cloned is when the cloning began.
 	Cloned   time.Time
 	Manifest Manifest
+	// Grants are saved too, as they are while they are read. Save mounts them in Dir; see UnmountGrants.
+	Grants []isolate.Grant
 	// Parent is the snapshot whose unchanged files are not read again, if any.
 	Parent string
 }
@@ -51,9 +55,15 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	if source.Manifest.Used, err = used(source.Dir); err != nil {
 		return summary, err
 	}
+	if err := mountGrants(source.Dir, source.Grants); err != nil {
+		return summary, err
+	}
 	names, err := fs.Glob(os.DirFS(source.Dir), "*")
 	if err != nil {
 		return summary, err
+	}
+	for _, grant := range source.Grants {
+		source.Manifest.SavedGrants = append(source.Manifest.SavedGrants, grant.Path)
 	}
 	manifest, err := source.Manifest.inMemory()
 	if err != nil {
@@ -73,7 +83,11 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	messages, stdout := io.Pipe()
 	var reading sync.WaitGroup
 	reading.Go(func() { summary = s.follow(messages) })
-	err = s.runLocking(ctx, lockPatience, invocation{args: args, dir: source.Dir, files: []*os.File{manifest}, stdout: stdout})
+	unread := &readErrors{dir: source.Dir, began: source.Cloned}
+	err = s.runLocking(ctx, lockPatience, invocation{args: args, dir: source.Dir, files: []*os.File{manifest}, stdout: stdout, stderr: unread})
+	if errors.Is(err, errIncomplete) && unread.onlyVanished() {
+		err = nil
+	}
 	stdout.Close()
 	reading.Wait()
 	switch {

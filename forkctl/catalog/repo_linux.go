@@ -131,6 +131,11 @@ type Backup struct {
 	Keep     string    `json:"keep,omitempty"`
 	Failed   time.Time `json:"failed,omitzero"`
 	Verified time.Time `json:"verified,omitzero"`
+	// VerifyFailed is zero once a verification has passed since.
+	VerifyFailed time.Time `json:"verify_failed,omitzero"`
+	// Grants are the granted paths that the snapshot has, and ExcludedGrants those that root has left out.
+	Grants         []string `json:"grants,omitempty"`
+	ExcludedGrants []string `json:"excluded_grants,omitempty"`
 }
 
 // Egress is what a repo and its forks may reach.

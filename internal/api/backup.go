@@ -6,7 +6,7 @@ import "time"
 var (
 	RepoBackup = Operation[BackupParams, BackupResult]{Info{
 		Name: "repo.backup", Effect: Changes, Summary: "Copy a running grand, with its secrets and settings, to a restic repository",
-		Details: "Only root can give --to or --keep. The password comes from RESTIC_PASSWORD or RESTIC_PASSWORD_FILE, and the store's " +
+		Details: "Its writable grants are copied too. Only root can say where backups go and what they keep. The password comes from RESTIC_PASSWORD or RESTIC_PASSWORD_FILE, and the store's " +
 			"credentials from restic's usual variables. After one good backup they are remembered. Keep the password elsewhere too.",
 		Example: "RESTIC_PASSWORD_FILE=/root/password bulkhead repo backup --name shop --to sftp:vault:/srv/backups\n" +
 			"systemctl enable --now bulkhead-backup@shop.timer",
@@ -29,8 +29,10 @@ var (
 // BackupParams are the parameters of RepoBackup.
 type BackupParams struct {
 	Named
-	To   string `json:"to" help:"the restic repository, which is made if need be (default: the last one)"`
-	Keep string `json:"keep" help:"how many daily, weekly, monthly and yearly backups stay, or all (default: as before, or 7d,4w,6m)"`
+	To           string   `json:"to" help:"the restic repository, which is made if need be (default: the last one)"`
+	Keep         string   `json:"keep" help:"how many daily, weekly, monthly and yearly backups stay, or all (default: as before, or 7d,4w,6m)"`
+	ExcludeGrant []string `json:"exclude_grant,omitempty" help:"leave this writable grant out, from now on"`
+	IncludeGrant []string `json:"include_grant,omitempty" help:"back up this grant again"`
 }
 
 // AuditTarget implements Described.
@@ -79,12 +81,13 @@ type VerifiedBackup struct {
 
 // RestoreParams are the parameters of RepoRestore.
 type RestoreParams struct {
-	Name      string `json:"name" arg:"" help:"the name that the repo had"`
-	From      string `json:"from" required:"" help:"the restic repository"`
-	Snapshot  string `json:"snapshot" help:"the backup's id (default: the newest)"`
-	As        string `json:"as" help:"give the repo another name"`
-	Size      string `json:"size" help:"give the repo another size"`
-	NoEncrypt bool   `json:"no_encrypt" help:"leave the image unencrypted, even if it was encrypted"`
+	Name      string   `json:"name" arg:"" help:"the name that the repo had"`
+	From      string   `json:"from" required:"" help:"the restic repository"`
+	Snapshot  string   `json:"snapshot" help:"the backup's id (default: the newest)"`
+	As        string   `json:"as" help:"give the repo another name"`
+	Size      string   `json:"size" help:"give the repo another size"`
+	GrantTo   []string `json:"grant_to,omitempty" help:"PATH=PLACE: restore a granted path's files to a new or empty place, which the repo then sees at PATH"`
+	NoEncrypt bool     `json:"no_encrypt" help:"leave the image unencrypted, even if it was encrypted"`
 }
 
 // AuditTarget implements Described.
@@ -104,4 +107,9 @@ type BackupStatus struct {
 	// Failed is when a later one failed, and Verified when any last passed `repo backup verify`.
 	Failed   time.Time `json:"failed,omitzero"`
 	Verified time.Time `json:"verified,omitzero"`
+	// VerifyFailed is when that last failed, unless it has passed since.
+	VerifyFailed time.Time `json:"verify_failed,omitzero"`
+	// Grants are the granted paths that the backup has, and ExcludedGrants those that root has left out.
+	Grants         []string `json:"grants,omitempty"`
+	ExcludedGrants []string `json:"excluded_grants,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -85,12 +86,21 @@ func showRestoredBackup(w io.Writer, r api.RestoredBackup) {
 	fmt.Fprintf(w, "It is a new repo, and has no backups until you give `bulkhead repo backup` a --to.\nStart it with: bulkhead repo up --name %s\n", r.Name)
 }
 
-func backupText(b api.BackupStatus) string {
+func backupText(b api.BackupStatus, grants []api.Grant) string {
 	text := "never"
 	if !b.Time.IsZero() {
 		text = ago(b.Time) + " (" + b.Snapshot + ")"
 	}
-	if !b.Verified.IsZero() {
+	for _, grant := range grants {
+		if slices.Contains(b.ExcludedGrants, grant.Path) {
+			text += "; excludes " + grant.Path
+		} else if !b.Time.IsZero() && !grant.ReadOnly && !slices.Contains(b.Grants, grant.Path) {
+			text += "; lacks " + grant.Path
+		}
+	}
+	if !b.VerifyFailed.IsZero() {
+		text += "; VERIFY FAILED " + ago(b.VerifyFailed)
+	} else if !b.Verified.IsZero() {
 		text += "; verified " + ago(b.Verified)
 	}
 	if !b.Failed.IsZero() {

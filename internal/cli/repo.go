@@ -102,7 +102,10 @@ func showRepo(w io.Writer, repo api.Repo) {
 		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
 	}
 	if repo.Kind == "grand" {
-		rows = append(rows, []string{"Backup", backupText(repo.Backup)})
+		rows = append(rows, []string{"Backup", backupText(repo.Backup, repo.Grants)})
+	}
+	if len(repo.NewerPrograms) > 0 {
+		rows = append(rows, []string{"Upgrade", "the host has a newer " + strings.Join(repo.NewerPrograms, ", ") + "; `repo down` and `repo up` switch to them"})
 	}
 	for _, grant := range repo.Grants {
 		if grant.ReadOnly {

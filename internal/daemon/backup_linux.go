@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os/exec"
+	"path/filepath"
+	"strings"
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/backup"
@@ -25,7 +27,7 @@ func (r *request) target(location string) (target backup.Target, _ error) {
 }
 
 func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResult, error) {
-	options := forkctl.BackupOptions{Keep: p.Keep}
+	options := forkctl.BackupOptions{Keep: p.Keep, Exclude: cleanPaths(p.ExcludeGrant), Include: cleanPaths(p.IncludeGrant)}
 	if p.To != "" {
 		target, err := r.target(p.To)
 		if err != nil {
@@ -35,6 +37,13 @@ func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResu
 	}
 	done, err := r.repo.Backup(ctx, r.job, options)
 	return api.BackupResult{Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged}, explainBackup(err, p.Name)
+}
+
+func cleanPaths(paths []string) (clean []string) {
+	for _, path := range paths {
+		clean = append(clean, filepath.Clean(path))
+	}
+	return clean
 }
 
 func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
@@ -71,7 +80,14 @@ func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (ap
 }
 
 func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (_ api.RestoredBackup, err error) {
-	options := forkctl.RestoreOptions{Name: p.Name, As: p.As, Snapshot: p.Snapshot, Unencrypted: p.NoEncrypt}
+	options := forkctl.RestoreOptions{Name: p.Name, As: p.As, Snapshot: p.Snapshot, Unencrypted: p.NoEncrypt, Places: map[string]string{}}
+	for _, pair := range p.GrantTo {
+		path, place, found := strings.Cut(pair, "=/")
+		if !found {
+			return api.RestoredBackup{}, api.Errorf(api.CodeUsage, "%q is not PATH=PLACE", pair).Try("Give two absolute paths, as in --grant-to /srv/media=/srv/media")
+		}
+		options.Places[filepath.Clean(path)] = filepath.Clean("/" + place)
+	}
 	if options.Target, err = r.target(p.From); err == nil && p.Size != "" {
 		options.Size, err = parseSize(p.Size)
 	}
@@ -104,6 +120,10 @@ func explainBackup(err error, repo string) error {
 		return as(api.CodeDenied).Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE to the one that the store was made with")
 	case errors.Is(err, backup.ErrBadTarget):
 		return as(api.CodeUsage).Try("Give the absolute path of a folder on another disk, sftp:HOST:/PATH or s3:URL/BUCKET")
+	case errors.Is(err, backup.ErrBadPlace):
+		return as(api.CodeUsage).Try("Name an empty folder, or a new name in a folder that exists")
+	case errors.Is(err, forkctl.ErrNoSuchGrant):
+		return as(api.CodeUsage).Try("Give the path as it was granted")
 	case errors.Is(err, backup.ErrBadKeep):
 		return as(api.CodeUsage).Try("Give counts of days, weeks, months and years, as in 7d,4w,6m,2y, or all")
 	case errors.Is(err, backup.ErrNoSnapshot):

@@ -24,7 +24,9 @@ func execRuntime(args []string) error {
 	if bundle := flagValue(args, "--bundle"); bundle != "" {
 		err = adjustBundle(args[len(args)-1], filepath.Join(bundle, "config.json"))
 	} else if process := flagValue(args, "--process"); process != "" {
-		args[slices.Index(args, "--process")+1], err = resolveExec(args[len(args)-1], process)
+		if err = forbidSetIDInExec(filepath.Dir(flagValue(args, "--log")), process); err == nil { // The log is in the bundle.
+			args[slices.Index(args, "--process")+1], err = resolveExec(args[len(args)-1], process)
+		}
 	}
 	if err != nil {
 		logForContainerd(flagValue(args, "--log"), err)
@@ -74,6 +76,9 @@ func adjustBundle(container, path string) error {
 		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {
 			return err
 		}
+	}
+	if err := forbidSetID(&spec, settings.SetIDPaths); err != nil {
+		return err
 	}
 	if err := keepOOMScore(spec.Process); err != nil {
 		return err

@@ -62,6 +62,8 @@ type Sandbox struct {
 type Runtime struct {
 	// Withheld are host paths that an ancestor was granted and this repo was not.
 	Withheld []string
+	// SetIDPaths are the writable grants in which the host would honor a setuid bit.
+	SetIDPaths []string
 }
 
 // Reply ends the handshake.

@@ -110,3 +110,20 @@ func RewriteArchive(w io.Writer, upload io.Reader) error {
 	}
 	return archive.Close()
 }
+
+// RewriteArchiveWithoutSetID is for a daemon that could unpack to the host. It refuses a file that would gain privileges there.
+func RewriteArchiveWithoutSetID(w io.Writer, upload io.Reader) error {
+	const setID = 0o6000
+	archive := NewArchive(w)
+	err := EachEntry(upload, func(header *tar.Header, content io.Reader) error {
+		if _, capable := header.PAXRecords["SCHILY.xattr.security.capability"]; capable || header.Typeflag != tar.TypeDir && header.Mode&setID != 0 {
+			return refusal.Forbidden("setuid-copy", "%q is setuid or setgid or has capabilities, and this repo can write to the host", header.Name).
+				WithHint("remove them with chmod ug-s or setcap -r, or build the file into an image")
+		}
+		return archive.Add(header, content)
+	})
+	if err != nil {
+		return err
+	}
+	return archive.Close()
+}

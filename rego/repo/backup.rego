@@ -17,3 +17,9 @@ _directs_backups if {
 	some name in ["to", "from", "keep"]
 	input.params[name] != ""
 }
+
+_directs_backups if {
+	input.operation == "repo.backup"
+	some name in ["exclude_grant", "include_grant"]
+	count(input.params[name]) > 0
+}
