@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"hash/maphash"
 	"io/fs"
 	"net/http"
 	"os"
@@ -28,6 +29,7 @@ const (
 	// maxSettings is the size up to which a file is searched for common passwords.
 	maxSettings = 64 << 10
 	sniffed     = 8 << 10
+	largeText   = 4 << 20
 )
 
 // Reason is why a file was not read.
@@ -49,6 +51,8 @@ type Note struct {
 	Incomplete string
 	// IsPID marks a process id file.
 	IsPID bool
+	// windows are the hashes of a large text's pieces, so that the rules need only read what is appended to a log.
+	windows []uint64
 }
 
 // Hit is a credential in a file. Its Offset is negative if its bytes are not in the file as they are.
@@ -77,6 +81,8 @@ type reading struct {
 	// rules is off where the hits are known already, or none are wanted.
 	rules, isOwnCode bool
 	hit, copied      map[string]bool
+	// earlier is the note on the file's last version, for as long as this one has been the same.
+	earlier *Note
 }
 
 var pidFile = lazy.Regexp(`(^|/)pids?/[^/]+$|[./]pid$`)
@@ -86,9 +92,11 @@ func (r *reader) read(file tree.Entry, area Area, old *Note, same bool) (_ *Note
 	name := file.Path[area.Prefix:]
 	f := &reading{reader: r, Note: Note{Inode: file.Ino}, rules: area.Mode != Undecided && !same, isOwnCode: area.Mode != Undecided}
 	if old != nil && same {
-		f.Hits, f.Incomplete = old.Hits, old.Incomplete
+		f.Hits, f.Incomplete, f.windows = old.Hits, old.Incomplete, old.windows
 	} else if old != nil {
-		r.budget += len(old.Hits)
+		if r.budget += len(old.Hits); old.Incomplete == "" {
+			f.earlier = old
+		}
 	}
 	switch {
 	case area.Mode == ImageConfigs:
@@ -101,7 +109,7 @@ func (r *reader) read(file tree.Entry, area Area, old *Note, same bool) (_ *Note
 	if area.Mode == database { // A server makes its own TLS keys there, and does not start without them.
 		f.Hits = slices.DeleteFunc(slices.Clone(f.Hits), func(hit Hit) bool { return hit.Rule == detect.PrivateKey })
 	}
-	if len(f.Hits)+len(f.Copies) == 0 && f.Incomplete == "" && !f.IsPID {
+	if len(f.Hits)+len(f.Copies) == 0 && f.Incomplete == "" && !f.IsPID && len(f.windows) == 0 {
 		return nil, unread, err
 	}
 	return new(f.Note), unread, err
@@ -126,14 +134,14 @@ func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread
 		}
 		f.search(window.Bytes, window.Own, line, Hit{})
 		if isText && f.rules {
-			for _, hit := range detect.InFile(name, window.Bytes) {
-				// The window before has seen the start of this one, with what stands before it.
-				if start := window.Offset + int64(hit.Offset); start >= covered && (hit.Offset < window.Own+longestHit/2 || len(window.Bytes) == window.Own) {
-					hit.Offset, hit.Line = int(start), hit.Line+line-1
-					f.addHit(Hit{Hit: hit})
+			// A window answers for the hits that start in the first half of its overlap, since the next lacks what stands before them.
+			end := window.Offset + int64(min(window.Own+longestHit/2, len(window.Bytes)))
+			for _, hit := range f.hitsIn(window, name, line, file.Size > largeText) {
+				if start := int64(hit.Offset); start >= covered && start < end {
+					f.addHit(hit)
 				}
 			}
-			covered = window.Offset + int64(min(window.Own+longestHit/2, len(window.Bytes)))
+			covered = end
 		}
 		if isText && f.isOwnCode && len(f.common) > 0 && file.Size <= maxSettings && !detect.IsThirdParty(name) {
 			for _, hit := range AsCredentials(f.common, string(window.Bytes), func(text string) []detect.Hit { return detect.InFile(name, []byte(text)) }) {
@@ -145,6 +153,23 @@ func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread
 		return nil
 	})
 	return unread, err
+}
+
+// hitsIn returns at least the hits of a window, with their places in the file.
+func (f *reading) hitsIn(window tree.Window, name string, firstLine int, remember bool) (hits []Hit) {
+	if remember {
+		sum := maphash.Bytes(versionSeed, window.Bytes[:min(len(window.Bytes), window.Own+longestHit)]) + uint64(window.Offset)
+		i := len(f.windows)
+		if f.windows = append(f.windows, sum); f.earlier != nil && i < len(f.earlier.windows) && f.earlier.windows[i] == sum {
+			return f.earlier.Hits
+		}
+		f.earlier = nil
+	}
+	for _, hit := range detect.InFile(name, window.Bytes) {
+		hit.Offset, hit.Line = hit.Offset+int(window.Offset), hit.Line+firstLine-1
+		hits = append(hits, Hit{Hit: hit})
+	}
+	return hits
 }
 
 // databaseMagic starts the files of SQLite, its log in either byte order, its journal, and Redis's dump.

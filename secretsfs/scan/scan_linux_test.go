@@ -112,6 +112,18 @@ func TestAnUpdateReadsOnlyWhatChanged(t *testing.T) {
 	require.Equal(t, []string{"a/b/one:1", "a/b/two:1", "c/copy:1"}, places(f.update(second, Query{password: Everywhere}, onlyOne)), "a new value has all files read")
 }
 
+func TestALargeFileThatChangesGivesWhatAFreshScanDoes(t *testing.T) {
+	f := newFixture(t, `filler() { yes filler | head -n 400000; }; { echo $token; filler; echo ${token%?}1; filler; } >app.log`)
+	index := f.update(nil, nil, nil)
+	for _, change := range []string{`echo ${token%?}2 >>app.log`, `printf '\n%s\n' ${token%?}3 | dd of=app.log bs=7 seek=200000 conv=notrunc status=none`} {
+		before := len(places(index))
+		f.sh(change)
+		index = f.update(index, nil, nil)
+		require.Equal(t, places(f.update(nil, nil, nil)), places(index))
+		require.Len(t, places(index), before+1)
+	}
+}
+
 func TestWhatCannotBeReadIsMarked(t *testing.T) {
 	f := newFixture(t, `for i in $(seq 1000 2001); do echo ${token%????}$i; done >many; mkdir -p $(printf 'd/%.0s' $(seq 1030))`)
 	found := places(f.update(nil, nil, nil))
