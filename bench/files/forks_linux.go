@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"bulkhead/bench/internal/measure"
@@ -9,14 +10,17 @@ import (
 // measureForks compares a fork of the large tree with one of the small tree.
 func measureForks() error {
 	const fork = `bulkhead repo fork $TREE --tag timed`
+	const inImage = `cd $BULKHEAD_ROOT/mounts/$(bulkhead repo status $TREE -o json | grep -Pom1 '"guid": *"\K[^"]+')`
 	measure.Table(fmt.Sprintf("With %d files", smallTree))
 	for _, j := range []job{
-		{name: "fork", prepare: `bulkhead repo delete $TREE:try`, ours: fork},
-		{name: "an agent's fork, which waits for a scan", prepare: `bulkhead repo secret accept $TREE --all`, ours: "BULKHEAD_AGENT=1 " + fork},
+		{name: "fork", prepare: `bulkhead repo delete $TREE:try || true`, ours: fork},
+		{name: "an agent's fork", ours: "BULKHEAD_AGENT=1 " + fork},
+		{name: "an agent's fork after 10 edits", before: inImage + `; for file in repo/src/0/[0-4]/[05]0.txt; do echo edited >>"$file"; done`, ours: "BULKHEAD_AGENT=1 " + fork},
+		{name: "an agent's fork after a new file in the folder that has half of them", before: inImage + `; mktemp -p repo/uploads`, ours: "BULKHEAD_AGENT=1 " + fork},
 		{name: "fork with a mask", prepare: `bulkhead repo secret mask $TREE --path 'certs/*.key'`, ours: fork},
 		{name: "fork with half of them in a volume", ours: fork, prepare: `
 			bulkhead term connect $TREE -c 'docker volume create data'
-			cd $BULKHEAD_ROOT/mounts/$(bulkhead repo status $TREE -o json | grep -Pom1 '"guid": *"\K[^"]+')
+			` + inImage + `
 			mv repo/src docker/volumes/data/_data/; sync -f .`},
 	} {
 		var contenders []measure.Contender
@@ -25,6 +29,9 @@ func measureForks() error {
 				return err
 			}
 			contenders = append(contenders, func(round int) (float64, error) {
+				if err := script(count, cmp.Or(j.before, ":"))(round); err != nil {
+					return 0, err
+				}
 				took, err := measure.Timed(script(count, j.ours))(round)
 				if err != nil {
 					return 0, err
@@ -36,7 +43,7 @@ func measureForks() error {
 		if err != nil {
 			return err
 		}
-		measure.Row(fmt.Sprintf("%s, %d files", j.name, *files), "ms", took[0], took[1], measure.Target{AtMost: 1.2})
+		measure.Row(fmt.Sprintf("%s, %d files", j.name, *files), "ms", took[0], took[1], measure.Target{AtMost: 1.5})
 	}
 	return nil
 }

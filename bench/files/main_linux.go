@@ -14,19 +14,23 @@ import (
 	"bulkhead/bench/internal/measure"
 )
 
-const smallTree = 1000
+const (
+	smallTree     = 1000
+	jobsUpToScans = 3
+)
 
 var (
-	rounds = flag.Int("rounds", 3, "how many times each fork and later scan is timed; the other jobs run once")
-	files  = flag.Int("files", 1_000_000, "how many files the large tree has")
+	rounds    = flag.Int("rounds", 3, "how many times each fork and later scan is timed; the other jobs run once")
+	files     = flag.Int("files", 1_000_000, "how many files the large tree has")
+	forksOnly = flag.Bool("forks", false, "time only the scans and the forks")
 )
 
 // A job is two scripts that do the same. They have $TREE, which is a folder and a repo.
 type job struct {
 	name, baseline string
-	// prepare runs before the rounds, and is not timed.
-	prepare, ours, theirs string
-	once                  bool
+	// prepare runs before the rounds, and before ahead of each fork. Neither is timed.
+	prepare, before, ours, theirs string
+	once                          bool
 }
 
 // Each job finds things as the one before left them. One file in a hundred is edited in the fork.
@@ -89,7 +93,10 @@ func run(dir string) error {
 		if err := grow(filepath.Join(dir, treeOf(count)), count); err != nil {
 			return err
 		}
-		for _, j := range jobs {
+		for i, j := range jobs {
+			if *forksOnly && i == jobsUpToScans {
+				break
+			}
 			if err := j.measure(count); err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ import (
 var (
 	rounds      = flag.Int("rounds", 5, "how many times each contender runs")
 	pools       = flag.String("pools", "embedded,xfs", "the pools to measure")
-	parts       = flag.String("parts", "commands,network,database", "what to measure; the network only on the first pool")
+	parts       = flag.String("parts", "commands,network,database,scan", "what to measure; the network only on the first pool")
 	scale       = flag.Int("scale", 20, "pgbench's scale, at 15 MB each")
 	commits     = flag.Int("commits", 400, "the transactions of one client in a round of writes")
 	checkpoints = flag.Int("checkpoints", 24, "how many checkpoints make a day")
@@ -69,6 +69,8 @@ func compareOn(dir, pool string, plain *engine, withNetwork bool) (retErr error)
 			}
 		case "database":
 			err = both.database()
+		case "scan":
+			err = grand.scan()
 		default:
 			err = fmt.Errorf("there is no part %q", part)
 		}
