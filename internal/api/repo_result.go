@@ -29,6 +29,9 @@ type Repo struct {
 	Backup     BackupStatus `json:"backup,omitzero"`
 	// NewerPrograms are those of Docker's that the host has replaced since the repo started.
 	NewerPrograms []string `json:"newer_programs,omitempty"`
+	// StandIns name the credentials that a fork has stand-ins for, and Inherited those that it has the real values of.
+	StandIns  []string `json:"stand_ins,omitempty"`
+	Inherited []string `json:"inherited,omitempty"`
 	// Lifted are the variables that RepoCreate moved from .env into the secret store.
 	Lifted []string `json:"lifted,omitempty"`
 }

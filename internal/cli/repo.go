@@ -107,6 +107,12 @@ func showRepo(w io.Writer, repo api.Repo) {
 	if len(repo.NewerPrograms) > 0 {
 		rows = append(rows, []string{"Upgrade", "the host has a newer " + strings.Join(repo.NewerPrograms, ", ") + "; `repo down` and `repo up` switch to them"})
 	}
+	if len(repo.StandIns) > 0 {
+		rows = append(rows, []string{"Stand-ins", some(repo.StandIns)})
+	}
+	if len(repo.Inherited) > 0 {
+		rows = append(rows, []string{"Inherited", some(repo.Inherited)})
+	}
 	for _, grant := range repo.Grants {
 		if grant.ReadOnly {
 			grant.Path += " (read-only)"

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -217,14 +216,4 @@ func (r *request) emptySecrets(fork *forkctl.Repo) []string {
 		"A person can give every new fork a stand-in with `bulkhead repo secret set --name %[4]s --key %[3]s --fork-stand-in`, or a test key with --fork-value",
 		fork.Name(), strings.Join(empty, ", "), empty[0], r.repo.Name()))
 	return empty
-}
-
-// judgeFindings judges an agent's fork of a grand by a scan of that.
-func (d *daemon) judgeFindings(ctx context.Context, r *request, p api.ForkParams) error {
-	admit := d.admitFork(ctx, r, r.repo, p)
-	if admit == nil || !r.repo.Record().Kind.IsGrand() {
-		return nil
-	}
-	findings, err := scanSecrets(ctx, r, api.Named{})
-	return cmp.Or(err, admit(findings.Open))
 }

@@ -23,7 +23,10 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 	if p.TTL != "" && !p.Scratch {
 		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
 	}
-	options := forkctl.CreateOptions{Private: p.Private, Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, Project: p.Project, TTL: ttl, AllowEgress: allowed}
+	if p.StandIns && !p.Scratch {
+		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand has the real credentials").Try("Leave out --stand-ins, or add --scratch")
+	}
+	options := forkctl.CreateOptions{Private: p.Private, Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, StandIns: p.StandIns, Project: p.Project, TTL: ttl, AllowEgress: allowed}
 	for _, text := range p.Grant {
 		grant := api.ParseGrant(text)
 		options.Grants = append(options.Grants, isolate.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
@@ -59,14 +62,13 @@ func (d *daemon) fork(ctx context.Context, r *request, p api.ForkParams) (api.Fo
 	if err := cmp.Or(ttlErr, egressErr); err != nil {
 		return api.Fork{}, err
 	}
-	if err := d.judgeFindings(ctx, r, p); err != nil {
-		return api.Fork{}, err
-	}
 	at, err := resolveCheckpoint(r.repo, p.At)
 	if err != nil {
 		return api.Fork{}, err
 	}
-	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{Private: p.Private, Tag: p.Tag, NoStart: p.NoStart, At: at, TTL: ttl, AllowEgress: allowed})
+	repo, err := r.repo.Fork(ctx, r.job, forkctl.ForkOptions{
+		Private: p.Private, Tag: p.Tag, NoStart: p.NoStart, At: at, TTL: ttl, AllowEgress: allowed, Admit: d.admitFork(ctx, r, r.repo, p),
+	})
 	if err != nil {
 		return api.Fork{}, err
 	}
@@ -159,6 +161,7 @@ func (r *request) inspect(ctx context.Context, repo *forkctl.Repo) api.Repo {
 	}
 	described := describe(repo)
 	described.NewerPrograms = repo.NewerPrograms()
+	described.StandIns, described.Inherited = standInsOf(repo)
 	for _, c := range containers {
 		described.Containers = append(described.Containers, api.Container{Name: stack.Name(c), Image: c.Image, State: string(c.State), Status: c.Status})
 	}
