@@ -106,6 +106,13 @@ func TestLift(t *testing.T) {
 			files: files{"compose.yaml": web("secrets: [pw]") + secret, "db/pw.txt": "-> real", "db/real": large},
 			want:  map[string]string{"DB_REAL": "file " + large},
 		},
+		"secret files that hold a name or a certificate": {
+			files: files{
+				"compose.yaml": web("secrets: [postgres_user, ca, db_password]") + "secrets: {postgres_user: {file: u}, ca: {file: ca.pem}, db_password: {file: db.txt}}",
+				"u":            "stays\n", "ca.pem": "-----BEGIN CERTIFICATE-----\nstays", "db.txt": "canary\n",
+			},
+			want: map[string]string{"DB_TXT": "file canary\n"},
+		},
 		"a secret file that a build reads": {
 			files: files{"compose.yaml": web("secrets: [pw], build: {context: ., secrets: [pw]}") + secret, "db/pw.txt": "stays"}, warning: "the build of service",
 		},

@@ -10,10 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
+	"bulkhead/internal/lazy"
 	"bulkhead/secretsfs"
+	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/envfile"
 	"bulkhead/secretsfs/reference"
 )
@@ -136,7 +140,7 @@ func (p *planner) liftWholeFile(s *source, content []byte) {
 		p.plan.Earlier = append(p.plan.Earlier, key)
 		return
 	}
-	if len(bytes.TrimSpace(content)) == 0 {
+	if p.File == "" && isPublic(s, content) || len(bytes.TrimSpace(content)) == 0 {
 		return
 	}
 	obstacle := s.otherUse
@@ -153,6 +157,23 @@ func (p *planner) liftWholeFile(s *source, content []byte) {
 	}
 	p.store(key, secret)
 	p.plan.Changes = append(p.plan.Changes, Change{s.name, content, []byte(reference.To(key))})
+}
+
+var (
+	// settingName is that of a user, a database or a host, which images take from a file as they do the password.
+	settingName = lazy.Regexp(`(?i)(^|[_.-])(user(name)?|login|db|database|name|host(name)?|port|e?mail|domain|region|bucket)(_file)?$`)
+	publicPEM   = lazy.Regexp(`-----BEGIN [A-Z0-9 ]*(CERTIFICATE|PUBLIC KEY|PARAMETERS|CRL)|^(ssh|ecdsa)-\S+ AAAA`)
+)
+
+// isPublic reports whether a secret file holds no credential. A fork could not work with a stand-in for it.
+func isPublic(s *source, content []byte) bool {
+	text := string(bytes.TrimSpace(content))
+	if publicPEM.MatchString(text) {
+		return !strings.Contains(text, "PRIVATE KEY")
+	}
+	names := append([]string{strings.TrimSuffix(path.Base(s.name), path.Ext(s.name))}, s.secretNames...)
+	return slices.ContainsFunc(names, settingName.MatchString) &&
+		!slices.ContainsFunc(names, func(name string) bool { return detect.IsCredential(name, text) })
 }
 
 func (p *planner) store(key string, secret secretsfs.Secret) {

@@ -24,7 +24,8 @@ type source struct {
 	asDotenv, asRaw bool
 	// shadowed is set if the variables that its values name can come from another file.
 	shadowed bool
-	asSecret bool
+	// secretNames are its names under `secrets`.
+	secretNames []string
 	// otherUse names a use of the file for which a reference would not do.
 	otherUse string
 	mounts   []mount
@@ -33,7 +34,7 @@ type source struct {
 }
 
 func (s *source) isEnvFile() bool {
-	return s.asDotenv || s.asRaw || len(s.interpolates) > 0 || !s.asSecret
+	return s.asDotenv || s.asRaw || len(s.interpolates) > 0 || len(s.secretNames) == 0
 }
 
 // A mount is a bind through which a service sees a source.
@@ -73,7 +74,7 @@ func findSources(r Request) ([]*source, error) {
 		}
 	}
 	for _, s := range f.sources {
-		if s.otherUse = f.otherUses[s.name]; s.asSecret && s.isEnvFile() {
+		if s.otherUse = f.otherUses[s.name]; len(s.secretNames) > 0 && s.isEnvFile() {
 			s.otherUse = "compose reads it both as an env file and as a secret"
 		}
 		for _, b := range f.binds {
@@ -152,7 +153,8 @@ func (f *finder) addProject(stack Stack, p project, stacks []Stack) {
 			s.users = append(s.users, &service)
 		}
 		for _, secret := range service.Secrets {
-			f.source(stack.Dir, p.Secrets[secret.Source].File).asSecret = true
+			s := f.source(stack.Dir, p.Secrets[secret.Source].File)
+			s.secretNames = append(s.secretNames, secret.Source)
 		}
 		for _, volume := range service.Volumes {
 			written, _, _ := strings.Cut(volume.Source, ":")
