@@ -120,6 +120,14 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 	}
 	defer folder.Close()
 	warnings, err := seed.Unpack(ctx, stream, seed.Target{
+		Staging: r.openStaging, Origin: r.writeOrigin,
+		Synced: func() error {
+			err := r.flush()
+			if err == nil {
+				job.Progress(seed.SyncedStep)
+			}
+			return err
+		},
 		Repo: folder, Secrets: r.storeLifted,
 		Docker: func(ctx context.Context) (*client.Client, error) {
 			l, err := r.boot(ctx, job)
@@ -141,6 +149,9 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 		job.Warn(warning)
 	}
 	if err != nil {
+		return err
+	}
+	if err := os.RemoveAll(r.inImage(stagingDir)); err != nil {
 		return err
 	}
 	defer r.m.pool.EmptyJournal(r.guid, r.inImage("")) // Or every fork would replay the import.

@@ -92,7 +92,7 @@ func (r *Repo) ResolveBind(source string) (string, error) {
 	if l == nil {
 		return "", &RepoError{r.name, ErrDown}
 	}
-	return l.cell.ResolveBind(source)
+	return r.resolveAliased(l.cell, source)
 }
 
 // AfterStart publishes the ports of a container that has just started. As on

@@ -98,8 +98,12 @@ func (r *Repo) liftFiles(ctx context.Context, job *Job, l *live, file string, va
 	if err != nil {
 		return lift.Plan{}, err
 	}
+	aliases, err := r.aliases()
+	if err != nil {
+		return lift.Plan{}, err
+	}
 	folder := tree.Tree{Root: root, At: plan.WorkingDir}
-	request := lift.Request{Folder: folder, Variables: variables, EvenIfMounted: len(variables) > 0, Taken: takenKeys(state)}
+	request := lift.Request{Folder: folder, Unalias: aliases.Apply, Variables: variables, EvenIfMounted: len(variables) > 0, Taken: takenKeys(state)}
 	if file != "" {
 		request.File = path.Clean(strings.TrimPrefix(file, plan.WorkingDir+"/"))
 	}

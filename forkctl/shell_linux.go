@@ -66,6 +66,9 @@ func (r *Repo) openShell(job *Job, l *live, spec isolate.SandboxSpec) (*Shell, e
 	if err := r.offerSecrets(&spec); err != nil {
 		return nil, err
 	}
+	if err := r.linkAliases(&spec); err != nil {
+		return nil, err
+	}
 	sandbox, err := l.cell.StartSandbox(spec)
 	if err != nil {
 		return nil, err

@@ -15,40 +15,88 @@ import (
 
 // Folder adds dir as the repo's working folder. It follows no symlink below dir.
 func (w *Writer) Folder(ctx context.Context, dir string) error {
+	return w.tree(ctx, source{dir: dir})
+}
+
+// Copy adds a file or folder from elsewhere on this machine, at the same path beneath CopiesDir.
+func (w *Writer) Copy(ctx context.Context, name string) error {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return err
+	}
+	s := source{dir: name}
+	if !info.IsDir() {
+		s.dir, s.only = filepath.Dir(name), filepath.Base(name)
+	}
+	s.label = filepath.ToSlash(s.dir)
+	if err := w.finalFrame(frameCopy, entry{Path: []byte(s.label)}); err != nil {
+		return err
+	}
+	return w.tree(ctx, s)
+}
+
+// source is a folder to send as a tree.
+type source struct {
+	dir string
+	// label goes before its paths in messages, and tells it from other trees.
+	label string
+	// only, if set, is the one name to take from it.
+	only     string
+	isVolume bool
+}
+
+func (w *Writer) tree(ctx context.Context, s source) error {
 	linked := map[fileID]string{}
-	return walk(ctx, dir, func(n node) error {
+	var top entry
+	return walker{only: s.only, failed: func(err error) error { return w.unlessLive(ctx, err) }, visit: func(n node) error {
+		shown := path.Join(s.label, n.path)
 		if n.info.Mode()&(fs.ModeDevice|fs.ModeSocket|fs.ModeIrregular) != 0 {
-			w.notes.add(leftOut, n.path)
+			w.notes.add(leftOut, shown)
 			return nil
 		}
 		e, err := n.entry()
 		if err != nil {
 			return err
 		}
-		if e.Type == typeSymlink && !staysInside(n.path, string(e.Target)) {
-			w.notes.add("symlinks that leave the folder were copied as links, without what they point to", n.path)
+		if n.path == "." {
+			top = e
+		}
+		// Whoever owns a project's folder becomes the sandbox's user, which loses nothing.
+		if s.label != "" || e.UID != top.UID || e.GID != top.GID {
+			w.checkOwner(e, shown)
+		}
+		if e.Type == typeSymlink && !s.isVolume && !staysInside(n.path, string(e.Target)) {
+			w.notes.add("symlinks that leave the folder were copied as links, without what they point to", shown)
 		}
 		if id, shared := sharedID(n.info); shared {
 			if first, seen := linked[id]; seen {
-				return w.jsonFrame(frameEntry, entry{Type: typeHardLink, Path: e.Path, Target: []byte(first)})
+				return w.finalFrame(frameEntry, entry{Type: typeHardLink, Path: e.Path, Target: []byte(first)})
 			}
 			linked[id] = n.path
 		}
-		if n.file != nil {
+		if n.file != nil && w.pass == passFinal {
 			xattrs, err := readXattrs(n.file)
 			if err != nil {
 				return err
 			}
-			e.Xattrs = w.kept(xattrs, n.path)
+			e.Xattrs = w.kept(xattrs, shown)
 		}
 		if done, err := w.substituted(n, e); done {
 			return err
 		}
-		if err := w.jsonFrame(frameEntry, e); err != nil || e.Type != typeFile {
+		err = w.entry(ctx, s.label, e, n.content(), func() error { return w.data(ctx, n) })
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return errors.New("it shrank while it was being copied; stop the program that writes it")
+		}
+		if err != nil || e.Type != typeFile {
 			return err
 		}
-		return w.content(ctx, n)
-	})
+		now, err := n.file.Stat()
+		if err == nil && (now.Size() != n.info.Size() || !now.ModTime().Equal(n.info.ModTime())) {
+			w.notes.add("files changed while they were being copied, so their copies may be torn", shown)
+		}
+		return err
+	}}.walk(ctx, s.dir)
 }
 
 // CheckFolder returns the error that Folder would for a file that cannot be opened.
@@ -60,7 +108,7 @@ func staysInside(link, target string) bool {
 	return !path.IsAbs(target) && filepath.IsLocal(path.Join(path.Dir(link), target))
 }
 
-func (w *Writer) content(ctx context.Context, n node) error {
+func (w *Writer) data(ctx context.Context, n node) error {
 	const stride = 64 << 20 // Between looks at ctx.
 	for offset, size := int64(0), n.info.Size(); offset < size; {
 		start, end, err := nextData(n.file, offset, size)
@@ -68,19 +116,29 @@ func (w *Writer) content(ctx context.Context, n node) error {
 			return err
 		}
 		offset = min(end, start+stride)
-		err = w.extents(io.NewSectionReader(n.file, start, offset-start), start, offset, false)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return errors.New("it shrank while it was being copied; stop the program that writes it")
-		}
-		if err != nil {
+		if err := w.extents(io.NewSectionReader(n.file, start, offset-start), start, offset); err != nil {
 			return err
 		}
 	}
-	now, err := n.file.Stat()
-	if err == nil && (now.Size() != n.info.Size() || !now.ModTime().Equal(n.info.ModTime())) {
-		w.notes.add("files changed while they were being copied, so their copies may be torn", n.path)
+	return nil
+}
+
+func (n node) content() content {
+	return content{
+		nextData: func(offset int64) (int64, int64, error) { return nextData(n.file, offset, n.info.Size()) },
+		readAt:   func(data []byte, offset int64) error { _, err := n.file.ReadAt(data, offset); return err },
+		state: func() *fileState {
+			info, err := n.file.Stat()
+			if err != nil {
+				return nil
+			}
+			header, err := tar.FileInfoHeader(info, "") // It knows each system's name for the time of the last change.
+			if err != nil || header.ChangeTime.IsZero() {
+				return nil
+			}
+			return &fileState{info, header.ChangeTime}
+		},
 	}
-	return err
 }
 
 // A node is one name in the folder being walked.
@@ -109,6 +167,17 @@ func (n node) entry() (entry, error) {
 // walk visits dir depth-first. Each folder is read through an os.Root, so a
 // container that swaps in a symlink meanwhile cannot make root copy a file from elsewhere.
 func walk(ctx context.Context, dir string, visit func(node) error) error {
+	return walker{visit: visit, failed: func(err error) error { return err }}.walk(ctx, dir)
+}
+
+type walker struct {
+	visit func(node) error
+	// failed gets the error at a name. If it returns nil, the walk goes on with the next.
+	failed func(error) error
+	only   string
+}
+
+func (w walker) walk(ctx context.Context, dir string) error {
 	top, err := os.OpenRoot(dir)
 	if err != nil {
 		return fmt.Errorf("cannot copy %q: %w", dir, withoutPath(err))
@@ -123,12 +192,15 @@ func walk(ctx context.Context, dir string, visit func(node) error) error {
 		if len(rel) > maxPath {
 			return fmt.Errorf("cannot copy %.200q…: its path is longer than %d bytes", filepath.Join(dir, rel), maxPath)
 		}
-		folder, names, err := visitOne(node{parent: parent, path: rel}, visit)
+		folder, names, err := visitOne(node{parent: parent, path: rel}, w.visit)
 		if folder != nil {
 			defer folder.Close()
 		}
 		if err != nil {
-			return fmt.Errorf("cannot copy %q: %w", filepath.Join(dir, rel), withoutPath(err))
+			return w.failed(fmt.Errorf("cannot copy %q: %w", filepath.Join(dir, rel), withoutPath(err)))
+		}
+		if rel == "." && w.only != "" {
+			names = []string{w.only}
 		}
 		for _, name := range names {
 			if err := descend(folder, path.Join(rel, name)); err != nil {

@@ -5,8 +5,13 @@
 // A stream is the line "bulkhead-seed 1" and then frames, each a kind byte, a
 // big-endian uint32 length and a payload:
 //
-//	stream = { secret | secretfile { data } } tree { volume tree } [ images { data } { tag } ] end
+//	stream = { secret | secretfile { data } } { part } end
+//	part   = tree | copy tree | volume tree | staged { extent } | sync
+//	       | images { data } { tag } | network | placeholder | origin
 //	tree   = { entry { extent } }
+//
+// One part is a bare tree, which is the folder. A staged file is content that a later
+// entry may take over, with extents only for what has changed.
 //
 // A tree lists its root first and is depth-first. What a file's extents leave
 // out is a hole. No entry is a device node, which a cell could open.
@@ -30,18 +35,27 @@ const (
 	maxPath    = 4096
 )
 
+// MaxOwner is the largest user or group id that a repo has.
+const MaxOwner = 65535
+
 type frameKind byte
 
 const (
-	frameSecret     frameKind = 'S' // A secret, as JSON.
-	frameSecretFile frameKind = 'F' // A file secret, as JSON without its value.
-	frameEntry      frameKind = 'E' // An entry, as JSON.
-	frameExtent     frameKind = 'X' // An offset in the last entry, and the bytes there.
-	frameVolume     frameKind = 'V' // A Volume, as JSON.
-	frameImages     frameKind = 'I' // Empty.
-	frameData       frameKind = 'D' // A piece of a file secret, or of the output of `docker save`.
-	frameTag        frameKind = 'T' // A Tag, as JSON.
-	frameEnd        frameKind = 'Z' // Empty.
+	frameSecret      frameKind = 'S' // A secret, as JSON.
+	frameSecretFile  frameKind = 'F' // A file secret, as JSON without its value.
+	frameEntry       frameKind = 'E' // An entry, as JSON.
+	frameExtent      frameKind = 'X' // An offset in the last entry, and the bytes there.
+	frameVolume      frameKind = 'V' // A Volume, as JSON.
+	frameImages      frameKind = 'I' // Empty.
+	frameData        frameKind = 'D' // A piece of a file secret, or of the output of `docker save`.
+	frameTag         frameKind = 'T' // A Tag, as JSON.
+	frameCopy        frameKind = 'C' // An entry, as JSON, with only the path beneath CopiesDir for a tree.
+	frameStaged      frameKind = 'A' // An entry, as JSON, with only Staged and Size.
+	frameSync        frameKind = 'Y' // Empty.
+	frameNetwork     frameKind = 'N' // A Network, as JSON.
+	framePlaceholder frameKind = 'P' // A Placeholder, as JSON.
+	frameOrigin      frameKind = 'O' // An Origin, as JSON.
+	frameEnd         frameKind = 'Z' // Empty.
 )
 
 type entryType string
@@ -64,18 +78,9 @@ type entry struct {
 	Seconds  int64 // With Nanos, the time of the last change.
 	Nanos    int64
 	Size     int64   `json:",omitempty"`
+	Staged   int     `json:",omitempty"` // The number of the staged file that has its content so far.
 	Xattrs   []xattr `json:",omitempty"` // Of a file or a folder.
 }
-
-// Volume is a plain local Docker volume. It has no driver options, since those
-// can mount a path that no policy has judged.
-type Volume struct {
-	Name   string
-	Labels map[string]string
-}
-
-// Tag gives a loaded image another name.
-type Tag struct{ Source, Target string }
 
 var (
 	// ErrCutShort means that the stream ended before its last frame.

@@ -53,6 +53,9 @@ func (w *Writer) substituted(n node, e entry) (done bool, _ error) {
 		return false, nil
 	}
 	s := w.substitutes[i]
+	if w.pass != passFinal { // Its own content must not be staged.
+		return true, nil
+	}
 	if !s.original.ModTime().Equal(n.info.ModTime()) {
 		return true, s.errStale()
 	}
@@ -60,5 +63,5 @@ func (w *Writer) substituted(n node, e entry) (done bool, _ error) {
 	if err := w.jsonFrame(frameEntry, e); err != nil {
 		return true, err
 	}
-	return true, w.extents(bytes.NewReader(s.content), 0, e.Size, false)
+	return true, w.extents(bytes.NewReader(s.content), 0, e.Size)
 }

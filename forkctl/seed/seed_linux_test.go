@@ -313,7 +313,7 @@ func TestAVolumesACLsAreKeptOrSaidToBeLost(t *testing.T) {
 	for _, folder := range []*os.Root{atHand, nil} {
 		var stream bytes.Buffer
 		w := NewWriter(&stream)
-		require.NoError(t, errors.Join(w.Volume(Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
+		require.NoError(t, errors.Join(w.Volume(t.Context(), Volume{Name: "data"}, strings.NewReader(archive), folder), w.Close()))
 		kept := strings.Contains(stream.String(), base64.StdEncoding.EncodeToString([]byte(testhost.ACL(33))))
 		if warned := strings.Contains(fmt.Sprint(w.Warnings()), "no ACLs"); kept != (folder != nil) || warned == kept {
 			t.Errorf("with the folder %v: kept %v, warnings %q", folder, kept, w.Warnings())

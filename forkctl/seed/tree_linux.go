@@ -8,15 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	maxOwner   = 65535
-	otherOwner = 7111 // The sandbox's user.
-)
+const otherOwner = 7111 // The sandbox's user.
 
 // An openFolder was made by this stream and may still get entries. Its own
 // mode and time are set when it is left, since each entry would change the time.
@@ -28,15 +27,16 @@ type openFolder struct {
 // A tree creates each name with one exclusive call on its parent's descriptor,
 // and a parent is always a folder that it made. So it follows no symlink and overwrites nothing.
 type tree struct {
-	frames *frameReader
-	root   *os.Root
-	open   []openFolder
-	note   func(cause string, e entry)
+	frames  *frameReader
+	root    *os.Root
+	staging *os.File
+	open    []openFolder
+	note    func(cause string, e entry)
 }
 
 // tree reads one tree into root. Messages put label before its paths.
 func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error {
-	t := &tree{frames: u.frames, root: root, note: func(cause string, e entry) { u.notes.add(cause, path.Join(label, string(e.Path))) }}
+	t := &tree{frames: u.frames, root: root, staging: u.staging, note: func(cause string, e entry) { u.notes.add(cause, path.Join(label, string(e.Path))) }}
 	defer func() {
 		for _, folder := range t.open {
 			folder.file.Close()
@@ -52,7 +52,10 @@ func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error 
 		}
 		if uid, gid := ownerInRepo(e.UID), ownerInRepo(e.GID); uid != e.UID || gid != e.GID {
 			e.UID, e.GID = uid, gid
-			t.note(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", maxOwner, otherOwner), e)
+			t.note(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", MaxOwner, otherOwner), e)
+		}
+		if u.dst.OnHost && root == u.dst.Repo {
+			t.makeHarmless(&e)
 		}
 		if err := t.add(ctx, e); err != nil {
 			return fmt.Errorf("import %q: %w", path.Join(label, string(e.Path)), err)
@@ -69,8 +72,22 @@ func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error 
 	return nil
 }
 
+// makeHarmless takes from an entry what would give a repo's containers power on the host.
+func (t *tree) makeHarmless(e *entry) {
+	if e.Type != typeFolder {
+		e.Mode &^= unix.S_ISUID | unix.S_ISGID
+	}
+	e.Xattrs = slices.DeleteFunc(e.Xattrs, func(x xattr) bool { return string(x.Name) == capabilities })
+	if uid := int64(os.Geteuid()); uid != 0 {
+		if e.UID != uid {
+			t.note("only root can give files other owners, so they are yours", *e)
+		}
+		e.UID, e.GID = uid, -1
+	}
+}
+
 func ownerInRepo(id int64) int64 {
-	if id < 0 || id > maxOwner {
+	if id < 0 || id > MaxOwner {
 		return otherOwner
 	}
 	return id
@@ -132,34 +149,50 @@ func (t *tree) create(ctx context.Context, parent int, name string, e entry) (er
 }
 
 func (t *tree) file(ctx context.Context, parent int, name string, e entry) (retErr error) {
-	file, err := openAt(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
+	if e.Staged != 0 {
+		if t.staging == nil {
+			return fmt.Errorf("%w: nothing was staged", ErrMalformed)
+		}
+		if err := unix.Renameat2(int(t.staging.Fd()), strconv.Itoa(e.Staged), parent, name, unix.RENAME_NOREPLACE); err != nil {
+			return err
+		}
+		flags = unix.O_WRONLY
+	}
+	file, err := openAt(parent, name, flags)
 	if err != nil {
 		return err
 	}
 	defer func() { retErr = withoutPath(errors.Join(retErr, file.Close())) }()
-	written, size := int64(0), e.Size
-	for t.frames.kind == frameExtent {
-		if len(t.frames.payload) <= offsetSize {
-			return fmt.Errorf("%w: an extent is empty", ErrMalformed)
-		}
-		offset, data := int64(binary.BigEndian.Uint64(t.frames.payload)), t.frames.payload[offsetSize:]
-		if offset < written || offset > size || int64(len(data)) > size-offset {
-			return fmt.Errorf("%w: an extent is out of order or past the file's end", ErrMalformed)
-		}
-		if _, err := file.WriteAt(data, offset); err != nil {
-			return err
-		}
-		written = offset + int64(len(data))
-		if err := errors.Join(ctx.Err(), t.frames.advance()); err != nil {
-			return err
-		}
+	written, err := writeExtents(ctx, t.frames, file, e)
+	if err == nil && (written != e.Size || e.Staged != 0) {
+		err = file.Truncate(e.Size)
 	}
-	if written != size {
-		if err := file.Truncate(size); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
 	return t.finish(int(file.Fd()), parent, name, e)
+}
+
+// writeExtents returns where the last one ends. Only those that patch a staged file may come in any order.
+func writeExtents(ctx context.Context, frames *frameReader, file *os.File, e entry) (written int64, _ error) {
+	for frames.kind == frameExtent {
+		if len(frames.payload) <= offsetSize {
+			return 0, fmt.Errorf("%w: an extent is empty", ErrMalformed)
+		}
+		offset, data := int64(binary.BigEndian.Uint64(frames.payload)), frames.payload[offsetSize:]
+		if offset < 0 || offset < written && e.Staged == 0 || offset > e.Size || int64(len(data)) > e.Size-offset {
+			return 0, fmt.Errorf("%w: an extent is out of order or past the file's end", ErrMalformed)
+		}
+		if _, err := file.WriteAt(data, offset); err != nil {
+			return 0, err
+		}
+		written = offset + int64(len(data))
+		if err := errors.Join(ctx.Err(), frames.advance()); err != nil {
+			return 0, err
+		}
+	}
+	return written, nil
 }
 
 func (t *tree) leaveFolder() error {

@@ -1,30 +1,46 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"slices"
+	"strconv"
 
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/jsonmessage"
+	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/lazy"
 	"bulkhead/secretsfs"
 )
 
-// Target is the new repo that a stream fills.
+// Target is the new repo that a stream fills, or the place that one is exported to.
 type Target struct {
 	// Repo is the empty working folder. It stays open.
 	Repo *os.Root
+	// OnHost is for a folder outside a repo, which gets no setuid programs, and owners only from root.
+	OnHost bool
 	// Secrets stores the values that come with the folder, if any do.
 	Secrets func(map[string]secretsfs.Secret) error
-	// Docker starts the repo's own dockerd. It is called at most once, after the
-	// folder is complete, and only if volumes or images follow. The client stays open.
+	// Docker starts the repo's own dockerd. It is called at most once,
+	// and only if the stream has something for it. The client stays open.
 	Docker func(ctx context.Context) (*client.Client, error)
 	// VolumeRoot opens the _data folder of a volume that Docker has made. Unpack closes it.
 	VolumeRoot func(name string) (*os.Root, error)
+	// Staging makes an empty folder on the same filesystem, if the stream stages files. The caller removes it.
+	Staging func() (*os.File, error)
+	// Synced is called once all before a sync frame has been written.
+	Synced func() error
+	// Origin stores where the project came from.
+	Origin func(Origin) error
 }
 
 // Unpack reads a stream into dst, and writes nowhere else whatever the stream
@@ -35,41 +51,150 @@ func Unpack(ctx context.Context, r io.Reader, dst Target) (warnings []string, er
 		return nil, err
 	}
 	u := &unpacker{frames: frames, dst: dst}
-	err = u.unpack(ctx)
+	if err = u.unpack(ctx); u.staging != nil {
+		u.staging.Close()
+	}
 	return u.notes.lines(), err
 }
 
 type unpacker struct {
-	frames *frameReader
-	dst    Target
-	docker *client.Client
-	notes  notes
+	frames    *frameReader
+	dst       Target
+	docker    *client.Client
+	notes     notes
+	staging   *os.File
+	hasFolder bool
 }
 
-func (u *unpacker) unpack(ctx context.Context) (err error) {
-	if err := u.secrets(); err != nil {
-		return err
+func (u *unpacker) unpack(ctx context.Context) error {
+	err := u.secrets()
+	for err == nil && (u.frames.kind != frameEnd || !u.hasFolder) {
+		err = cmp.Or(ctx.Err(), u.part(ctx))
 	}
-	if err := u.tree(ctx, u.dst.Repo, ""); err != nil {
-		return err
-	}
-	if u.frames.kind == frameVolume || u.frames.kind == frameImages {
+	return err
+}
+
+func (u *unpacker) part(ctx context.Context) (err error) {
+	kind := u.frames.kind
+	if u.docker == nil && slices.Contains([]frameKind{frameVolume, frameImages, frameNetwork, framePlaceholder}, kind) {
 		if u.docker, err = u.dst.Docker(ctx); err != nil {
 			return err
 		}
 	}
-	for u.frames.kind == frameVolume {
-		if err := u.volume(ctx); err != nil {
-			return err
-		}
-	}
-	if u.frames.kind == frameImages {
+	switch {
+	case kind == frameEntry && !u.hasFolder:
+		u.hasFolder = true
+		return u.tree(ctx, u.dst.Repo, "")
+	case kind == frameCopy && u.hasFolder:
+		return u.copy(ctx)
+	case kind == frameVolume:
+		return u.volume(ctx)
+	case kind == frameImages:
 		if err := u.images(ctx); err != nil {
 			return fmt.Errorf("import images: %w", err)
 		}
+		return nil
+	case kind == frameNetwork:
+		return u.network(ctx)
+	case kind == framePlaceholder:
+		return u.placeholder(ctx)
+	case kind == frameStaged && u.dst.Staging != nil:
+		return u.stagedFile(ctx)
+	case kind == frameSync && u.dst.Synced != nil:
+		if err := u.dst.Synced(); err != nil {
+			return err
+		}
+		return u.frames.advance()
+	case kind == frameOrigin && u.dst.Origin != nil:
+		var origin Origin
+		if err := u.frames.take(&origin); err != nil {
+			return err
+		}
+		return u.dst.Origin(origin)
 	}
-	if u.frames.kind != frameEnd {
-		return fmt.Errorf("%w: a frame of kind %q is out of place", ErrMalformed, u.frames.kind)
+	return fmt.Errorf("%w: a frame of kind %q is out of place", ErrMalformed, kind)
+}
+
+func (u *unpacker) copy(ctx context.Context) error {
+	var e entry
+	if err := u.frames.take(&e); err != nil {
+		return err
+	}
+	label := path.Join("/", string(e.Path))
+	if err := u.dst.Repo.MkdirAll(CopiesDir+label, 0o755); err != nil {
+		return err
+	}
+	root, err := u.dst.Repo.OpenRoot(CopiesDir + label + "/.")
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return u.tree(ctx, root, label)
+}
+
+func (u *unpacker) stagedFile(ctx context.Context) (err error) {
+	var e entry
+	if err = u.frames.take(&e); err == nil && u.staging == nil {
+		u.staging, err = u.dst.Staging()
+	}
+	if err != nil {
+		return err
+	}
+	file, err := openAt(int(u.staging.Fd()), strconv.Itoa(e.Staged), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err == nil {
+		_, err = writeExtents(ctx, u.frames, file, e)
+		err = cmp.Or(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("import a file ahead of the stop: %w", withoutPath(err))
+	}
+	return nil
+}
+
+func (u *unpacker) network(ctx context.Context) error {
+	var n Network
+	if err := u.frames.take(&n); err != nil {
+		return err
+	}
+	options := client.NetworkCreateOptions{Driver: "bridge", Labels: n.Labels, Internal: n.Internal, IPAM: &network.IPAM{Driver: "default"}}
+	for _, subnet := range n.Subnets {
+		if options.IPAM.Config = append(options.IPAM.Config, network.IPAMConfig{Subnet: subnet}); subnet.Addr().Is6() {
+			options.EnableIPv6 = new(true)
+		}
+	}
+	if _, err := u.docker.NetworkCreate(ctx, n.Name, options); err != nil && !u.hasNetwork(ctx, n.Name) {
+		return fmt.Errorf("create network %.100q: %w", n.Name, err)
+	}
+	return nil
+}
+
+// hasNetwork is for a plain Docker, where other projects may share an external network.
+func (u *unpacker) hasNetwork(ctx context.Context, name string) bool {
+	_, err := u.docker.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
+	return err == nil
+}
+
+// placeholder makes a container that no policy has judged, so it must not be able to start.
+func (u *unpacker) placeholder(ctx context.Context) error {
+	var p Placeholder
+	if err := u.frames.take(&p); err != nil {
+		return err
+	}
+	const label = ComposeLabel
+	options := client.ContainerCreateOptions{
+		Name: p.Name, HostConfig: &container.HostConfig{NetworkMode: "none"},
+		Config: &container.Config{Image: p.Image, Entrypoint: []string{"/dev/null/recreate-this-container-with-compose-up"}, Labels: map[string]string{
+			label + "project": p.Project, label + "service": p.Service, label + "container-number": p.Number,
+			label + "oneoff": "False", label + "config-hash": "moved", label + "version": "2.0.0",
+		}},
+	}
+	for target, name := range p.Volumes {
+		options.HostConfig.Mounts = append(options.HostConfig.Mounts, mount.Mount{
+			Type: mount.TypeVolume, Source: name, Target: target, VolumeOptions: &mount.VolumeOptions{NoCopy: true},
+		})
+	}
+	if _, err := u.docker.ContainerCreate(ctx, options); err != nil {
+		return fmt.Errorf("attach the unnamed volumes of %.100q: %w", p.Name, err)
 	}
 	return nil
 }

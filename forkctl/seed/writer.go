@@ -3,34 +3,36 @@ package seed
 import (
 	"archive/tar"
 	"bufio"
-	"bytes"
+	"cmp"
+	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path"
-	"strings"
 )
 
 const leftOut = "device nodes and sockets were left out"
 
-// Writer makes a stream. Call Folder once, Volume for each volume, Images at
-// most once, and then Close. Unpack refuses a stream that was not closed.
+// Writer makes a stream. Call Folder once, Copy after it if at all, the other
+// methods as needed, and then Close. Unpack refuses a stream that was not closed.
 type Writer struct {
-	dst   *bufio.Writer
-	chunk []byte
-	notes notes
+	// Size is how much data a survey found.
+	Size int64
+	// LostOwner is the first file whose owner or group a repo cannot have, or "".
+	LostOwner string
 
+	dst         *bufio.Writer
+	chunk       []byte
+	notes       notes
 	substitutes []*substitute
+	pass        pass
+	staged      map[string]*stagedFile
 }
 
 // NewWriter starts a stream on w.
 func NewWriter(w io.Writer) *Writer {
 	dst := bufio.NewWriterSize(w, 64<<10)
 	_, _ = dst.WriteString(magic) // A bufio.Writer repeats its first error.
-	return &Writer{dst: dst, chunk: make([]byte, maxPayload)}
+	return &Writer{dst: dst, chunk: make([]byte, maxPayload), staged: map[string]*stagedFile{}}
 }
 
 // Warnings says what the stream lacks of what it was given.
@@ -49,46 +51,58 @@ func (w *Writer) Close() error {
 	return w.dst.Flush()
 }
 
-// Volume adds a volume, given what `docker cp` makes of its mount point: a tar
-// archive of one folder. Such an archive spells holes out, so runs of zeros become holes.
-// folder is where Docker keeps the volume, or nil.
-func (w *Writer) Volume(v Volume, archive io.Reader, folder *os.Root) error {
-	if err := w.jsonFrame(frameVolume, v); err != nil {
+// Origin adds what the repo is to keep about where it came from.
+func (w *Writer) Origin(o Origin) error { return w.jsonFrame(frameOrigin, o) }
+
+// entry does with one entry of a tree what the pass asks for. send sends a file's extents if it was not staged.
+func (w *Writer) entry(ctx context.Context, tree string, e entry, c content, send func() error) error {
+	key := tree + "\x00" + string(e.Path)
+	switch staged := w.staged[key]; {
+	case e.Type != typeFile:
+		return w.finalFrame(frameEntry, e)
+	case w.pass == passSurvey && c.state() == nil: // An archive tells of no holes.
+		return w.eachChunk(ctx, c, e.Size, func(_ int64, payload []byte) error { w.Size += int64(len(payload) - offsetSize); return nil })
+	case w.pass == passSurvey:
+		for offset := int64(0); offset < e.Size; {
+			start, end, err := c.nextData(offset)
+			if err != nil {
+				return err
+			}
+			w.Size, offset = w.Size+end-start, end
+		}
+		return nil
+	case w.pass == passStage:
+		return w.stage(ctx, key, e.Size, c)
+	case staged != nil:
+		delete(w.staged, key)
+		return w.patch(ctx, e, staged, c)
+	}
+	if err := w.jsonFrame(frameEntry, e); err != nil {
 		return err
 	}
-	files := tar.NewReader(archive)
-	for {
-		header, err := files.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		e := entryOf(header, belowTop(header.Name))
-		if e.Type == "" {
-			w.notes.add(leftOut, path.Join(v.Name, string(e.Path)))
-			continue
-		}
-		xattrs, known := xattrsInVolume(folder, header, string(e.Path))
-		if e.Xattrs = w.kept(xattrs, path.Join(v.Name, string(e.Path))); !known {
-			w.notes.add("Docker hands out no ACLs or extended attributes, so any were left out; to keep them, run this as root on its host", path.Join(v.Name, string(e.Path)))
-		}
-		if e.Type == typeHardLink {
-			e.Target = []byte(belowTop(header.Linkname))
-		}
-		if err := w.jsonFrame(frameEntry, e); err != nil {
-			return err
-		}
-		if err := w.extents(files, 0, e.Size, true); err != nil {
-			return fmt.Errorf("copy %q: %w", e.Path, err)
-		}
+	return send()
+}
+
+func (w *Writer) checkOwner(e entry, shown string) {
+	if w.LostOwner == "" && max(e.UID, e.GID) > MaxOwner {
+		w.LostOwner = shown
 	}
 }
 
-func belowTop(name string) string {
-	_, rest, _ := strings.Cut(name, "/")
-	return path.Clean(rest)
+// unlessLive drops an error in reading files that may still be written, since the final pass reads them again.
+func (w *Writer) unlessLive(ctx context.Context, err error) error {
+	if w.pass == passFinal {
+		return err
+	}
+	_, writeErr := w.dst.Write(nil)
+	return cmp.Or(ctx.Err(), writeErr)
+}
+
+func (w *Writer) finalFrame(kind frameKind, v any) error {
+	if w.pass != passFinal {
+		return nil
+	}
+	return w.jsonFrame(kind, v)
 }
 
 var entryTypes = map[byte]entryType{
@@ -104,46 +118,16 @@ func entryOf(h *tar.Header, name string) entry {
 	}
 }
 
-// Images adds the output of `docker save`, and further names for its images.
-func (w *Writer) Images(saved io.Reader, tags []Tag) error {
-	if err := w.frame(frameImages, nil); err != nil {
-		return err
-	}
-	for {
-		n, readErr := saved.Read(w.chunk)
-		if err := w.frame(frameData, w.chunk[:n]); err != nil {
-			return err
-		}
-		if errors.Is(readErr, io.EOF) {
-			break
-		}
-		if readErr != nil {
-			return readErr
-		}
-	}
-	for _, tag := range tags {
-		if err := w.jsonFrame(frameTag, tag); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 var zeros [chunkSize]byte
 
 // extents sends what r holds as the bytes from start to end of the last entry.
-func (w *Writer) extents(r io.Reader, start, end int64, skipZeros bool) error {
+func (w *Writer) extents(r io.Reader, start, end int64) error {
 	for ; start < end; start += chunkSize {
 		payload := w.chunk[:offsetSize+min(end-start, chunkSize)]
-		data := payload[offsetSize:]
-		if _, err := io.ReadFull(r, data); err != nil {
+		if _, err := io.ReadFull(r, payload[offsetSize:]); err != nil {
 			return err
 		}
-		if skipZeros && bytes.Equal(data, zeros[:len(data)]) {
-			continue
-		}
-		binary.BigEndian.PutUint64(payload, uint64(start))
-		if err := w.frame(frameExtent, payload); err != nil {
+		if err := w.extent(start, payload); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func setXattrs(fd int, xattrs []xattr, note func(cause string)) error {
 		case err != nil:
 			return fmt.Errorf("set its %s: %w", name, err)
 		case strings.HasPrefix(name, aclPrefix) && namesLargeID(x.Value):
-			note(fmt.Sprintf("a repo has ids up to %d, so ACL entries for larger ones apply to nobody", maxOwner))
+			note(fmt.Sprintf("a repo has ids up to %d, so ACL entries for larger ones apply to nobody", MaxOwner))
 		}
 	}
 	return nil
@@ -67,7 +67,7 @@ func namesLargeID(acl []byte) bool {
 		if len(entry) < entrySize {
 			break
 		}
-		if id := binary.LittleEndian.Uint32(entry[4:]); id > maxOwner && id != noID {
+		if id := binary.LittleEndian.Uint32(entry[4:]); id > MaxOwner && id != noID {
 			return true
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"bulkhead/forkctl/seed"
 	"bulkhead/internal/api"
 	"bulkhead/internal/project"
 )
@@ -19,16 +19,38 @@ import (
 type creation struct {
 	*session
 	from   string
+	copies []string
 	noLift bool
+	dryRun bool
 	pack   project.PackOptions
 }
 
 func repoCreate(s *session) *cobra.Command {
 	c := &creation{session: s, pack: project.PackOptions{Progress: s.progress}}
-	cmd := command[api.CreateParams, api.Repo]{Operation: api.RepoCreate, perform: c.perform, show: showCreated}.cobra(s)
+	// A dry run has another result.
+	cmd := command[api.CreateParams, any]{
+		Operation: api.Operation[api.CreateParams, any]{Info: api.RepoCreate.Info},
+		perform: func(ctx context.Context, params api.CreateParams) (any, error) {
+			if c.dryRun {
+				return c.survey(ctx, params)
+			}
+			return c.perform(ctx, params)
+		},
+		show: func(w io.Writer, result any) {
+			switch result := result.(type) {
+			case plan:
+				showPlan(w, result)
+			case api.Repo:
+				showCreated(w, result)
+			}
+		},
+	}.cobra(s)
 	cmd.Flags().StringVar(&c.from, "from", "", "the project's `folder`, which is copied into the repo as /repo")
-	cmd.Flags().StringVar(&c.pack.DockerSocket, "from-docker", "", "also copy the project's images and named volumes from the Docker at this `socket`")
-	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "with --from-docker, first stop the containers that are writing to those volumes")
+	cmd.Flags().StringVar(&c.pack.DockerSocket, "from-docker", "", "also copy the project's images and volumes from the Docker at this `socket`")
+	cmd.Flags().BoolVar(&c.pack.StopRunning, "stop-source", false, "with --from-docker, stop the project there once its data has been copied, and then copy what has changed")
+	cmd.Flags().StringArrayVar(&c.copies, "copy", nil, "also copy this `path`, which a service binds from outside the folder; may be repeated")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "check everything, say what would be done, and change nothing")
+	cmd.Flags().BoolVar(&c.pack.Force, "force", false, "go ahead although the checks name something that would be lost or would not work")
 	cmd.Flags().BoolVar(&c.noLift, "no-lift", false, "do not move the credentials in env files and secret files to the secret store; they stay in the image")
 	return cmd
 }
@@ -41,33 +63,12 @@ func showCreated(w io.Writer, repo api.Repo) {
 }
 
 func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Repo, error) {
-	switch {
-	case c.pack.StopRunning && c.pack.DockerSocket == "":
-		return api.Repo{}, api.Errorf(api.CodeUsage, "--stop-source needs --from-docker").Try("Name the Docker that the project runs on, as in --from-docker /var/run/docker.sock")
-	case c.from == "" && c.pack.DockerSocket != "":
-		return api.Repo{}, api.Errorf(api.CodeUsage, "--from-docker needs --from").Try("Name the project's folder with --from")
-	case c.from == "":
-		return call(ctx, c.session, api.RepoCreate, params, c.attachments())
-	}
-	c.progress("read " + c.from)
-	folder, err := project.Inspect(ctx, c.from)
+	folder, lifted, err := c.prepare(ctx, params)
 	if err != nil {
-		return api.Repo{}, api.AsError(err).Try("Fix that, and run the command again")
-	}
-	if err := checkOutsidePaths(folder, params); err != nil {
 		return api.Repo{}, err
 	}
-	if err := folder.Check(ctx, c.pack); err != nil {
-		return api.Repo{}, explainPack(err)
-	}
-	var lifted, warnings []string
-	if !c.noLift {
-		if lifted, warnings, err = folder.Lift(ctx, params.Scratch); err != nil {
-			return api.Repo{}, api.AsError(err).Try("Fix that, or add --no-lift to copy the files as they are")
-		}
-	}
-	for _, warning := range warnings {
-		c.warn(warning)
+	if folder == nil {
+		return call(ctx, c.session, api.RepoCreate, params, c.attachments())
 	}
 	params.Seeded, params.Project = true, folder.Name
 	repo, err := c.upload(ctx, folder, params)
@@ -75,24 +76,33 @@ func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Re
 	return repo, err
 }
 
-func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {
-	var problems []string
-	refusal := api.Errorf(api.CodeFailed, "")
-	for _, outside := range folder.OutsidePaths {
-		covers := func(text string) bool {
-			grant := api.ParseGrant(text)
-			return strings.HasPrefix(outside.HostPath+"/", grant.Path+"/") && (outside.ReadOnly || !grant.ReadOnly)
-		}
-		if !outside.Grantable() || !slices.ContainsFunc(params.Grant, covers) {
-			problems = append(problems, outside.String())
-			refusal.Try(outside.Remedy())
-		}
+// prepare reads and checks the folder, if there is one, and returns the keys that will be lifted from it.
+func (c *creation) prepare(ctx context.Context, params api.CreateParams) (folder *project.Project, lifted []string, err error) {
+	switch {
+	case c.pack.StopRunning && c.pack.DockerSocket == "":
+		return nil, nil, api.Errorf(api.CodeUsage, "--stop-source needs --from-docker").Try("Name the Docker that the project runs on, as in --from-docker /var/run/docker.sock")
+	case c.from == "" && c.pack.DockerSocket != "":
+		return nil, nil, api.Errorf(api.CodeUsage, "--from-docker needs --from").Try("Name the project's folder with --from")
+	case c.from == "" && len(c.copies) > 0:
+		return nil, nil, api.Errorf(api.CodeUsage, "--copy needs --from").Try("Name the project's folder with --from")
+	case c.from == "":
+		return nil, nil, nil
 	}
-	if len(problems) == 0 {
-		return nil
+	c.progress("read " + c.from)
+	if folder, err = project.Inspect(ctx, c.from); err != nil {
+		return nil, nil, api.AsError(err).Try("Fix that, and run the command again")
 	}
-	refusal.Message = strings.Join(problems, "; ")
-	return refusal
+	if err := c.check(ctx, folder, params); err != nil || c.noLift {
+		return folder, nil, err
+	}
+	lifted, warnings, err := folder.Lift(ctx, params.Scratch)
+	if err != nil {
+		return nil, nil, api.AsError(err).Try("Fix that, or add --no-lift to copy the files as they are")
+	}
+	for _, warning := range warnings {
+		c.warn(warning)
+	}
+	return folder, lifted, nil
 }
 
 // upload packs the folder only once the daemon asks for it, since packing may
@@ -101,20 +111,31 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 	callCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reader, writer := io.Pipe()
+	var warnings []string
 	var packErr error
 	var packing sync.WaitGroup
+	synced, options := make(chan struct{}), c.pack
+	confirm := sync.OnceFunc(func() { close(synced) })
+	options.Synced = func(ctx context.Context) error {
+		select {
+		case <-synced:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	with := c.attachments()
 	with.Stdin = reader
 	with.Progress = func(step string) {
-		c.progress(step)
+		if c.progress(step); step == seed.SyncedStep {
+			confirm()
+		}
 		if step != api.AwaitingFolder {
 			return
 		}
 		packing.Go(func() {
-			warnings, err := folder.Pack(callCtx, writer, c.pack)
-			for _, warning := range warnings {
-				c.warn(warning)
-			}
+			var err error
+			warnings, err = folder.Pack(callCtx, writer, options)
 			if err != nil && callCtx.Err() == nil {
 				packErr = err
 			}
@@ -125,6 +146,15 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 	cancel()
 	reader.Close()
 	packing.Wait()
+	if err != nil || packErr != nil {
+		if err := folder.Restart(context.WithoutCancel(ctx), c.pack); err != nil {
+			c.warn(err.Error())
+		}
+		warnings = nil
+	}
+	for _, warning := range warnings {
+		c.warn(warning)
+	}
 	if packErr != nil {
 		return repo, explainPack(packErr)
 	}
@@ -132,8 +162,17 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 }
 
 func explainPack(err error) error {
-	if errors.Is(err, project.ErrInUse) {
-		return api.AsError(err).Try("Stop it yourself, or add --stop-source")
+	refusal := api.AsError(err)
+	if problems, ok := errors.AsType[project.Problems](err); ok {
+		for _, problem := range problems {
+			if !slices.Contains(refusal.Next.Options, api.Option{Description: problem.Remedy}) {
+				refusal.Try(problem.Remedy)
+			}
+		}
+		return refusal.Try("To go ahead all the same, add --force")
 	}
-	return api.AsError(err).Try("Fix that, and run the command again; no repo was made")
+	if errors.Is(err, project.ErrInUse) {
+		return refusal.Try("Stop it yourself, or add --stop-source")
+	}
+	return refusal.Try("Fix that, and run the command again; no repo was made")
 }

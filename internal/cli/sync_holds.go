@@ -11,6 +11,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bulkhead/forkctl/seed"
 	"bulkhead/internal/api"
 	"bulkhead/internal/filesync"
 	"bulkhead/internal/project"
@@ -45,7 +46,7 @@ func (t *transfer) holdWritten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.holds.AddWritten(t.realPath, target.Written)
+	t.holds.AddWritten(t.realPath, append(target.Written, seed.CopiesDir)) // No local folder has the copies.
 	// After `compose down` no container tells of its binds, but the compose file does.
 	if local, err := project.Inspect(ctx, t.here); err == nil && len(local.Writable) > 0 {
 		present, err := t.filterInRepo(ctx, `for file; do [[ ! -e $file ]] || printf '%s\0' "$file"; done`, local.Writable)

@@ -111,8 +111,9 @@ func TestOutsidePaths(t *testing.T) {
 		"binds": {files{"compose.yaml": web(`volumes: ["/srv/a:/a", "/srv/b/:/b:ro", "../c:/c", "~/d:/d", "${HOME}/e:/e", "/repository:/f", "/usr/share/zoneinfo/../x:/g"]`)}, []string{
 			"bind /srv/a /srv/a", "bind /srv/b /srv/b:ro", "bind TOP/c", "bind /home/me/d", "bind /home/me/e", "bind /repository /repository", "bind /usr/share/x /usr/share/x",
 		}},
-		"back into the folder": {files{"compose.yaml": web(`volumes: ["TOP/My Shop/a:/a", "../My Shop/b:/b", "./abs:/c"]`), "abs": "-> TOP/My Shop/c", "c/f": ""}, []string{
-			"bind TOP/My Shop/a ./a", "bind TOP/My Shop/b ./b", "bind TOP/My Shop/c ./c",
+		"back into the folder": {files{"compose.yaml": web(`volumes: ["TOP/My Shop/a:/a", "../My Shop/b:/b", "./abs/new:/c"]`), "abs": "-> TOP/My Shop/c", "c/f": ""}, nil},
+		"what no grant gives": {files{"compose.yaml": web(`volumes: ["/:/a:ro", "/proc:/b", "/var/lib:/c", "/var/log:/d:ro"]`)}, []string{
+			"bind /", "bind /proc", "bind /var/lib", "bind /var/log /var/log:ro",
 		}},
 		"symlinks": {files{"compose.yaml": web(`volumes: ["./a/b/x:/a"]`), "a": "-> sub", "sub/b": "-> ../../big", "../big/x": "", ".env": "-> ../env", "../env": ""}, []string{
 			"env_file TOP/env", "bind TOP/big/x",
@@ -140,7 +141,7 @@ func TestOutsidePaths(t *testing.T) {
 				if o.Grantable() {
 					cure = o.Grant()
 				}
-				if !strings.Contains(o.String(), o.Written) || !strings.Contains(o.Remedy(), cure) {
+				if !strings.Contains(o.String(), o.Written) || !strings.Contains(o.Remedy(), cure) || o.HostPath == "/" && strings.Contains(o.Remedy(), "--") {
 					t.Errorf("unhelpful: %s; %s", o, o.Remedy())
 				}
 				got = append(got, strings.TrimSpace(strings.ReplaceAll(fmt.Sprint(o.Use, " ", o.HostPath, " ", cure), filepath.Dir(dir), "TOP")))

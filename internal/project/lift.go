@@ -25,8 +25,21 @@ type lifting struct {
 // Lift makes Pack send the credentials in the project's env files and secret files apart from them, and
 // those files with references in their place. The folder itself stays as it is.
 func (p *Project) Lift(ctx context.Context, evenIfMounted bool) (keys, warnings []string, err error) {
+	request, l := p.liftRequest(ctx)
+	request.EvenIfMounted = evenIfMounted
+	if l.Plan, err = lift.NewPlan(request); err == nil {
+		err = l.checkHardLinks()
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot lift the credentials in %q: %w", p.Dir, err)
+	}
+	p.lifting = l
+	return l.Keys(), slices.Concat(l.Kept, l.Warnings), nil
+}
+
+func (p *Project) liftRequest(ctx context.Context) (lift.Request, *lifting) {
 	l := &lifting{originals: map[string]fs.FileInfo{}, dir: p.realDir}
-	request := lift.Request{Folder: l, EvenIfMounted: evenIfMounted}
+	request := lift.Request{Folder: l, Unalias: p.aliases.Apply}
 	for _, loaded := range p.stacks {
 		request.Stacks = append(request.Stacks, lift.Stack{Dir: loaded.dir, Render: func(overrides map[string]string) ([]byte, error) {
 			probe := &stack{project: &Project{Dir: p.Dir, realDir: p.realDir}, folder: loaded.from, hooked: p.hooked, overrides: overrides}
@@ -38,14 +51,7 @@ func (p *Project) Lift(ctx context.Context, evenIfMounted bool) (keys, warnings 
 			return model.MarshalYAML()
 		}})
 	}
-	if l.Plan, err = lift.NewPlan(request); err == nil {
-		err = l.checkHardLinks()
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot lift the credentials in %q: %w", p.Dir, err)
-	}
-	p.lifting = l
-	return l.Keys(), slices.Concat(l.Kept, l.Warnings), nil
+	return request, l
 }
 
 // Resolve implements lift.Folder.

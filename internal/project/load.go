@@ -99,7 +99,7 @@ func (s *stack) readEnv(env types.Mapping) error {
 // the project's name and its relative paths. It reports whether that is another folder.
 func (s *stack) followFirstFile() bool {
 	dir := path.Dir(filepath.ToSlash(s.files[0]))
-	if _, inside := s.locate(dir); dir == "." || path.IsAbs(dir) || !inside {
+	if inside := s.isInside(dir); dir == "." || path.IsAbs(dir) || !inside {
 		return false
 	}
 	for i, file := range s.files {
@@ -143,6 +143,9 @@ func (s *stack) withHookVariables(lookup func(string) (string, bool)) func(strin
 		}
 		if !slices.ContainsFunc(hooks.EnvPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			return "", false
+		}
+		if s.project.sandboxVariables != nil {
+			s.project.sandboxVariables[name] = true
 		}
 		if strings.HasSuffix(name, "_WORKING_DIR") {
 			return repoDir, true

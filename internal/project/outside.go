@@ -1,8 +1,14 @@
 package project
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // Use is what asks for a path.
@@ -31,12 +37,27 @@ type OutsidePath struct {
 	ReadOnly bool
 	Symlink  string // The link in the folder by which the path leaves it, if any.
 	Relative string // How to write it instead, if HostPath is in fact inside the folder.
+
+	inRepo string // Where it would lead in a repo.
 }
 
 // Grantable reports whether granting HostPath to the repo makes the path work.
 // A relative path is not: in a repo it starts from /repo, and leads elsewhere.
 func (o OutsidePath) Grantable() bool {
-	return o.Use == UseBind && path.IsAbs(o.Written) && o.Symlink == "" && o.Relative == ""
+	return o.Use == UseBind && path.IsAbs(o.Written) && o.Symlink == "" && o.Relative == "" && !o.isSystem()
+}
+
+// Copyable reports whether Project.CopyIn makes the path work.
+func (o OutsidePath) Copyable() bool {
+	info, err := os.Stat(o.HostPath)
+	return o.Use == UseBind && o.Relative == "" && !o.isSystem() && (err != nil || info.IsDir() || info.Mode().IsRegular())
+}
+
+// isSystem reports whether the path is, or has, a part of the host that no repo can be given.
+func (o OutsidePath) isSystem() bool {
+	overlaps := func(dir string) bool { return within(o.HostPath, dir) || within(dir, o.HostPath) }
+	return slices.ContainsFunc([]string{"/proc", "/sys", "/dev", "/run/docker", "/run/containerd", "/var/run", "/var/lib/docker", "/var/lib/bulkhead"}, overlaps) ||
+		slices.ContainsFunc([]string{"/usr", "/tmp", "/etc/docker"}, func(dir string) bool { return within(dir, o.HostPath) })
 }
 
 // Grant is the argument of --grant that gives the service what it asks for.
@@ -67,13 +88,25 @@ func (o OutsidePath) String() string {
 // Remedy says what to do about it.
 func (o OutsidePath) Remedy() string {
 	move := fmt.Sprintf("copy %q into the folder and use a relative path", o.HostPath)
-	switch {
+	_, statErr := os.Stat(o.HostPath)
+	switch isBind := o.Use == UseBind || o.Use == UseVolumeDevice; {
 	case o.Relative != "":
 		return fmt.Sprintf("write it as %q", o.Relative)
-	case o.Grantable():
-		return fmt.Sprintf("%s, or as root add --grant %q (forks do not get it)", move, o.Grant())
-	case o.Use == UseBind || o.Use == UseVolumeDevice:
-		return fmt.Sprintf("%s, or bind it by that absolute path and as root add --grant %q", move, o.Grant())
+	case isBind && o.isSystem():
+		return fmt.Sprintf("a repo cannot be given %q: remove that bind, or leave the service %q on the host's Docker", o.HostPath, o.Service)
+	case o.Copyable() && statErr == nil:
+		move = fmt.Sprintf("add --copy %s to bring it into the repo", shellescape.Quote(o.HostPath))
+	case isBind && errors.Is(statErr, fs.ErrNotExist):
+		move = fmt.Sprintf("%q does not exist, so use a relative path; or make it, and then add --copy %s", o.HostPath, shellescape.Quote(o.HostPath))
+	case !isBind:
+		return move
 	}
-	return move
+	return move + o.orGrant()
+}
+
+func (o OutsidePath) orGrant() string {
+	if o.Grantable() {
+		return fmt.Sprintf(", or as root add --grant %s (forks do not get it)", shellescape.Quote(o.Grant()))
+	}
+	return fmt.Sprintf(", or bind it by that absolute path and as root add --grant %s", shellescape.Quote(o.Grant()))
 }

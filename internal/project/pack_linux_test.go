@@ -46,8 +46,10 @@ func unpackInto(t *testing.T, socket, dir string, stream *bytes.Buffer) {
 	require.NoError(t, err)
 	defer repo.Close()
 	_, err = seed.Unpack(t.Context(), stream, seed.Target{
-		Repo:   repo,
-		Docker: func(context.Context) (*client.Client, error) { return docker, nil },
+		Repo:    repo,
+		Docker:  func(context.Context) (*client.Client, error) { return docker, nil },
+		Staging: func() (*os.File, error) { return os.Open(t.TempDir()) },
+		Origin:  func(seed.Origin) error { return nil },
 		VolumeRoot: func(name string) (*os.Root, error) {
 			v, err := docker.VolumeInspect(t.Context(), name, client.VolumeInspectOptions{})
 			require.NoError(t, err)
@@ -73,9 +75,9 @@ services:
 volumes: {data: {labels: {mine: "yes"}}}`})
 	on(t, src, dir, `docker tag busybox app; docker tag busybox app:unrelated; compose up -d
 		compose exec -T db sh -ec 'cd /data; mkdir sub; echo row >sub/table; ln sub/table hard; ln -s sub/table soft
-			truncate -s 64M sparse; chown -R 70:71 .; chmod 700 .; chmod 640 hard'`)
+			echo kept >/anonymous/row; truncate -s 64M sparse; chown -R 70:71 .; chmod 700 .; chmod 640 hard'`)
 	const state = `docker ps -a --no-trunc --format '{{.ID}} {{.State}}' | sort; docker volume ls -q; docker images -q`
-	const data = `compose exec -T db sh -c 'cd /data; stat -c "%N %a %u:%g %h %Y" . * sub/*; md5sum hard sparse'; docker volume inspect -f '{{.Labels}}' myshop_data`
+	const data = `compose exec -T db sh -c 'cd /data; stat -c "%N %a %u:%g %h %Y" . * sub/*; md5sum hard sparse /anonymous/row'; docker volume inspect -f '{{.Labels}}' myshop_data`
 	stateBefore, dataBefore := on(t, src, dir, state), on(t, src, dir, data)
 	untouched := func() {
 		t.Helper()
@@ -109,13 +111,13 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 
 	warnings, err := p.Pack(t.Context(), &stream, opts)
 	require.NoError(t, err)
-	if len(warnings) != 3 || !strings.Contains(warnings[0], `"/anonymous"`) || !strings.Contains(warnings[1], `"absent"`) {
+	if len(warnings) != 2 || !strings.Contains(warnings[0], `"absent"`) {
 		t.Fatalf("warnings: %q", warnings)
 	}
-	if got := on(t, src, dir, `docker ps --format '{{.Label "com.docker.compose.service"}}'`); got != "reader" {
-		t.Errorf("still running: %q, want only the reader", got)
+	if got := on(t, src, dir, `docker ps --format '{{.Label "com.docker.compose.service"}}'`); got != "" {
+		t.Errorf("still running: %q", got)
 	}
-	_, startAgain, _ := strings.Cut(warnings[2], "run: ")
+	_, startAgain, _ := strings.Cut(warnings[1], "run: ")
 	on(t, dst, dir, startAgain)
 	untouched()
 
@@ -129,6 +131,21 @@ volumes: {data: {labels: {mine: "yes"}}}`})
 	if want := "0\napp:latest\nbusybox:latest\nmyshop-db:latest\nmyshop_db:latest"; got != want {
 		t.Errorf("blocks of the sparse file, and images:\n%s\nwant:\n%s", got, want)
 	}
+
+	// A checkout of the project has none of the data in its binds.
+	checkout := folder(t, files{"compose.yaml": on(t, src, dir, "cat compose.yaml")})
+	p, err = project.Inspect(t.Context(), checkout)
+	require.NoError(t, err)
+	require.ErrorContains(t, p.Check(t.Context(), opts), "would be copied instead")
+	// Nor does a compose file that the stack was not started with.
+	on(t, src, dir, `sed -i '/^  reader/d; s|data:/data"|data:/other"|' compose.yaml`)
+	p, err = project.Inspect(t.Context(), dir)
+	require.NoError(t, err)
+	err = p.Check(t.Context(), opts)
+	require.ErrorContains(t, err, `runs the service "reader"`)
+	require.ErrorContains(t, err, `keeps "/data" in the volume "myshop_data"`)
+	opts.Force = true
+	require.NoError(t, p.Check(t.Context(), opts))
 
 	other := folder(t, files{"compose.yaml": "name: assumed\nservices: {db: {image: app, network_mode: none}}"})
 	on(t, src, other, `compose -p actual up --no-start`)

@@ -47,7 +47,7 @@ func (s *stack) checkPaths(model *types.Project, service types.ServiceConfig) {
 				check(UseBuildContext, context, true)
 			}
 		}
-		if _, inside := s.locate(build.Context); path.IsAbs(build.Dockerfile) {
+		if inside := s.isInside(build.Context); path.IsAbs(build.Dockerfile) {
 			check(UseDockerfile, build.Dockerfile, true)
 		} else if inside && !remoteContext.MatchString(build.Context) {
 			check(UseDockerfile, path.Join(build.Context, build.Dockerfile), true)
@@ -62,7 +62,8 @@ var remoteContext = regexp.MustCompile(`://|^(git@|github\.com/|service:|target:
 
 // check records o if the repo would not have it.
 func (s *stack) check(o OutsidePath) {
-	link, inside := s.locate(o.Written)
+	link, exit := s.follow(o.Written)
+	inside := exit == ""
 	if inside && !o.ReadOnly && (o.Use == UseBind || o.Use == UseVolumeDevice) {
 		if name, err := filepath.Rel(s.project.Dir, s.hostPath(o.Written)); err == nil {
 			s.project.Writable = append(s.project.Writable, filepath.ToSlash(name))
@@ -72,17 +73,19 @@ func (s *stack) check(o OutsidePath) {
 	if inside || provided || o.Written == "" || o.Written == "/dev/null" {
 		return
 	}
-	o.HostPath, o.Symlink = s.hostPath(o.Written), link
-	resolved, err := filepath.EvalSymlinks(o.HostPath)
-	if err != nil {
-		resolved = o.HostPath
-	} else if link != "" {
+	o.HostPath, o.Symlink, o.inRepo = s.hostPath(o.Written), link, exit
+	resolved := realPath(o.HostPath)
+	if link != "" {
 		o.HostPath = resolved
 	}
 	for _, top := range []string{s.project.Dir, s.project.realDir} {
-		if rel, err := filepath.Rel(filepath.Join(top, s.folder), resolved); err == nil && within(resolved, top) {
+		if rel, err := filepath.Rel(filepath.Join(top, s.folder), resolved); err == nil && within(resolved, top) && s.isInside(rel) {
 			o.Relative = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
 		}
+	}
+	if o.Relative != "" && s.project.addAlias(o, path.Join(repoDir, s.folder, o.Relative)) {
+		s.check(OutsidePath{Service: o.Service, Use: o.Use, Written: o.Relative, ReadOnly: o.ReadOnly})
+		return
 	}
 	if !slices.Contains(s.project.OutsidePaths, o) {
 		s.project.OutsidePaths = append(s.project.OutsidePaths, o)
@@ -102,38 +105,52 @@ func (s *stack) hostPath(written string) string {
 	return filepath.Join(s.dir(), written)
 }
 
-// locate follows a path as a repo would. If it leads out by a symlink, link is that symlink.
-func (s *stack) locate(written string) (link string, inside bool) {
+// isInside reports whether a path stays in the folder, in a repo.
+func (s *stack) isInside(written string) bool {
+	_, exit := s.follow(written)
+	return exit == ""
+}
+
+// follow follows a path as a repo would. If it leads out, exit is where to, and link the symlink by which it does, if any.
+func (s *stack) follow(written string) (link, exit string) {
 	const maxLinks = 40
 	if strings.HasPrefix(written, "~") || paths.IsWindowsAbs(written) {
-		return "", false
+		return "", path.Clean(written)
 	}
-	// step returns a path from the top of the folder, which starts with ".." if it is outside.
 	step := func(from, to string) string {
-		if to = filepath.ToSlash(to); !path.IsAbs(to) {
-			return path.Join(from, to)
+		if to = filepath.ToSlash(to); path.IsAbs(to) {
+			return path.Clean(to)
 		}
-		if to = path.Clean(to); within(to, repoDir) {
-			return path.Join(".", strings.TrimPrefix(to, repoDir))
-		}
-		return ".."
+		return path.Join(repoDir, from, to)
 	}
-	done, rest := ".", step(s.folder, written)
-	for links := 0; rest != "" && links < maxLinks; {
-		name, after, _ := strings.Cut(rest, "/")
-		if name == ".." {
-			return link, false
+	whole := step(s.folder, written)
+	for range maxLinks {
+		if !within(whole, repoDir) {
+			return link, whole
 		}
-		next := path.Join(done, name)
-		target, err := os.Readlink(filepath.Join(s.project.Dir, next))
-		if err != nil {
-			done, rest = next, after
-			continue
+		done, rest, target := ".", strings.TrimPrefix(whole[len(repoDir):], "/"), ""
+		for name := ""; rest != "" && target == ""; {
+			name, rest, _ = strings.Cut(rest, "/")
+			done = path.Join(done, name)
+			target, _ = os.Readlink(filepath.Join(s.project.Dir, done)) // It fails for all but a symlink.
 		}
-		link, done, rest = next, ".", path.Join(step(done, target), after)
-		links++
+		if target == "" {
+			break
+		}
+		link, whole = done, path.Join(step(path.Dir(done), target), rest)
 	}
-	return "", true
+	return "", ""
+}
+
+// realPath resolves the symlinks in as much of a path as exists.
+func realPath(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(realPath(parent), filepath.Base(name))
+	}
+	return name
 }
 
 func within(name, dir string) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/seed"
 	"bulkhead/secretsfs/envfile"
 )
 
@@ -34,16 +35,32 @@ type Project struct {
 	// Writable are the paths in the folder that services bind for writing.
 	Writable []string
 
-	realDir  string            // Dir without symlinks.
-	names    map[string]string // The compose project's name in each folder that has one.
-	unloaded []string          // Folders whose compose files only a hook can load.
-	hooked   bool              // Some folder has a hook file.
-	stacks   []stackFolder
-	lifting  *lifting
+	realDir  string   // Dir without symlinks.
+	unloaded []string // Folders whose compose files only a hook can load.
+	hooked   bool     // Some folder has a hook file.
+	stacks   []loadedStack
+	// sandboxVariables are those that the files name, and that only a sandbox sets.
+	sandboxVariables map[string]bool
+	aliases          seed.Aliases
+	copies           []string // Paths from outside the folder that travel with it, without symlinks.
+	lifting          *lifting
+	stopped          *seed.Stopped
 }
 
-// stackFolder is where compose is run, and where the relative paths of its files then start.
-type stackFolder struct{ from, dir string }
+type loadedStack struct {
+	// from is where compose is run, and dir where the relative paths of its files then start.
+	from, dir string
+	files     []string // On this machine.
+	model     *types.Project
+}
+
+// ComposeFiles returns the files of each compose project that loads.
+func (p *Project) ComposeFiles() (files [][]string) {
+	for _, stack := range p.stacks {
+		files = append(files, stack.files)
+	}
+	return files
+}
 
 // Image is an image that a service runs.
 type Image struct {
@@ -56,7 +73,7 @@ type Image struct {
 // Inspect loads the compose files of dir as compose would in a repo: with the
 // folder's .env, and nothing of the caller's environment. A folder without any is fine.
 func Inspect(ctx context.Context, dir string) (*Project, error) {
-	p := &Project{names: map[string]string{}}
+	p := &Project{sandboxVariables: map[string]bool{}}
 	var err error
 	if p.Dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
@@ -91,7 +108,11 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 		s := &stack{project: p, folder: folder, hooked: p.hooked}
 		model, err := s.load(ctx)
 		if err == nil && model != nil {
-			p.stacks = append(p.stacks, stackFolder{folder, s.folder})
+			loaded := loadedStack{from: folder, dir: s.folder, model: model}
+			for _, file := range s.files {
+				loaded.files = append(loaded.files, s.hostPath(file))
+			}
+			p.stacks = append(p.stacks, loaded)
 			if err = s.describe(model); folder == "." {
 				p.Name = model.Name
 			}
@@ -111,7 +132,6 @@ func Inspect(ctx context.Context, dir string) (*Project, error) {
 // describe adds what a loaded stack needs to the project.
 func (s *stack) describe(model *types.Project) error {
 	p := s.project
-	p.names[s.dir()] = model.Name
 	for _, v := range model.Volumes {
 		p.Volumes = append(p.Volumes, v.Name)
 	}
@@ -127,7 +147,7 @@ func (s *stack) describe(model *types.Project) error {
 	for _, name := range slices.Sorted(maps.Keys(model.Services)) {
 		s.checkPaths(model, model.Services[name])
 		for _, file := range model.Services[name].EnvFiles {
-			if _, inside := s.locate(file.Path); inside && bool(file.Required) && !isFile(s.hostPath(file.Path)) {
+			if inside := s.isInside(file.Path); inside && bool(file.Required) && !isFile(s.hostPath(file.Path)) {
 				return fmt.Errorf("cannot load %s: the env_file %q of service %q does not exist", s.shownFiles(), file.Path, name)
 			} else if inside {
 				if err := checkEncoding(s.hostPath(file.Path)); err != nil {

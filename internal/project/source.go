@@ -2,6 +2,7 @@ package project
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -9,101 +10,98 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/distribution/reference"
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/api/types/volume"
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/seed"
 )
 
-// A source is the Docker daemon where the project runs today, and what is to come from it.
+// A source is what is to come with a project's folder, and the Docker where the project runs today.
 type source struct {
-	project  *Project
-	opts     PackOptions
-	docker   *client.Client
-	images   []string
-	tags     []seed.Tag
-	volumes  []volume.Volume
-	watched  []string // Volumes whose data is copied, by themselves or with the folder.
-	writers  []writer
-	stopped  []writer
+	project *Project
+	opts    PackOptions
+	docker  *client.Client // nil if there is none.
+	members []member
+
+	wantedImages []Image
+	images       []string
+	tags         []seed.Tag
+	largestImage int64
+
+	volumeNames  []string
+	volumes      []volume.Volume
+	watched      []string // Volumes whose data is copied, by themselves or with the folder.
+	emptyVolumes []string
+	placeholders []seed.Placeholder
+	networks     []seed.Network
+
+	toStop   []running
+	problems Problems
 	warnings []string
 }
 
-// openSource finds what to copy, and refuses what it must. It only reads.
-func (p *Project) openSource(ctx context.Context, opts PackOptions) (*source, error) {
-	host := opts.DockerSocket
+func connect(socket string) (*client.Client, error) {
+	host := socket
 	if !strings.Contains(host, "://") {
-		socket, err := filepath.Abs(host)
+		absolute, err := filepath.Abs(host)
 		if err != nil {
 			return nil, err
 		}
-		host = "unix://" + socket
+		host = "unix://" + absolute
 	}
 	docker, err := client.New(client.WithHost(host))
 	if err != nil {
-		return nil, fmt.Errorf("use Docker at %q: %w", opts.DockerSocket, err)
+		return nil, fmt.Errorf("use Docker at %q: %w", socket, err)
 	}
-	s := &source{project: p, opts: opts, docker: docker}
-	for _, folder := range p.unloaded {
-		s.warn("the compose file in %q loads only in its hook, so its images and volumes were not copied", folder)
-	}
-	for _, step := range []func(context.Context) error{s.checkContainers, s.findImages, s.findVolumes, s.checkWriters} {
-		if err := step(ctx); err != nil {
-			docker.Close()
+	return docker, nil
+}
+
+// openSource finds what to copy, and refuses what it must. It only reads.
+func (p *Project) openSource(ctx context.Context, opts PackOptions) (_ *source, err error) {
+	s := &source{project: p, opts: opts, wantedImages: slices.Clone(p.Images), volumeNames: slices.Clone(p.Volumes)}
+	steps := []func(context.Context) error{s.findExternals}
+	if opts.DockerSocket != "" {
+		if s.docker, err = connect(opts.DockerSocket); err != nil {
 			return nil, err
 		}
+		steps = []func(context.Context) error{s.findMembers, s.checkMembers, s.findImages, s.findVolumes, s.findExternals, s.checkRunning}
+	}
+	for _, step := range steps {
+		if err == nil {
+			err = step(ctx)
+		}
+	}
+	if len(s.problems) > 0 && (err == nil || errors.Is(err, ErrInUse)) { // Before anyone stops a container by hand.
+		err = s.problems
+	}
+	if err != nil {
+		s.close()
+		return nil, err
 	}
 	return s, nil
+}
+
+func (s *source) close() {
+	if s.docker != nil {
+		s.docker.Close()
+	}
 }
 
 func (s *source) warn(format string, args ...any) {
 	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
-// checkContainers looks for data that the compose file alone would not lead to.
-func (s *source) checkContainers(ctx context.Context) error {
-	all, err := s.docker.ContainerList(ctx, client.ContainerListOptions{All: true})
-	if err != nil {
-		return fmt.Errorf("list containers at %q: %w", s.opts.DockerSocket, err)
-	}
-	for dir, name := range s.project.names {
-		var other string
-		found := false
-		for _, c := range all.Items {
-			switch project := c.Labels["com.docker.compose.project"]; {
-			case project == name:
-				found = true
-				s.warnOfOtherVolumes(c)
-			case sameFolder(c.Labels["com.docker.compose.project.working_dir"], dir):
-				other = project
-			}
-		}
-		if other != "" && !found {
-			return fmt.Errorf("%q runs as the compose project %q, not %q, so its volumes would be missed; add COMPOSE_PROJECT_NAME=%s to its .env",
-				dir, other, name, oneLine(other))
-		}
-	}
-	return nil
-}
-
-func sameFolder(a, b string) bool {
-	a, errA := filepath.EvalSymlinks(a)
-	b, errB := filepath.EvalSymlinks(b)
-	return errA == nil && errB == nil && a == b
-}
-
-func (s *source) warnOfOtherVolumes(c container.Summary) {
-	for _, m := range c.Mounts {
-		if m.Type == mount.TypeVolume && !slices.Contains(s.project.Volumes, m.Name) {
-			s.warn("container %q keeps %q in a volume that the compose file does not name, which was not copied", nameOf(c), m.Destination)
-		}
+func (s *source) problem(remedy, format string, args ...any) {
+	if s.opts.Force {
+		s.warn(format, args...)
+	} else {
+		s.problems = append(s.problems, Problem{fmt.Sprintf(format, args...), remedy})
 	}
 }
 
 func (s *source) findImages(ctx context.Context) error {
-	for _, image := range s.project.Images {
+	saved := map[string]string{} // Names by their ids.
+	for _, image := range s.wantedImages {
 		found, created := "", ""
 		for _, name := range image.Names {
 			ref, err := reference.ParseDockerRef(name) // Adds ":latest"; saving a bare name would save every tag.
@@ -116,6 +114,7 @@ func (s *source) findImages(ctx context.Context) error {
 			}
 			if err == nil && (found == "" || details.Created > created) {
 				found, created = reference.FamiliarString(ref), details.Created
+				saved[details.ID], s.largestImage = found, max(s.largestImage, details.Size)
 			}
 		}
 		switch {
@@ -133,11 +132,16 @@ func (s *source) findImages(ctx context.Context) error {
 			s.images = append(s.images, found)
 		}
 	}
+	for _, placeholder := range s.placeholders { // Its image's name may have moved on to a newer one.
+		if id := placeholder.Image; !slices.Contains(s.images, saved[id]) && !slices.Contains(s.images, id) {
+			s.images = append(s.images, id)
+		}
+	}
 	return nil
 }
 
 func (s *source) findVolumes(ctx context.Context) error {
-	for _, name := range s.project.Volumes {
+	for _, name := range s.volumeNames {
 		result, err := s.docker.VolumeInspect(ctx, name, client.VolumeInspectOptions{})
 		switch v := result.Volume; {
 		case cerrdefs.IsNotFound(err):
@@ -150,30 +154,25 @@ func (s *source) findVolumes(ctx context.Context) error {
 		case s.project.holds(v.Options["device"]):
 			s.watched = append(s.watched, name)
 		case v.Options["type"] != "tmpfs":
-			s.warn("the volume %q keeps its data outside Docker, and was not copied", name)
+			s.problem("Copy its data into a plain volume or into the folder, and use that in the compose file", "the volume %q keeps its data outside Docker, where a repo cannot reach it", name)
 		}
 	}
 	return nil
 }
 
-// holds reports whether a path of this machine is in the project's folder.
+func (s *source) copies(name string) bool {
+	return slices.ContainsFunc(s.volumes, func(v volume.Volume) bool { return v.Name == name })
+}
+
+// holds reports whether a path of this machine is copied into /repo.
 func (p *Project) holds(hostPath string) bool {
-	resolved, err := filepath.EvalSymlinks(hostPath)
-	return err == nil && within(resolved, p.realDir)
+	resolved := realPath(hostPath)
+	return filepath.IsAbs(hostPath) && slices.ContainsFunc(append([]string{p.realDir}, p.copies...), func(dir string) bool { return within(resolved, dir) })
 }
 
 func (s *source) copyImages(ctx context.Context, stream *seed.Writer) error {
-	if len(s.images) == 0 {
-		return nil
+	if len(s.images) > 0 {
+		s.opts.progress("copying the images %s", strings.Join(s.images, ", "))
 	}
-	s.opts.progress("copying the images %s", strings.Join(s.images, ", "))
-	saved, err := s.docker.ImageSave(ctx, s.images)
-	if err == nil {
-		defer saved.Close()
-		err = stream.Images(saved, s.tags)
-	}
-	if err != nil {
-		return fmt.Errorf("copy images: %w", err)
-	}
-	return nil
+	return stream.SavedImages(ctx, s.docker, s.images, s.tags)
 }

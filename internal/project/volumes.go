@@ -3,8 +3,8 @@ package project
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"slices"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -15,16 +15,6 @@ import (
 )
 
 const volumeMountPoint = "/bulkhead-import"
-
-func (s *source) copyVolumes(ctx context.Context, stream *seed.Writer) error {
-	for _, v := range s.volumes {
-		s.opts.progress("copying the volume %s", v.Name)
-		if err := s.copyVolume(ctx, stream, v); err != nil {
-			return fmt.Errorf("copy volume %q: %w", v.Name, err)
-		}
-	}
-	return nil
-}
 
 // copyVolume reads through a container that never starts. That needs no rights
 // but the socket's, and gives owners as containers see them, even on a rootless daemon.
@@ -49,6 +39,10 @@ func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v volume.V
 		_, err := s.docker.ContainerRemove(context.WithoutCancel(ctx), reader.ID, client.ContainerRemoveOptions{RemoveVolumes: true})
 		retErr = errors.Join(retErr, err)
 	}()
+	described := seed.Volume{Name: v.Name, Labels: v.Labels}
+	if s.isLocal(ctx, reader.ID, v) {
+		return stream.LocalVolume(ctx, described, v.Mountpoint)
+	}
 	archive, err := s.docker.CopyFromContainer(ctx, reader.ID, client.CopyFromContainerOptions{SourcePath: volumeMountPoint})
 	if err != nil {
 		return err
@@ -58,7 +52,25 @@ func (s *source) copyVolume(ctx context.Context, stream *seed.Writer, v volume.V
 	if err == nil {
 		defer folder.Close()
 	}
-	return stream.Volume(seed.Volume{Name: v.Name, Labels: v.Labels}, archive.Content, folder)
+	return stream.Volume(ctx, described, archive.Content, folder)
+}
+
+// isLocal reports whether the volume's folder can be read directly, which spares reading files that have not changed.
+// The socket may lead to another machine, so the folder must have the timestamp that Docker reports, to the nanosecond.
+func (s *source) isLocal(ctx context.Context, reader string, v volume.Volume) bool {
+	here, err := os.Stat(v.Mountpoint)
+	if err != nil || os.Geteuid() != 0 || here.ModTime().Nanosecond() == 0 {
+		return false
+	}
+	there, statErr := s.docker.ContainerStatPath(ctx, reader, client.ContainerStatPathOptions{Path: volumeMountPoint})
+	mapped, infoErr := mapsOwners(ctx, s.docker)
+	return statErr == nil && infoErr == nil && !mapped && there.Stat.Mtime.Equal(here.ModTime())
+}
+
+// mapsOwners reports whether containers see other owners than the host does.
+func mapsOwners(ctx context.Context, docker *client.Client) (bool, error) {
+	system, err := docker.Info(ctx, client.InfoOptions{})
+	return slices.ContainsFunc(system.Info.SecurityOptions, func(option string) bool { return option == "name=userns" || option == "name=rootless" }), err
 }
 
 func (s *source) anyImage(ctx context.Context) (string, error) {

@@ -43,6 +43,8 @@ type Stack struct {
 type Request struct {
 	Folder Folder
 	Stacks []Stack
+	// Unalias returns the path in /repo that a path elsewhere stands for, or else that path.
+	Unalias func(string) string
 	// File limits the plan to one file. If compose does not know it, it is taken for a file like .env.
 	File string
 	// Variables are the ones to lift. With none, all that look like credentials are, and the secret files.
@@ -136,7 +138,7 @@ func (p *planner) liftSource(s *source) error {
 func (p *planner) liftWholeFile(s *source, content []byte) {
 	key := reference.KeyOfPath(s.name)
 	secret := secretsfs.Secret{Mode: secretsfs.AsFile, Value: content}
-	if string(bytes.TrimRight(content, "\r\n")) == reference.To(key) {
+	if isPlaceholder(content, key) {
 		p.plan.Earlier = append(p.plan.Earlier, key)
 		return
 	}

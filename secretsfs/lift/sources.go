@@ -50,7 +50,7 @@ func (m mount) String() string {
 
 // findSources returns the .env files first, so that their variables get the plain keys.
 func findSources(r Request) ([]*source, error) {
-	f := &finder{folder: r.Folder, otherUses: map[string]string{}}
+	f := &finder{folder: r.Folder, unalias: r.Unalias, otherUses: map[string]string{}}
 	f.addInterpolated(envfile.Name, r.Stacks)
 	for _, stack := range r.Stacks {
 		f.addInterpolated(path.Join(stack.Dir, envfile.Name), r.Stacks)
@@ -88,6 +88,7 @@ func findSources(r Request) ([]*source, error) {
 
 type finder struct {
 	folder    Folder
+	unalias   func(string) string
 	sources   []*source
 	binds     []bind
 	otherUses map[string]string
@@ -100,13 +101,13 @@ type bind struct {
 
 // locate turns a path of a compose file into a name in the folder, or "".
 func (f *finder) locate(dir, written string) string {
-	if written == "" || written[0] == '~' {
+	if written == "" {
 		return ""
 	}
-	if !path.IsAbs(written) {
+	if !path.IsAbs(written) && written[0] != '~' {
 		written = path.Join(reference.WorkingDir, dir, written)
 	}
-	name, inside := strings.CutPrefix(path.Clean(written)+"/", reference.WorkingDir+"/")
+	name, inside := strings.CutPrefix(f.unalias(path.Clean(written))+"/", reference.WorkingDir+"/")
 	if name, err := f.folder.Resolve(path.Clean(name)); inside && err == nil {
 		return name
 	}

@@ -18,10 +18,10 @@ type envSource struct {
 	file, dotenv *envfile.File
 }
 
-func (p *planner) parse(s *source, content []byte) (e envSource, err error) {
+// parse takes the variables of the .env files, which other env files can name.
+func parse(s *source, content []byte, outer map[string]string) (e envSource, err error) {
 	e.source = s
 	if !s.asRaw || s.asDotenv || len(s.interpolates) > 0 {
-		outer := p.variables
 		if len(s.interpolates) > 0 {
 			outer = nil
 		}
@@ -37,7 +37,7 @@ func (p *planner) parse(s *source, content []byte) (e envSource, err error) {
 }
 
 func (p *planner) liftVariables(s *source, content []byte) error {
-	e, err := p.parse(s, content)
+	e, err := parse(s, content, p.variables)
 	if err != nil {
 		return err
 	}
