@@ -28,11 +28,12 @@ func (r *Repo) cellSpec() isolate.CellSpec {
 		ID: r.guid, Slot: record.NetworkID, Hostname: hostname[:min(len(hostname), 63)],
 		Program: r.m.config.CellProgram, StateDir: r.cellDir(),
 		DataDir: r.inImage(dataDir), WorkingDir: r.inImage(workingDir), HomeDir: r.inImage(homeDir), LogFile: r.inImage(dockerdLog),
-		ResolvConf: network.GatewayResolver, Grants: record.Grants, Withheld: record.Withheld,
+		Grants: record.Grants, Withheld: record.Withheld,
 	}
-	if record.Kind.IsGrand() {
-		spec.ResolvConf = network.HostResolver()
+	if link, isGrand := r.link(); isGrand {
+		spec.ResolvConf, spec.Docker, spec.HostAddress = network.HostResolver(), r.m.config.Docker, link.Host()
 	} else {
+		spec.ResolvConf, spec.Docker = network.GatewayResolver(), r.m.config.Docker.Offline()
 		spec.Limits = &r.m.config.Forks.Limits
 		spec.Authority = r.authorityPEM()
 	}

@@ -19,6 +19,7 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/egress"
+	"bulkhead/isolate/dockerconf"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	CellProgram string
 	// Subnet is the /16 from which grands' links take their addresses.
 	Subnet netip.Prefix
+	// Docker is what cells' daemons take from the host's settings and from config.toml.
+	Docker dockerconf.Settings
 	// CheckpointEvery is the schedule of grands' checkpoints; 0 is none.
 	CheckpointEvery time.Duration
 	Forks           ForkLimits

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/isolate/dockerconf"
 	"bulkhead/isolate/plan"
 )
 
@@ -51,6 +53,9 @@ type CellSpec struct {
 	// LogFile takes dockerd's output. The cell can fill its filesystem.
 	LogFile    string
 	ResolvConf string
+	Docker     dockerconf.Settings
+	// HostAddress is where a cell with a link reaches the host.
+	HostAddress netip.Addr
 	// Authority is a CA, in PEM, for all in the cell to trust.
 	Authority string
 	Grants    []Grant
@@ -102,7 +107,7 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 	}
 	t.base(spec)
 	t.dir("/root")
-	t.file("/etc/docker/daemon.json", dockerdConfig, 0o644)
+	t.dockerSettings(spec)
 	t.symlink(runtimeAlias, plan.Program)
 	settings, _ := json.Marshal(plan.Runtime{Withheld: spec.Withheld, SetIDPaths: setIDPaths(spec.Grants)}) // Strings always encode.
 	t.file(plan.RuntimeFile, string(settings), 0o644)
@@ -129,5 +134,7 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 		}
 		t.bindExactly(grant.Path, grant.Source, attributes)
 	}
-	return t.socket(proxySocket)
+	listener := t.socket(proxySocket)
+	t.unlockBindable()
+	return listener
 }

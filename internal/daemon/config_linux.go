@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/text"
+	"bulkhead/isolate/dockerconf"
 )
 
 // config is ROOT/config.toml, which need not exist.
@@ -34,7 +36,8 @@ type config struct {
 		// Address is where Prometheus may scrape; by default nothing listens.
 		Address string `toml:"address"`
 	} `toml:"metrics"`
-	Egress egressConfig `toml:"egress"`
+	Docker dockerconf.Settings `toml:"docker"`
+	Egress egressConfig        `toml:"egress"`
 	Policy struct {
 		ForkPreset           string `toml:"fork_preset"`
 		GrandPreset          string `toml:"grand_preset"`
@@ -47,6 +50,10 @@ func loadConfig(root string) (config, error) {
 	c.Checkpoints.Every, c.Forks = time.Hour, defaultForkConfig()
 	c.Network.Subnet = netip.MustParsePrefix("198.19.0.0/16")
 	c.Policy.ForkPreset, c.Policy.GrandPreset, c.Policy.GrandContainerPreset = "fork", "grand", "read-only"
+	var err error
+	if c.Docker, err = dockerconf.Read(dockerconf.HostDir); err != nil { // That file must not keep production down.
+		slog.Warn("repos do not get the host's Docker settings", "error", err)
+	}
 
 	path := filepath.Join(root, "config.toml")
 	content, err := readConfig(path)
@@ -63,6 +70,8 @@ func loadConfig(root string) (config, error) {
 		return c, fmt.Errorf("%s: network.subnet must be an IPv4 /16, such as 198.19.0.0/16", path)
 	case c.Checkpoints.Every != 0 && c.Checkpoints.Every < time.Second:
 		return c, fmt.Errorf(`%s: checkpoints.every must be a time such as "1h", or "0s" for none`, path)
+	case c.Docker.Check() != nil:
+		return c, fmt.Errorf("%s: under [docker], %w", path, c.Docker.Check())
 	case !c.Forks.valid():
 		return c, fmt.Errorf("%s: the limits under [forks] must be above 0, and the weights at most 10000", path)
 	case c.Metrics.Address != "" && !strings.Contains(c.Metrics.Address, ":"):

@@ -131,7 +131,7 @@ func open(ctx context.Context) (*daemon, error) {
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
 		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
-		Egress: d.egress,
+		Docker: settings.Docker, Egress: d.egress,
 	})
 	if err != nil {
 		d.audit.Close()

@@ -60,7 +60,11 @@ func execDockerd() error {
 	if err := addBuilderRunc(); err != nil {
 		return err
 	}
-	env := append(plan.WithTrust(os.Environ()), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
+	var proxies []string
+	if err := readJSON(plan.DockerdEnvFile, &proxies); err != nil {
+		return err
+	}
+	env := append(plan.WithTrust(append(os.Environ(), proxies...)), "LISTEN_FDS=1", "LISTEN_PID="+strconv.Itoa(os.Getpid()))
 	args := []string{"dockerd", "--host", "fd://"}
 	if proxy, err := exec.LookPath("docker-proxy"); err == nil { // A newer dockerd would look in /usr/libexec first.
 		args = append(args, "--userland-proxy-path", proxy)

@@ -37,6 +37,8 @@ func Main() {
 		if err = dropBuilderRunc(); err == nil {
 			err = execBuilderRunc(os.Args[1:])
 		}
+	case domainnameHook:
+		err = setDomainname(os.Args[len(os.Args)-1])
 	case networkHook:
 		err = announceNetwork(os.Args[1:], os.Stdin)
 	default:

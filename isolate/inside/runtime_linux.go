@@ -80,6 +80,9 @@ func adjustBundle(container, path string) error {
 	if err := forbidSetID(&spec, settings.SetIDPaths); err != nil {
 		return err
 	}
+	if err := fitUserNamespace(&spec); err != nil {
+		return err
+	}
 	if err := keepOOMScore(spec.Process); err != nil {
 		return err
 	}

@@ -107,6 +107,9 @@ func resolveExec(container, path string) (string, error) {
 	if err := readJSON(path, &process); err != nil {
 		return "", err
 	}
+	if err := checkIDs(&process); err != nil {
+		return "", err
+	}
 	process.Env = plan.WithTrust(process.Env)
 	if resolved, err := resolveProcess(container, &process); err != nil || !resolved && !plan.HasTrust() {
 		return path, err

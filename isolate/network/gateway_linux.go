@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"text/template"
 
 	"github.com/vishvananda/netlink"
@@ -25,8 +26,16 @@ var (
 	gatewayDNS         = netip.AddrPortFrom(GatewayBlock.Addr().Next(), 2)
 )
 
-// GatewayResolver is the resolv.conf of a cell without a link.
-var GatewayResolver = "nameserver " + gatewayDNS.Addr().String() + "\n"
+// GatewayResolver is the resolv.conf of a cell without a link. It has the host's search domains.
+func GatewayResolver() string {
+	content := "nameserver " + gatewayDNS.Addr().String() + "\n"
+	for line := range strings.Lines(HostResolver()) {
+		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "search" || fields[0] == "domain") {
+			content += strings.Join(fields, " ") + "\n"
+		}
+	}
+	return content
+}
 
 // gatewayRules come before Docker's, which would take a connection to a port
 // that the fork publishes. They protect nothing: without them there is no way

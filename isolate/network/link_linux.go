@@ -39,6 +39,9 @@ func (l Link) address(offset int) netip.Addr {
 	return netip.AddrFrom4(bytes)
 }
 
+// Host returns the address at which the cell reaches the host.
+func (l Link) Host() netip.Addr { return l.host() }
+
 func (l Link) host() netip.Addr { return l.address(1) }
 func (l Link) cell() netip.Addr { return l.address(2) }
 

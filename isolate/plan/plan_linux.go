@@ -25,13 +25,14 @@ const (
 
 // Paths inside cells and sandboxes.
 const (
-	Program     = "/.bulkhead/cell"
-	RuntimeFile = "/.bulkhead/runtime.json"
-	ComposeShim = "/.bulkhead/docker-compose"
-	SecretsDir  = "/.bulkhead/private/secrets"
-	DataRoot    = "/var/lib/docker"
-	WorkingDir  = "/repo"
-	Home        = "/home/sandbox"
+	Program        = "/.bulkhead/cell"
+	RuntimeFile    = "/.bulkhead/runtime.json"
+	DockerdEnvFile = "/.bulkhead/dockerd-env.json"
+	ComposeShim    = "/.bulkhead/docker-compose"
+	SecretsDir     = "/.bulkhead/private/secrets"
+	DataRoot       = "/var/lib/docker"
+	WorkingDir     = "/repo"
+	Home           = "/home/sandbox"
 )
 
 // HoldPrefix and a container's id name a file in SecretsDir, which makes that container run HoldScript in place of its command.

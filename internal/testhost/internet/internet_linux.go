@@ -55,7 +55,8 @@ target=$(realpath -m /etc/resolv.conf)
 mount --bind resolv.conf /etc/resolv.conf
 ip netns exec internet dnsmasq --conf-file=/dev/null --no-resolv --no-hosts --user=root --pid-file="$PWD/dns.pid" \
 	--log-queries --log-facility="$PWD/dns.log" --local=/example.com/ --address=/example.com/192.0.2.2 \
-	--address=/host.example.com/192.0.2.1 --address=/repo.example.com/198.19.0.18
+	--address=/host.example.com/192.0.2.1 --address=/repo.example.com/198.19.0.18 \
+	--srv-host=_mongodb._tcp.db.example.com,n1.db.example.com,27017 --txt-record=db.example.com,replicaSet=a
 `
 
 const disconnect = `

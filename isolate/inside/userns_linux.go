@@ -1,0 +1,72 @@
+package inside
+
+import (
+	"fmt"
+	"slices"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"bulkhead/isolate/plan"
+)
+
+const (
+	// highestID is the last user and group that a cell has.
+	highestID = 65535
+
+	pingSysctl       = "net.ipv4.ping_group_range"
+	domainnameSysctl = "kernel.domainname"
+	domainnameHook   = "bulkhead-domainname"
+)
+
+// fitUserNamespace gives a container, by other means, what Docker's spec asks for in ways that only the host's root can use.
+func fitUserNamespace(spec *specs.Spec) error {
+	if spec.Linux == nil {
+		return nil
+	}
+	if spec.Linux.Sysctl == nil {
+		spec.Linux.Sysctl = map[string]string{}
+	}
+	allowPing(spec.Linux)
+	// Only the host's root may write the sysctl, but the system call needs only the container's.
+	if name, ok := spec.Linux.Sysctl[domainnameSysctl]; ok && hasOwn(spec.Linux, specs.UTSNamespace) {
+		delete(spec.Linux.Sysctl, domainnameSysctl)
+		if spec.Hooks == nil {
+			spec.Hooks = &specs.Hooks{}
+		}
+		spec.Hooks.CreateContainer = append(spec.Hooks.CreateContainer, specs.Hook{Path: plan.Program, Args: []string{domainnameHook, name}})
+	}
+	return checkIDs(spec.Process)
+}
+
+func hasOwn(linux *specs.Linux, kind specs.LinuxNamespaceType) bool {
+	return slices.Contains(linux.Namespaces, specs.LinuxNamespace{Type: kind})
+}
+
+// allowPing lets every group ping, as Docker does outside a user namespace. The kernel refuses a range that ends past the cell's ids.
+func allowPing(linux *specs.Linux) {
+	first, last := 0, highestID
+	if given, ok := linux.Sysctl[pingSysctl]; ok {
+		if _, err := fmt.Sscan(given, &first, &last); err != nil || first > highestID {
+			return
+		}
+	} else if !hasOwn(linux, specs.NetworkNamespace) {
+		return
+	}
+	linux.Sysctl[pingSysctl] = fmt.Sprint(first, min(last, highestID))
+}
+
+func setDomainname(name string) error { return unix.Setdomainname([]byte(name)) }
+
+// checkIDs comes before runc, whose own error is "invalid argument".
+func checkIDs(process *specs.Process) error {
+	if process == nil {
+		return nil
+	}
+	user := process.User
+	if id := slices.Max(append([]uint32{user.UID, user.GID}, user.AdditionalGids...)); id > highestID {
+		return fmt.Errorf("a repo has the user and group ids 0 to %d, and the process asks for %d: "+
+			"choose a lower one with --user and --group-add (compose: user, group_add)", highestID, id)
+	}
+	return nil
+}
