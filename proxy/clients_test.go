@@ -84,10 +84,8 @@ func TestClientsGetWhatTheDaemonGives(t *testing.T) {
 			compare(t, "bash "+testdata(t, "compose.sh"), strings.Clone, "COMPOSE="+compose)
 		})
 	}
-	t.Run("BuildKit's refusal reaches the user", func(t *testing.T) {
-		for _, build := range []string{"docker-buildx build .", "DOCKER_BUILDKIT=1 /usr/bin/docker build ."} {
-			proxied.on(t).fails("echo FROM busybox >Dockerfile; "+build, "build with DOCKER_BUILDKIT=0, or in a scratch repo")
-		}
+	t.Run("the refusal of BuildKit without /grpc reaches the user", func(t *testing.T) {
+		proxied.on(t).fails("echo FROM busybox >Dockerfile; DOCKER_BUILDKIT=1 /usr/bin/docker build .", "use docker buildx build")
 	})
 	for name, version := range map[string]string{"dockerode": "", "dockerode on API 1.25": "v1.25"} {
 		t.Run(name, func(t *testing.T) { compare(t, node(t, "dockerode.js"), strings.Clone, "API_VERSION="+version) })

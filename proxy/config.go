@@ -2,7 +2,7 @@
 //
 // Each request is matched against the route table, decoded once, judged by Rego, recorded, and
 // rebuilt from what was judged. What the table and the body types do not describe is refused.
-// The contents of uploads and of upgraded connections are not judged.
+// The contents of uploads and of upgraded connections are not judged, except for builds.
 package proxy
 
 import (

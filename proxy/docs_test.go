@@ -69,7 +69,7 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 
 func TestDocumentedPoliciesCompile(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```rego\n(?:package bulkhead.docker\n)?(.*?)```").
-		FindAllStringSubmatch(readFile(t, "../docs/policy.md")+readFile(t, "../docs/proxy.md"), -1)
+		FindAllStringSubmatch(readFile(t, "../docs/policy.md")+readFile(t, "../docs/proxy.md")+readFile(t, "../docs/builds.md"), -1)
 	for _, example := range examples {
 		loadPolicy(t, "tenant", example[1])
 	}

@@ -24,8 +24,18 @@ type deniedError struct{ decision policy.Decision }
 
 func (e *deniedError) Error() string { return "denied by policy" }
 
-// fail answers with an error, in the daemon's form, and records it if it is a refusal.
+// fail answers with an error, in the daemon's form.
 func (x *exchange) fail(err error) {
+	failure := x.failure(err)
+	if x.in != nil && x.in.Header.Get("Upgrade") != "" {
+		x.client.EndAfterReply()
+	}
+	text, _ := json.Marshal(failure, jsontext.AllowInvalidUTF8(true)) // A string always encodes.
+	x.client.ReplyJSON(failure.Status, append(text, '\n'))
+}
+
+// failure returns what the client is told of an error, and records the error if it is a refusal.
+func (x *exchange) failure(err error) lookup.Error {
 	failure := lookup.Error{Status: http.StatusInternalServerError, Message: err.Error()}
 	var decision policy.Decision
 	if denied, ok := errors.AsType[*deniedError](err); ok {
@@ -49,11 +59,7 @@ func (x *exchange) fail(err error) {
 			x.config.Log.Error("record a refusal", "error", err)
 		}
 	}
-	if x.in != nil && x.in.Header.Get("Upgrade") != "" {
-		x.client.EndAfterReply()
-	}
-	text, _ := json.Marshal(failure, jsontext.AllowInvalidUTF8(true)) // A string always encodes.
-	x.client.ReplyJSON(failure.Status, append(text, '\n'))
+	return failure
 }
 
 func (x *exchange) refused(violation policy.Violation) policy.Decision {

@@ -22,6 +22,7 @@ func (x *exchange) followPolicy() (stop func()) {
 	ctx, stop := context.WithCancel(x.ctx)
 	input, request := *x.input, *x.request
 	request.Params = maps.Clone(request.Params)
+	unjudged := x.request.Route.Transfer == route.H2C && !x.judgesBuildKit()
 	x.policy.Follow(ctx, x.config.Policy, func(next *policy.Policy) bool {
 		var err error
 		if next.ReadsFor(input.Operation, "target") && input.Target.ID == "" { // The old policy had no use for it.
@@ -36,6 +37,11 @@ func (x *exchange) followPolicy() (stop func()) {
 			decision = next.Decide(ctx, &input)
 		} else {
 			decision = policy.Decision{Violations: []policy.Violation{policy.Failure(err)}, PolicyHash: next.Hash()}
+		}
+		if decision.Allowed && unjudged && hasBuildRules(next) {
+			decision = policy.Decision{PolicyHash: next.Hash(), Violations: []policy.Violation{{
+				Rule: "build-feature", Message: "the connection to BuildKit is older than the policy's rules about builds",
+			}}}
 		}
 		if decision.Allowed || ctx.Err() != nil {
 			return true

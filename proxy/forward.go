@@ -13,6 +13,9 @@ import (
 )
 
 func (x *exchange) forward() error {
+	if err := x.confineBuild(); err != nil {
+		return err
+	}
 	message, err := x.message()
 	if err != nil {
 		return err
@@ -24,7 +27,11 @@ func (x *exchange) forward() error {
 	defer response.Body.Close()
 	reply.CapVersionHeader(response.Header)
 	if response.StatusCode == http.StatusSwitchingProtocols && message.Upgrade != "" {
-		x.client.Tunnel(response, x.upstream)
+		if x.judgesBuildKit() {
+			x.serveBuildKit(response)
+		} else {
+			x.client.Tunnel(response, x.upstream)
+		}
 		return nil
 	}
 	if message.Upgrade != "" {
@@ -67,10 +74,8 @@ func (x *exchange) uploadCopier() func(io.Writer, io.Reader) error {
 		}
 		return request.RewriteArchive
 	}
-	if x.scope != nil {
-		if rewrite := x.scope.BuildContext(x.judgeBuildImage); rewrite != nil {
-			return rewrite
-		}
+	if rewrite := x.classicContext(); rewrite != nil {
+		return rewrite
 	}
 	return func(w io.Writer, upload io.Reader) error {
 		_, err := io.Copy(w, upload)

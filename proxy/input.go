@@ -32,6 +32,7 @@ type Input struct {
 	Image  request.Image   `json:"image"`
 	Tags   []request.Image `json:"tags"`
 	Mounts []request.Mount `json:"mounts"`
+	Build  BuildInput      `json:"build"`
 
 	AtDefault AtDefault `json:"at_default"`
 

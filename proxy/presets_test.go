@@ -166,9 +166,6 @@ func TestPresetRules(t *testing.T) {
 		status = 201
 	}
 	fork.expect(hostCgroups.request, hostCgroups.body, status)
-	for _, path := range []string{"/grpc", "/session"} {
-		asTenant.expect("POST "+path, "", 403, "DOCKER_BUILDKIT=0", "scratch repo")
-	}
 	startProxy(t, daemon, loadPolicy(t, "tenant", "")).expect("GET /containers/json", "", 403, "[no-tenancy]")
 }
 

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"bulkhead/proxy/buildkit"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/relay"
 )
@@ -26,6 +27,8 @@ type Server struct {
 	config Config
 	ctx    context.Context
 	stop   context.CancelFunc
+
+	buildKit buildkit.Proxy
 
 	mu        sync.Mutex
 	listeners []net.Listener

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bulkhead/proxy/request"
 	"bulkhead/proxy/tenant"
 )
 
@@ -56,20 +55,6 @@ func (x *exchange) enterScope() error {
 	x.scope = &tenant.Scope{
 		Tenant: x.caller.Tenant, Daemon: x.daemon(), Ledger: tenancy.Ledger, Request: x.request,
 		PublishAddress: tenancy.input().PublishAddress,
-	}
-	return nil
-}
-
-// judgeBuildImage asks the policy about a build again, with an image that its Dockerfile reads as input.image.
-func (x *exchange) judgeBuildImage(image request.Image) error {
-	input := *x.input
-	input.Image = image
-	decision := x.decide(&input, &input)
-	if !decision.Allowed {
-		return &deniedError{decision}
-	}
-	if len(decision.Waived) > len(x.decision.Waived) || len(decision.Violations) > len(x.decision.Violations) {
-		return x.record(decision)
 	}
 	return nil
 }

@@ -88,14 +88,14 @@ func arguments(node *parser.Node) []string {
 }
 
 // CheckTriggers refuses an image's ONBUILD instructions if they read another image or download.
-func CheckTriggers(triggers []string) error {
+func (b Build) CheckTriggers(triggers []string) error {
 	for _, trigger := range triggers {
 		file, err := Parse(trigger)
 		if err != nil {
 			return err
 		}
 		for _, node := range file.nodes {
-			if err := checkTrigger(node); err != nil {
+			if err := b.checkTrigger(node); err != nil {
 				return err
 			}
 		}
@@ -103,19 +103,19 @@ func CheckTriggers(triggers []string) error {
 	return nil
 }
 
-func checkTrigger(node *parser.Node) error {
-	if strings.EqualFold(node.Value, command.Label) {
+func (b Build) checkTrigger(node *parser.Node) error {
+	if strings.EqualFold(node.Value, command.Label) && !b.OnlyImages {
 		return refusal.Forbidden("dockerfile", "an ONBUILD LABEL could name another tenant").WithHint("put the LABEL in the Dockerfile itself")
 	}
 	if slices.ContainsFunc(node.Flags, func(flag string) bool { return strings.HasPrefix(flag, "--from") }) {
 		return refusal.Forbidden("dockerfile", "an ONBUILD instruction with --from reads an image that cannot be checked").
 			WithHint("put the COPY in the Dockerfile itself")
 	}
-	return cmp.Or(checkFlags(node, node.Flags), checkDownloads(node))
+	return cmp.Or(checkFlags(node, node.Flags), b.checkDownloads(node))
 }
 
 // checkDownloads refuses an ADD whose source is a URL, or may become one once it is expanded.
-func checkDownloads(node *parser.Node) error {
+func (b Build) checkDownloads(node *parser.Node) error {
 	words := arguments(node)
 	if strings.ToLower(node.Value) != command.Add || len(words) == 0 {
 		return nil
@@ -126,7 +126,7 @@ func checkDownloads(node *parser.Node) error {
 			literal, expands = source[:end], true
 		}
 		for _, scheme := range []string{"http://", "https://"} {
-			if strings.HasPrefix(literal, scheme) || expands && strings.HasPrefix(scheme, literal) {
+			if !b.OnlyImages && (strings.HasPrefix(literal, scheme) || expands && strings.HasPrefix(scheme, literal)) {
 				return refusal.Forbidden("dockerfile", "an ADD on line %d could have the daemon download from the host's network", node.StartLine).
 					WithHint("download in a RUN step; begin a local source that has a variable with ./")
 			}

@@ -20,6 +20,8 @@ type Build struct {
 	Pin func(name string, isBase bool) (id string, err error)
 	// Prologue is an instruction to begin each stage with.
 	Prologue string
+	// OnlyImages is for a daemon that nobody shares, where a build may download and label what it likes.
+	OnlyImages bool
 }
 
 const (
@@ -67,9 +69,9 @@ func (r *rebuilder) rebuild(node *parser.Node) (string, error) {
 	case node.Value == command.Arg && len(r.stages) == 0:
 		return node.Original, r.declare(node)
 	case node.Value == command.Onbuild && node.Next != nil && len(node.Next.Children) > 0:
-		return node.Original, checkTrigger(node.Next.Children[0])
+		return node.Original, r.checkTrigger(node.Next.Children[0])
 	}
-	return node.Original, checkDownloads(node)
+	return node.Original, r.checkDownloads(node)
 }
 
 func (r *rebuilder) expand(node *parser.Node, word string) (string, error) {
@@ -123,7 +125,7 @@ func (r *rebuilder) from(node *parser.Node) (string, error) {
 	if name != "" {
 		base += " AS " + name
 	}
-	return withFlags(node, node.Flags, base+"\n"+r.Prologue)
+	return withFlags(node, node.Flags, strings.TrimSpace(base+"\n"+r.Prologue))
 }
 
 func (r *rebuilder) copy(node *parser.Node) (_ string, err error) {

@@ -11,9 +11,8 @@ import (
 // hangUpCheck is how often a client that has stopped sending is checked for having gone altogether.
 const hangUpCheck = 2 * time.Second
 
-// Tunnel joins the client to the daemon after its 101, until the daemon stops sending.
-// A client that asked for no upgrade gets the 200 that the daemon would have given it.
-func (c *Client) Tunnel(response *http.Response, to *Upstream) {
+// acceptUpgrade passes the daemon's 101 on. A client that asked for no upgrade gets the 200 that the daemon would have given it.
+func (c *Client) acceptUpgrade(response *http.Response) bool {
 	c.closing = true
 	var head *head
 	if c.request.Header.Get("Upgrade") == "" {
@@ -23,7 +22,12 @@ func (c *Client) Tunnel(response *http.Response, to *Upstream) {
 		head.add("Connection: Upgrade\r\nUpgrade: ", response.Header.Get("Upgrade"), "\r\n")
 	}
 	defer head.free()
-	if !c.write(head.Bytes(), lineEnd) {
+	return c.write(head.Bytes(), lineEnd)
+}
+
+// Tunnel joins the client to the daemon after its 101, until the daemon stops sending.
+func (c *Client) Tunnel(response *http.Response, to *Upstream) {
+	if !c.acceptUpgrade(response) {
 		return
 	}
 	done := make(chan struct{})

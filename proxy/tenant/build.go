@@ -1,20 +1,14 @@
 package tenant
 
 import (
-	"encoding/base64"
-	"io"
-	"net/http"
+	"maps"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"bulkhead/proxy/body"
 	"bulkhead/proxy/dockerfile"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
-	"bulkhead/proxy/request"
 	"bulkhead/proxy/route"
 )
 
@@ -25,7 +19,7 @@ func (s *Scope) confineBuild() error {
 	if err != nil {
 		return err
 	}
-	labels[OwnerLabel], labels[ImageOwnerLabel] = "", s.Tenant
+	maps.Copy(labels, ImageLabels(s.Tenant))
 	params["labels"] = labels
 	params["rm"], params["forcerm"] = true, true // A step's container has no owner, so the tenant could not remove it.
 
@@ -48,39 +42,31 @@ func (s *Scope) confineBuild() error {
 	return s.reserveTags()
 }
 
-// BuildContext returns the function that copies a classic build's context with its Dockerfile
-// rebuilt, and points the request at that. It asks judge about each image before it is used.
-// It returns nil for any other request; a BuildKit or remote build is for the policy to refuse.
-func (s *Scope) BuildContext(judge func(request.Image) error) func(io.Writer, io.Reader) error {
-	params := s.Request.Params
-	if s.Request.Route.Operation != "ImageBuild" || params.Text("version") == "2" || params.Text("remote") != "" {
-		return nil
-	}
-	name, refresh := params.Text("dockerfile"), params.Flag("pull")
-	params["dockerfile"], params["pull"] = dockerfile.Name, false
-	// Each stage begins with the tenant's label, which also keeps the build cache of each tenant apart.
-	build := dockerfile.Build{Target: params.Text("target"), Prologue: s.labelInstruction()}
-	build.Args, _ = params["buildargs"].(map[string]*string)
-	build.Pin = func(name string, isBase bool) (string, error) {
-		image, err := s.imageForBuild(name, refresh, judge)
-		if err == nil && isBase {
-			err = dockerfile.CheckTriggers(image.Details.Config.OnBuild)
-			// Triggers run before the prologue, with the labels of the base.
-			if len(image.Details.Config.OnBuild) > 0 && image.Labels[OwnerLabel] != "" && image.Labels[OwnerLabel] != s.Tenant {
-				err = reservedLabel(OwnerLabel)
-			}
-		}
-		return image.ID, err
-	}
-	return func(w io.Writer, upload io.Reader) error {
-		return dockerfile.RewriteContext(w, upload, name, func(file *dockerfile.File) (string, error) {
-			if err := checkLabels(file); err != nil {
-				return "", err
-			}
-			return file.Rebuild(build)
-		})
-	}
+// ConfineDockerfile refuses a classic Dockerfile whose steps could pose as another tenant's. It begins
+// each stage with the tenant's label, which also keeps the build cache of each tenant apart.
+func (s *Scope) ConfineDockerfile(file *dockerfile.File, build *dockerfile.Build) error {
+	build.Prologue = s.labelInstruction()
+	return checkLabels(file)
 }
+
+// CheckBase refuses a classic build's base whose ONBUILD steps, which come before the tenant's label, would carry another's.
+func (s *Scope) CheckBase(image lookup.Object) error {
+	if owner := image.Labels[OwnerLabel]; len(image.Details.Config.OnBuild) > 0 && owner != "" && owner != s.Tenant {
+		return reservedLabel(OwnerLabel)
+	}
+	return nil
+}
+
+// ImageLabels returns the labels that make a built image the tenant's.
+func ImageLabels(tenant string) map[string]string {
+	return map[string]string{OwnerLabel: "", ImageOwnerLabel: tenant}
+}
+
+// ReserveTags keeps the request's tags from other tenants until Release. It fails for one that is shared or another's.
+func (s *Scope) ReserveTags() error { return s.reserveTags() }
+
+// IsNameOf reports whether an image was found by a tag or digest of its own, and not by the start of its id.
+func IsNameOf(name string, image lookup.Object) bool { return stableName(name, image) == name }
 
 // checkLabels keeps a step's container from posing as another tenant's. The
 // proxy's own labels, which are set last, win only in the final image.
@@ -97,37 +83,3 @@ func checkLabels(file *dockerfile.File) error {
 }
 
 var unquote = strings.NewReplacer(`"`, "", "'", "", `\`, "", "`", "").Replace
-
-// imageForBuild pulls a missing image itself, since the daemon would use it unseen.
-func (s *Scope) imageForBuild(name string, refresh bool, judge func(request.Image) error) (lookup.Object, error) {
-	image, err := request.ParseImage(name)
-	if err == nil {
-		err = judge(image)
-	}
-	if err != nil {
-		return lookup.Object{}, err
-	}
-	aside, done := s.aside()
-	defer done()
-	found, err := aside.findImage(name)
-	if image.Registry == "" || !lookup.IsMissing(err) && (err != nil || !refresh) {
-		return found, err
-	}
-	if err := aside.pull(image, loginFor(image.Registry, s.Request.Header)); err != nil {
-		return lookup.Object{}, err
-	}
-	return aside.findImage(name)
-}
-
-// loginFor picks a pull's login from those that came with a build. Like the daemon, it ignores a broken header.
-func loginFor(registry string, build http.Header) http.Header {
-	text, _ := base64.URLEncoding.DecodeString(build.Get("X-Registry-Config"))
-	var logins map[string]jsontext.Value
-	_ = json.Unmarshal(text, &logins)
-	for address, login := range logins {
-		if request.RegistryOf(address) == registry {
-			return http.Header{"X-Registry-Auth": {base64.URLEncoding.EncodeToString(login)}}
-		}
-	}
-	return nil
-}

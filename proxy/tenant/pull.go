@@ -1,14 +1,8 @@
 package tenant
 
 import (
-	"errors"
-	"io"
 	"net/http"
-	"net/url"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
@@ -62,31 +56,11 @@ func (s *Scope) whatToPull(image request.Image, login http.Header) (string, erro
 		WithHint("pull it by its digest or by a more exact tag, or ask the operator to update it")
 }
 
-// pull fetches an image and returns the error that the progress messages end in, if any.
-func (s *Scope) pull(image request.Image, login http.Header) error {
+// Pull fetches an image for a build, unless that would move a tag that others use.
+func (s *Scope) Pull(image request.Image, platform string, login http.Header) error {
 	name, err := s.whatToPull(image, login)
 	if err != nil {
 		return err
 	}
-	query := url.Values{"fromImage": {name}, "platform": {s.Request.Params.Text("platform")}}
-	target := request.Target(s.Daemon.Version, "/images/create", query)
-	response, err := s.Daemon.Upstream.Send(&relay.Message{Method: http.MethodPost, Target: target, Header: login})
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	for progress := jsontext.NewDecoder(response.Body); ; {
-		var step struct {
-			Error   string `json:"error"`
-			Message string `json:"message"`
-		}
-		if err := json.UnmarshalDecode(progress, &step); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return &relay.GatewayError{Err: err}
-		}
-		if text := step.Error + step.Message; text != "" {
-			return &lookup.Error{Status: http.StatusInternalServerError, Message: "pull " + name + ": " + text}
-		}
-	}
+	return s.Daemon.Pull(name, platform, login)
 }

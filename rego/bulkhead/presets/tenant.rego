@@ -4,6 +4,7 @@
 #   keep a tenant from the host; the proxy itself keeps it from what other tenants own.
 package bulkhead.presets.tenant
 
+import data.bulkhead.rules.builds
 import data.bulkhead.rules.common
 import data.bulkhead.rules.container
 import data.bulkhead.rules.host
@@ -47,4 +48,9 @@ deny contains violation if {
 	input.resource in {"build", "container", "image"}
 	input.changes
 	some violation in shared_images.deny
+}
+
+deny contains violation if {
+	input.operation == "ImageBuild"
+	some violation in builds.deny
 }

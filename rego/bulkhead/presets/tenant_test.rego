@@ -42,8 +42,23 @@ test_only_granted_paths_are_bound if {
 	fixtures.rules(tenant.deny) == {"bind"} with input as fixtures.bind("/repo", true) with input.tenancy.grants as grants
 }
 
-test_buildkit_is_refused[operation] if {
-	some operation in ["Grpc", "Session"]
-	request := {"operation": operation, "resource": "build", "changes": true}
-	fixtures.rules(tenant.deny) == {"buildkit"} with input as request
+test_builds_stay_off_the_host[rule] if {
+	some rule, build in {
+		"entitlement": {"entitlements": ["security.insecure"]},
+		"host-network": {"entitlements": ["network.host"]},
+		"privileged": {"insecure": true},
+		"device": {"devices": ["vendor.com/gpu=all"]},
+		"remote-source": {"source": {"type": "git"}},
+		"image-load": {"source": {"type": "oci-layout"}},
+		"build-cache": {"cache_exports": [{"type": "gha"}]},
+		"buildkit": {"grpc": false},
+	}
+	tenant.deny == set() with input as _build({})
+	fixtures.rules(tenant.deny) == {rule} with input as _build(build)
+}
+
+_build(fields) := {
+	"operation": "ImageBuild", "resource": "build", "changes": true,
+	"params": {"version": "2"},
+	"build": object.union({"grpc": true, "cache_exports": [{"type": "inline"}]}, fields),
 }

@@ -4,10 +4,10 @@ package bulkhead.rules.shared_images
 
 deny contains {
 	"rule": "buildkit",
-	"message": "BuildKit works through a tunnel that cannot be judged, so it is off on a shared daemon",
-	"hint": "build with DOCKER_BUILDKIT=0, or in a scratch repo (bulkhead repo create --scratch), which confines BuildKit",
+	"message": "this client starts BuildKit in a way that the proxy cannot judge",
+	"hint": "use docker buildx build or Docker 23 or later, or set DOCKER_BUILDKIT=0",
 } if {
-	_uses_buildkit
+	_hides_build
 }
 
 deny contains {
@@ -26,27 +26,22 @@ deny contains {
 	input.operation == "ImageLoad"
 }
 
-_uses_buildkit if input.operation in {"Grpc", "Session", "BuildCancel"}
+_hides_build if input.operation == "BuildCancel"
 
-_uses_buildkit if {
+_hides_build if {
 	input.operation == "ImageBuild"
+	not input.build.grpc
 	not input.params.version in {"", "1"}
 }
 
-_uses_buildkit if {
+_hides_build if {
 	input.operation == "ImageBuild"
 	[input.params.session, input.params.outputs] != ["", []]
 }
 
-# Refused its tunnel, buildx shows nothing of why, and tries to run BuildKit in a privileged container.
-_uses_buildkit if {
-	input.operation in {"ImageCreate", "ContainerCreate"}
-	input.image.repository == "moby/buildkit"
-}
-
 _has_remote_source if {
 	input.operation == "ImageBuild"
-	not _uses_buildkit
+	not _hides_build
 	input.params.remote != ""
 }
 

@@ -1,0 +1,173 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/moby/locker"
+
+	"bulkhead/policy"
+	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/relay"
+	"bulkhead/proxy/request"
+	"bulkhead/proxy/route"
+	"bulkhead/proxy/tenant"
+)
+
+// hasImageRules reports whether a verdict could depend on the images that a build reads.
+func hasImageRules(p *policy.Policy) bool {
+	return p.ReadsFor("ImageBuild", "image") || p.ReadsFor("ImageCreate", "image") || p.ReadsFor("ImageCreate", "params")
+}
+
+// hasBuildRules is hasImageRules for all that only BuildKit's own messages show.
+func hasBuildRules(p *policy.Policy) bool {
+	return hasImageRules(p) || p.ReadsFor("ImageBuild", "tags") || p.ReadsFor("ImageBuild", "build") || p.ReadsFor("ImagePush", "image")
+}
+
+// buildJudge asks the policy about the parts of one build, classic or BuildKit's, from any goroutine.
+type buildJudge struct {
+	x *exchange
+
+	mu       sync.Mutex
+	subject  string
+	recorded map[string]bool
+}
+
+// about returns an exchange for an operation that is part of the build, under the policy that is now in force.
+func (j *buildJudge) about(r *route.Route) *exchange {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return &exchange{connection: j.x.connection, policy: j.x.config.Policy(), request: &request.Request{Route: r}, subject: j.subject}
+}
+
+// input returns the caller's input for another operation.
+func (j *buildJudge) input(r *route.Route, params request.Params) *Input {
+	input := *j.x.input
+	input.Operation, input.Resource, input.Params, input.Tags = r.Operation, r.Resource, params.Complete(r), nil
+	return &input
+}
+
+// decide records a verdict that has a waiver or is a violation in audit mode, once for each build.
+func (j *buildJudge) decide(r *route.Route, input *Input) (policy.Decision, error) {
+	x := j.about(r)
+	input.TimeNS = time.Now().UnixNano()
+	decision := x.decide(input, input)
+	if !decision.Allowed {
+		return decision, &deniedError{decision}
+	}
+	if len(decision.Waived)+len(decision.Violations) == 0 {
+		return decision, nil
+	}
+	return decision, j.recordOnce(x, decision)
+}
+
+func (j *buildJudge) recordOnce(x *exchange, decision policy.Decision) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if key := recordKey(x.operation(), decision); !j.recorded[key] {
+		if err := x.record(decision); err != nil {
+			return fmt.Errorf("bulkhead refuses a change that it cannot write to its audit log: %w", err)
+		}
+		if len(j.recorded) < maxListed {
+			j.recorded[key] = true
+		}
+	}
+	return nil
+}
+
+func recordKey(operation string, decision policy.Decision) string {
+	return fmt.Sprint(operation, decision.Waived, decision.Violations)
+}
+
+var (
+	buildRoute, _ = route.Match(http.MethodPost, "/build")
+	pullRoute, _  = route.Match(http.MethodPost, "/images/create")
+	pushRoute, _  = route.Match(http.MethodPost, "/images/NAME/push")
+)
+
+// judgeImage asks about the build again, with an image that it reads as input.image.
+func (j *buildJudge) judgeImage(build Input, image request.Image) error {
+	build.Image = image
+	_, err := j.decide(buildRoute, &build)
+	return err
+}
+
+// judgePull asks what the policy would say to `docker pull` of the image.
+func (j *buildJudge) judgePull(image request.Image) error {
+	version := image.Digest
+	if version == "" {
+		version = image.Tag
+	}
+	input := j.input(pullRoute, request.Params{"fromImage": image.Registry + "/" + image.Repository, "tag": version})
+	input.Image, input.Build = image, BuildInput{}
+	_, err := j.decide(pullRoute, input)
+	return err
+}
+
+// imageStore is the caller's view of the daemon's images, on a connection of its own.
+type imageStore struct {
+	daemon lookup.Daemon
+	scope  *tenant.Scope // nil without tenancy
+}
+
+// openStore's caller closes it, and releases the names that it has found or reserved.
+func (j *buildJudge) openStore(ctx context.Context, params request.Params) imageStore {
+	x := j.x
+	store := imageStore{daemon: lookup.Daemon{Upstream: relay.NewUpstream(ctx, x.config.Dial), Version: x.request.Version}}
+	if x.scope != nil {
+		r := &request.Request{Route: buildRoute, Params: params}
+		store.scope = &tenant.Scope{Tenant: x.scope.Tenant, Ledger: x.scope.Ledger, Daemon: store.daemon, Request: r}
+	}
+	return store
+}
+
+func (s imageStore) close() { s.daemon.Upstream.Close() }
+
+func (s imageStore) release() {
+	if s.scope != nil {
+		s.scope.Release()
+	}
+}
+
+func (s imageStore) find(name string) (lookup.Object, error) {
+	if s.scope != nil {
+		return s.scope.Find(route.Image, name)
+	}
+	return s.daemon.Find(route.Image, name)
+}
+
+// fetching keeps a tenant's builds from finding a name held by one another's pulls.
+var fetching locker.Locker
+
+// fetch returns an image that a build reads. It pulls a missing one itself, since the daemon would use it unseen.
+func (j *buildJudge) fetch(s imageStore, name string, refresh bool, platform string, login func() http.Header) (lookup.Object, error) {
+	image, err := request.ParseImage(name)
+	if err != nil {
+		return lookup.Object{}, err
+	}
+	if s.scope != nil {
+		key := s.scope.Tenant + " " + image.Reference
+		fetching.Lock(key)
+		defer fetching.Unlock(key) //nolint:errcheck // It is locked.
+	}
+	found, err := s.find(name)
+	if image.Registry == "" || !lookup.IsMissing(err) && (err != nil || !refresh) {
+		return found, err
+	}
+	if err := j.judgePull(image); err != nil {
+		return lookup.Object{}, err
+	}
+	if s.scope != nil {
+		err = s.scope.Pull(image, platform, login())
+		s.release() // A pull holds the name for all tenants, and the image may turn out to be this one's own.
+	} else {
+		err = s.daemon.Pull(image.Reference, platform, login())
+	}
+	if err != nil {
+		return lookup.Object{}, err
+	}
+	return s.find(name)
+}

@@ -1,0 +1,284 @@
+package proxy_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"bulkhead/internal/testhost"
+	"bulkhead/policy"
+	"bulkhead/proxy"
+	"bulkhead/proxy/tenant"
+)
+
+// plugins begins a script that has `docker build` use buildx, and `docker compose` too.
+// conda-forge's buildx calls itself v0.0.0, which compose takes for too old.
+const plugins = `if command -v docker-buildx >/dev/null; then
+	mkdir -p $DOCKER_CONFIG/cli-plugins
+	ln -sf $(command -v docker-compose) $DOCKER_CONFIG/cli-plugins/
+	printf '%s\n' '#!/bin/sh' '[ "$1" = docker-cli-plugin-metadata ] || exec docker-buildx "$@"' \
+		'docker-buildx "$@" | sed s/v0.0.0/v0.34.0/' >$DOCKER_CONFIG/cli-plugins/docker-buildx
+	chmod +x $DOCKER_CONFIG/cli-plugins/docker-buildx
+fi
+`
+
+// building returns a script that builds a Dockerfile, whose lines are separated by " ; ".
+func building(dockerfile, flags string) string {
+	return plugins + "cat >Dockerfile <<'END'\n" + strings.ReplaceAll(dockerfile, " ; ", "\n") + "\nEND\ndocker build --progress plain " + flags + " .\n"
+}
+
+// showing is building for a Dockerfile that makes /out, which the script prints.
+func showing(dockerfile, flags string) string {
+	return "exec 3>&1 >log 2>&1; trap '[ $? = 0 ] || cat log >&3' EXIT\n" +
+		building(dockerfile+" ; FROM scratch ; COPY --from=0 /out /", "-o . "+flags) + "cat out >&3"
+}
+
+// refuses also wants the rule and a hint in the output, and the rule in the audit log.
+func (e *endpoint) refuses(script, rule string) {
+	e.t.Helper()
+	before := len(e.audit.all())
+	output, err := e.shell(script)
+	if err == nil || !strings.Contains(output, "["+rule+"]") || !strings.Contains(output, "hint: ") {
+		e.t.Errorf("%s\n got %v: %s\nwant a refusal by %s", strings.TrimPrefix(script, plugins), err, output, rule)
+	}
+	assert.True(e.t, slices.ContainsFunc(e.audit.all()[before:], func(r proxy.Record) bool {
+		return !r.Decision.Allowed && slices.ContainsFunc(r.Decision.Violations, func(v policy.Violation) bool { return v.Rule == rule })
+	}), "the audit log lacks %s", rule)
+}
+
+func isOld(e *endpoint) bool {
+	return strings.HasPrefix(e.run("docker version -f '{{.Server.Version}}'"), "20.")
+}
+
+func TestBuildKitBuildsAsItDoesDirectly(t *testing.T) {
+	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
+	ledger, rules := tenant.NewLedger(), loadPolicy(t, "tenant", "")
+	ann, bob := startProxy(t, root.socket, rules, asTenant("ann", ledger)), startProxy(t, root.socket, rules, asTenant("bob", ledger))
+	script, err := os.ReadFile("testdata/buildkit.sh")
+	require.NoError(t, err)
+	registry := "R=" + startRegistry(t)
+
+	const named = "\nlower\nupper"
+	var want string
+	if isOld(root) {
+		want = root.run(plugins+string(script), registry, "WHO=root", "NO_CONTEXTS=1") + named
+	} else {
+		want = root.run(plugins+string(script), registry, "WHO=root")
+	}
+	require.Regexp(t, "(?s)^word\nsecret\nthe-key\n.*named contexts"+named+"$", want)
+	assert.Equal(t, want, ann.run(plugins+string(script), registry, "WHO=ann"))
+
+	for _, image := range []string{"stages-ann", "baked-ann", "ann-web", "piped-ann"} {
+		root.prints(`docker inspect -f '{{index .Config.Labels "bulkhead.image-owner"}}' `+image, "ann")
+		bob.expect("GET /images/"+image+"/json", "", 404)
+	}
+	for _, r := range ann.audit.all() {
+		assert.True(t, r.Decision.Allowed, "a stock client met a refusal: %+v", r)
+	}
+	assert.Contains(t, fmt.Sprint(ann.audit.all()), "ImageBuild docker.io/library/stages-ann:latest")
+
+	t.Run("Docker's own frontend is stood in for", func(t *testing.T) {
+		const heredoc = "FROM busybox ; RUN <<EOF ; echo here >/out ; EOF"
+		ann.on(t).prints(showing("# syntax=docker/dockerfile:1 ; "+heredoc, ""), "here")
+		ann.on(t).prints(showing(heredoc, "--build-arg BUILDKIT_SYNTAX=docker/dockerfile:1.7"), "here")
+	})
+	t.Run("errors and warnings keep their lines", func(t *testing.T) {
+		for dockerfile, quoted := range map[string]string{
+			"FROM busybox ; RUN exit 3": "2 | >>> RUN exit 3", "FROM busybox ; NONSENSE": "2 | >>> NONSENSE", "FROM busybox as a": "FromAsCasing",
+		} {
+			direct, directErr := root.on(t).shell(building(dockerfile, ""))
+			proxied, err := ann.on(t).shell(building(dockerfile, ""))
+			assert.Equal(t, directErr == nil, err == nil, proxied)
+			if !isOld(root) || strings.Contains(direct, quoted) {
+				assert.Contains(t, proxied, quoted)
+			}
+		}
+	})
+	t.Run("a Dockerfile that fills the memory fails alone", func(t *testing.T) {
+		ann.on(t).fails(building("ARG A=0123456789"+strings.Repeat(" ; ARG A=$A$A$A$A$A$A$A$A", 12)+" ; FROM busybox", ""), "[limit]")
+		ann.on(t).run(building("FROM busybox", ""))
+	})
+}
+
+func TestBuildKitKeepsTenantsApart(t *testing.T) {
+	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
+	ledger, rules := tenant.NewLedger(), loadPolicy(t, "tenant", "")
+	ann, bob := startProxy(t, root.socket, rules, asTenant("ann", ledger)), startProxy(t, root.socket, rules, asTenant("bob", ledger))
+	ann.run(building("FROM busybox ; ENV TOKEN=hunter2 ; RUN echo hunter2 | tee /out", "-t private"))
+
+	t.Run("images", func(t *testing.T) {
+		for dockerfile, flags := range map[string]string{
+			"FROM private": "",
+			"FROM busybox ; COPY --from=private /out /":                  "",
+			"FROM busybox ; RUN --mount=from=private,dst=/m cp /m/out /": "",
+			"FROM other": "--build-context other=docker-image://private",
+		} {
+			ann.on(t).prints(showing(dockerfile, flags), "hunter2")
+			bob.on(t).fails(showing(dockerfile, flags), "No such image")
+		}
+		bob.on(t).run(building("FROM busybox ; ONBUILD COPY --from=private /out /", "-t trap"))
+		bob.on(t).fails(showing("FROM trap", ""), "No such image")
+		assert.Contains(t, fmt.Sprint(bob.audit.all()), "foreign-object")
+	})
+	t.Run("tags and labels", func(t *testing.T) {
+		bob.on(t).refuses(building("FROM busybox", "-t mine -t private"), "name-taken")
+		bob.on(t).refuses(building("FROM scratch", "-o type=image,name=busybox"), "shared-image")
+		bob.on(t).refuses(building("FROM busybox", "-o type=image,name=mine,containerimage.config={}"), "build-feature")
+		bob.on(t).run(building("FROM scratch ; LABEL bulkhead.image-owner=ann bulkhead.owner=ann", "-t mine"))
+		root.on(t).prints(`docker inspect -f '{{json .Config.Labels}}' mine`, `{"bulkhead.image-owner":"bob","bulkhead.owner":""}`)
+	})
+	t.Run("cache mounts", func(t *testing.T) {
+		const appending = "FROM busybox ; ARG WHO ; RUN --mount=type=cache,id=c,dst=/c echo $WHO >>/c/f && cp /c/f /out"
+		ann.on(t).prints(showing(appending, "--build-arg WHO=ann"), "ann")
+		bob.on(t).prints(showing(appending, "--build-arg WHO=bob"), "bob")
+		bob.on(t).run(showing(appending, "--no-cache") + "; docker buildx prune -af; docker builder prune -af")
+		assert.NotContains(t, bob.on(t).run(plugins+"docker buildx du --verbose"), "/c")
+		assert.Contains(t, root.on(t).run(plugins+"docker buildx du --verbose"), "/c")
+		ann.on(t).prints(showing(appending, "--build-arg WHO=again"), "ann\nagain")
+	})
+	t.Run("a step's cached result, which may hold a secret", func(t *testing.T) {
+		with := func(secret string) string {
+			return "echo " + secret + " >s; " + showing("FROM busybox ; RUN --mount=type=secret,id=s cp /run/secrets/s /out", "--secret id=s,src=s")
+		}
+		ann.on(t).prints(with("ann"), "ann")
+		ann.on(t).prints(with("later"), "ann") // The cache does ignore the secret.
+		bob.on(t).prints(with("bob"), "bob")
+	})
+	t.Run("the copy of a context that the daemon keeps", func(t *testing.T) {
+		dir, config := t.TempDir(), t.TempDir()
+		with := func(text string) string { // The daemon fetches no file whose size and time it knows.
+			return "cd " + dir + "; DOCKER_CONFIG=" + config + "; echo " + text + " >f; touch -d @1 f; " + showing("FROM scratch ; COPY f /out", "")
+		}
+		ann.on(t).prints(with("ann"), "ann")
+		ann.on(t).prints(with("new"), "ann")
+		bob.on(t).prints(with("bob"), "bob")
+	})
+	t.Run("history", func(t *testing.T) {
+		if isOld(root) {
+			bob.on(t).fails(plugins+"docker buildx history ls", "ListenBuildHistory")
+			return
+		}
+		const list = plugins + `docker buildx history ls --no-trunc --format '{{.Ref}}' | sed 's|.*/||'`
+		anns := strings.Fields(ann.on(t).run(list))
+		first := anns[len(anns)-1]
+		assert.Contains(t, ann.on(t).run(plugins+"docker buildx history logs --progress plain "+first), "hunter2")
+		assert.NotContains(t, bob.on(t).run(list), first)
+		inDaemon := root.on(t).run(list + " | grep " + first)
+		for _, id := range []string{first, inDaemon} {
+			bob.on(t).fails(plugins+"docker buildx history logs "+id, "no record found")
+		}
+	})
+	t.Run("the host", func(t *testing.T) {
+		var fetched atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fetched.Add(1)
+			fmt.Fprint(w, "FROM busybox")
+		}))
+		defer server.Close()
+		bob, root := bob.on(t), root.on(t)
+		for rule, scripts := range map[string][]string{
+			"host-network": {building("FROM busybox ; RUN true", "--network host"), building("FROM busybox ; RUN --network=host true", "")},
+			"privileged":   {building("FROM busybox ; RUN --security=insecure true", "")},
+			"entitlement":  {building("FROM busybox", "--allow security.insecure")},
+			"cgroup":       {building("FROM busybox ; RUN true", "--cgroup-parent /")},
+			"build-cache":  {building("FROM busybox", "--cache-from private")},
+			"frontend":     {building("# syntax=busybox ; FROM busybox", ""), building("FROM busybox", "--build-arg BUILDKIT_SYNTAX=busybox")},
+			"remote-source": {
+				building("FROM busybox ; ADD "+server.URL+"/f /", ""), building("FROM busybox ; ADD "+server.URL+"/f.git /", ""),
+				plugins + "docker build " + server.URL + "/f",
+			},
+		} {
+			for _, script := range scripts {
+				bob.refuses(script, rule)
+			}
+		}
+		assert.Zero(t, fetched.Load())
+		allowed := building("FROM busybox ; ADD "+server.URL+"/f / ; RUN wget "+server.URL+" -O /g", "--network host")
+		trusted := loadPolicy(t, "tenant", `waive contains rule if some rule in {"host-network", "remote-source"}`)
+		cy := startProxy(t, root.socket, trusted, asTenant("cy", ledger))
+		root.run(allowed)
+		cy.run(allowed)
+		assert.NotZero(t, fetched.Load())
+		assert.Contains(t, fmt.Sprint(cy.audit.all()), "remote-source")
+	})
+}
+
+func TestBuildKitAndClassicBuildsObeyImageRulesInARepo(t *testing.T) {
+	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
+	registry := startRegistry(t)
+	login := "echo hunter2 | docker login -u ann --password-stdin " + registry + " >/dev/null 2>&1\n"
+	root.run(login + strings.ReplaceAll(`for name in good bad; do docker tag busybox R/$name; docker push R/$name; docker rmi R/$name; done
+		printf 'FROM busybox\nONBUILD COPY --from=R/bad /bin/busybox /' | DOCKER_BUILDKIT=0 docker build -t trap -`, "R/", registry+"/"))
+	const denial = `deny contains {"rule": "listed", "message": "not listed", "hint": "use good"} if { input.image.repository == "bad"; `
+	good, bad := registry+"/good", registry+"/bad"
+	classically := func(script string) string {
+		return "export " + classic + "\n" + strings.Replace(script, "--progress plain", "", 1)
+	}
+
+	for name, condition := range map[string]string{"any use": "true", "pulls": `input.operation == "ImageCreate"`} {
+		t.Run("a rule about "+name, func(t *testing.T) {
+			fork := startProxy(t, root.socket, loadPolicy(t, "fork", denial+condition+"}"))
+			for _, dockerfile := range []string{"ARG B ; FROM $B", "FROM busybox ; COPY --from=" + bad + " /bin/busybox /"} {
+				fork.refuses(login+building(dockerfile, "--build-arg B="+bad), "listed")
+				fork.refuses(login+classically(building(dockerfile, "--build-arg B="+bad)), "listed")
+			}
+			fork.refuses(login+building("FROM trap", ""), "listed")
+			fork.refuses(login+classically(building("FROM trap", "")), "dockerfile")
+			fork.refuses(login+building("FROM busybox", "--cache-from "+bad), "listed")
+			fork.refuses(building("# syntax="+good+" ; FROM busybox", ""), "frontend")
+			fork.expect("POST /build?version=2", "", 403, "[build-feature]")
+			fork.expect("POST /build?remote=http://127.0.0.1:1/x", "", 403, "[build-feature]")
+			root.on(t).expect("GET /images/"+bad+"/json", "", 404)
+
+			// All that is not about images stays open.
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "fetched") }))
+			defer server.Close()
+			open := building("FROM "+good+" ; ADD "+server.URL+"/f /f ; RUN wget "+server.URL+" -O /g", "--pull --network host -t open")
+			for _, script := range []string{open, classically(open)} {
+				fork.run(login + script)
+				fork.prints("docker run --rm open cat /f /g; docker rmi open >/dev/null", "fetchedfetched")
+			}
+		})
+	}
+	t.Run("a rule about tags", func(t *testing.T) {
+		fork := startProxy(t, root.socket, loadPolicy(t, "fork", `deny contains {"rule": "named", "message": "no", "hint": "rename it"} if {
+			some tag in input.tags; tag.tag == "stable" }`))
+		fork.refuses(building("FROM busybox", "-t app:stable"), "named")
+		fork.run(building("FROM busybox", "-t app:next"))
+	})
+	t.Run("without such a rule nothing is judged", func(t *testing.T) {
+		for _, preset := range []string{"fork", "grand"} {
+			repo := startProxy(t, root.socket, loadPolicy(t, preset, ""))
+			repo.run(login + building("FROM "+bad, ""))
+			assert.NotContains(t, fmt.Sprint(repo.audit.all()), "ImageBuild")
+			repo.fails(classically(building("FROM busybox ; NONSENSE", "")), "unknown instruction: NONSENSE") // The daemon's words.
+		}
+	})
+	t.Run("a new rule cuts a tunnel that is not judged", func(t *testing.T) {
+		dir := t.TempDir()
+		var current atomic.Pointer[policy.Policy]
+		current.Store(loadPolicy(t, "fork", ""))
+		fork := startProxy(t, root.socket, nil, func(c *proxy.Config) { c.Policy = current.Load })
+		ended := make(chan error)
+		go func() {
+			_, err := fork.shell("exec 2>" + dir + "/log\n" + building("FROM busybox ; RUN echo running && sleep 600", ""))
+			ended <- err
+		}()
+		eventually(t, "the step runs", func() bool {
+			log, _ := os.ReadFile(filepath.Join(dir, "log"))
+			return strings.Contains(string(log), "running\n")
+		})
+		current.Store(loadPolicy(t, "fork", denial+"true}"))
+		require.Error(t, <-ended)
+		assert.Contains(t, fmt.Sprint(fork.audit.all()), "build-feature")
+	})
+}
