@@ -13,18 +13,21 @@ BENCH ?= $(filter-out internal,$(notdir $(wildcard bench/*)))
 # `env` makes make search the PATH above.
 GO := env go
 
-.PHONY: build test lint demo bench clean
+.PHONY: build tested test lint demo bench clean
 
 build:
 	@scripts/deps.sh build
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/bulkhead
 	CGO_ENABLED=1 $(GO) build -o bin/ ./cmd/bulkhead-cell
 
-test:
+# The programs that the tests run.
+tested:
 	@scripts/deps.sh test
 	CGO_ENABLED=$(if $(RACE),1,0) $(GO) build $(RACE) -o bin/tested/ ./cmd/bulkhead
 	CGO_ENABLED=1 $(GO) build -o bin/tested/ ./cmd/bulkhead-cell
 	CGO_ENABLED=0 $(GO) build -tags crashpoints -o bin/tested/crashing/ ./cmd/bulkhead
+
+test: tested
 	@BULKHEAD_TEST_BIN='$(CURDIR)/bin/tested' $(AS_ROOT) scripts/test.sh $(RACE) $(TESTS)
 
 lint:
@@ -44,4 +47,4 @@ bench: build
 clean:
 	rm -rf bin dist
 
--include packaging/package.mk test/vm/vm.mk
+-include packaging/package.mk test/vm/vm.mk test/docker28/docker28.mk

@@ -2,7 +2,7 @@
 # Installs what is missing for the given purposes on Debian or Ubuntu, and nothing else.
 # No service is started or enabled. What the distribution lacks goes into .cache/.
 #
-# usage: scripts/deps.sh [build|demo|test|lint|bench|vm]...     (default: test lint)
+# usage: scripts/deps.sh [build|demo|test|lint|bench|vm|docker28]...     (default: test lint)
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -113,7 +113,7 @@ from_npm() {
 purposes=" ${*:-test lint} "
 wants() { [[ $purposes =~ \ ($1)\  ]]; }
 for purpose in $purposes; do
-	[[ $purpose =~ ^(build|demo|test|lint|bench|vm)$ ]] || { say "unknown purpose: $purpose"; exit 2; }
+	[[ $purpose =~ ^(build|demo|test|lint|bench|vm|docker28)$ ]] || { say "unknown purpose: $purpose"; exit 2; }
 done
 
 need go golang-go ca-certificates
@@ -165,10 +165,8 @@ if wants lint; then
 	need shellcheck shellcheck
 fi
 if wants bench; then need haproxy haproxy; fi
-if wants vm; then
-	need mmdebstrap mmdebstrap 'debian-archive-keyring|'
-	need qemu-system-x86_64 qemu-system-x86
-fi
+if wants 'vm|docker28'; then need mmdebstrap mmdebstrap 'debian-archive-keyring|'; fi
+if wants vm; then need qemu-system-x86_64 qemu-system-x86; fi
 install_missing
 install_go
 
@@ -185,6 +183,7 @@ if wants test; then from_conda traefik=traefik; fi
 if wants test; then server_from_conda mysqld mysql-server mysql-client; fi
 if wants test; then server_from_conda mongod mongodb; fi
 if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
+if wants test; then from_npm dockerode 5.0.1 && from_npm testcontainers 10.28.0; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then
 	from_conda regal=regal golangci-lint=golangci-lint

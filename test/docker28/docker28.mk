@@ -1,0 +1,9 @@
+# Arguments for `go test`, as in: make test-docker28 DOCKER28_TESTS='./test/e2e -run Scripts/undo'
+DOCKER28_TESTS ?= ./proxy ./test/e2e -run 'TestBuildKit|TestScripts/^(main-job|docker-clients|docker-refusals)$$'
+
+.PHONY: test-docker28
+
+test-docker28: tested
+	@scripts/deps.sh docker28
+	@root=$$(test/docker28/build-root.sh) && \
+		$(AS_ROOT) scripts/test.sh $(RACE) -exec "$(CURDIR)/test/docker28/enter.sh $$root" $(DOCKER28_TESTS)
