@@ -32,6 +32,8 @@ type dataDir struct {
 	path, owner string
 	// depth is how far below the container's mount it lies.
 	depth int
+	// inCommand is set if the container's command is the engine's server.
+	inCommand bool
 }
 
 // dataOf finds the data in what a container can write to.
@@ -50,12 +52,28 @@ func (r *Rekeyer) dataOf(ctx context.Context, c container.InspectResponse) (foun
 			if below, ok := strings.CutPrefix(top, inCell+"/"); ok {
 				for _, data := range search(onHost, below, r.began) {
 					data.path = path.Join(inCell, data.path)
+					data.inCommand = isCommand(c, data.engine)
 					found = append(found, data)
 				}
 			}
 		}
 	}
 	return found
+}
+
+// isCommand looks at the entrypoint and its first argument.
+func isCommand(c container.InspectResponse, e engine) bool {
+	return slices.ContainsFunc(append([]string{c.Path}, c.Args[:min(len(c.Args), 1)]...), func(word string) bool {
+		return slices.Contains(e.traits().processes, path.Base(word))
+	})
+}
+
+// isLikelierThan compares two containers' claims to be the server of one folder.
+func (d dataDir) isLikelierThan(other dataDir) bool {
+	if d.inCommand != other.inCommand {
+		return d.inCommand
+	}
+	return d.depth < other.depth
 }
 
 // sourceOf sees through a volume that is a bind.
@@ -83,7 +101,7 @@ func search(dir, top string, before time.Time) (found []dataDir) {
 		if i := slices.IndexFunc(engines, func(e engine) bool { return e.traits().data.matches(names) }); i >= 0 {
 			at.engine = engines[i]
 			if owner, made := originOf(root, path.Join(at.path, firstOf(at.engine.traits().data[0], names))); owner != "" && made.Before(before) {
-				found = append(found, dataDir{at.engine, at.path, owner, at.depth})
+				found = append(found, dataDir{engine: at.engine, path: at.path, owner: owner, depth: at.depth})
 			}
 		} else if at.depth < maxDepth && (len(subfolders) <= maxSubfolders || at.depth == 0) {
 			for _, name := range subfolders {

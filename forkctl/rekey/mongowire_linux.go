@@ -3,7 +3,7 @@ package rekey
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha1"
+	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
 	"errors"
@@ -91,7 +91,7 @@ func (c mongoConn) logInAsMember(key string) error {
 		Payload []byte `bson:"payload"`
 	}
 	first := "n=__system,r=" + rand.Text()
-	start := bson.D{{Key: "saslStart", Value: 1}, {Key: "mechanism", Value: "SCRAM-SHA-1"}, {Key: "payload", Value: []byte("n,," + first)}}
+	start := bson.D{{Key: "saslStart", Value: 1}, {Key: "mechanism", Value: "SCRAM-SHA-256"}, {Key: "payload", Value: []byte("n,," + first)}}
 	if err := c.call("local", start, &step); err != nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (c mongoConn) logInAsMember(key string) error {
 	}
 	salt, _ := fromBase64(challenge[2]) // With a wrong one, the login fails.
 	iterations, _ := strconv.Atoi(challenge[3])
-	keys := deriveSCRAM(sha1.New, mongoDigest("__system", []byte(key)), salt, iterations)
+	keys := deriveSCRAM(sha256.New, []byte(key), salt, iterations)
 	final := "c=biws,r=" + challenge[1]
-	proof := mac(sha1.New, keys.stored, first+","+challenge[0]+","+final)
+	proof := mac(sha256.New, keys.stored, first+","+challenge[0]+","+final)
 	subtle.XORBytes(proof, proof, keys.client)
 	for _, payload := range []string{final + ",p=" + toBase64(proof), ""} {
 		next := bson.D{{Key: "saslContinue", Value: 1}, {Key: "conversationId", Value: step.ID}, {Key: "payload", Value: []byte(payload)}}

@@ -45,7 +45,7 @@ var rabbitHashes = map[string]func() hash.Hash{
 type rabbitMQ struct{}
 
 func (rabbitMQ) traits() traits {
-	return traits{name: "RabbitMQ", data: rabbitData, processes: []string{"beam"}}
+	return traits{name: "RabbitMQ", data: rabbitData, processes: []string{"beam", "rabbitmq-server"}}
 }
 
 func (rabbitMQ) runs(s *server) bool {

@@ -39,7 +39,7 @@ type engine interface {
 type traits struct {
 	name string
 	data signature
-	// processes are parts of the names that the kernel may have for the server.
+	// processes are parts of the names that the server, or the command that starts it, may have.
 	processes []string
 }
 
@@ -94,13 +94,12 @@ func New(config Config) *Rekeyer {
 	return &Rekeyer{config: config, began: time.Now(), passwords: passwordsOf(config.Credentials), data: map[string][]dataDir{}, outcomes: map[string]outcome{}}
 }
 
-// DataServices returns those of the containers that seem to serve data: for each
-// data folder, the first of those that have it nearest to the top of a mount.
+// DataServices returns those of the containers that seem to serve data, one for each data folder.
 func (r *Rekeyer) DataServices(ctx context.Context, ids []string) (services []string) {
 	nearest := map[string]outcome{}
 	for _, id := range ids {
 		for _, data := range r.dataIn(ctx, id) {
-			if best, seen := nearest[data.path]; !seen || data.depth < best.data.depth {
+			if best, seen := nearest[data.path]; !seen || data.isLikelierThan(best.data) {
 				nearest[data.path] = outcome{container: id, data: data}
 			}
 		}

@@ -108,8 +108,8 @@ func TestSearch(t *testing.T) {
 	create(dir, "crowded", "WiredTiger.wt", "WiredTiger.turtle")
 
 	owner, later := fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()), time.Now().Add(time.Hour)
-	assert.Equal(t, []dataDir{{postgres{}, "layer/var/lib/postgresql/15/main", owner, 5}}, search(dir, "layer", later))
-	assert.Equal(t, []dataDir{{mongoDB{}, "crowded", owner, 0}}, search(dir, "crowded", later))
+	assert.Equal(t, []dataDir{{postgres{}, "layer/var/lib/postgresql/15/main", owner, 5, false}}, search(dir, "layer", later))
+	assert.Equal(t, []dataDir{{mongoDB{}, "crowded", owner, 0, false}}, search(dir, "crowded", later))
 	assert.Empty(t, search(dir, "crowded", time.Time{}), "it was made in the fork")
 	assert.Empty(t, search(dir, "deep", later))
 	assert.Empty(t, search(dir, "link", later))

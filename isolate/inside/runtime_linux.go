@@ -68,6 +68,7 @@ func adjustBundle(container, path string) error {
 		return err
 	}
 	trustGateway(&spec)
+	holdIfAsked(container, spec.Process)
 	takeOverNetworkHook(spec.Hooks)
 	for i := range spec.Mounts {
 		if err := resolveFile(&spec.Mounts[i], filepath.Dir(path)); err != nil {

@@ -32,6 +32,7 @@ func (h *host) commands() map[string]command {
 		"eventually":     eventually,
 		"field":          field,
 		"mcp":            h.callTool,
+		"images":         plain(2, importServers),
 		"noleaks":        h.noLeaks,
 		"exits":          plain(2, exits),
 		"capture":        plain(1, capture),
@@ -144,6 +145,11 @@ func use(ts *script, args []string) {
 func busybox(ts *script, args []string) {
 	use(ts, args)
 	ts.Check(ts.Exec("docker", "load", "-q", "-i", ts.Getenv("BUSYBOX_TAR")))
+}
+
+func importServers(ts *script, args []string) {
+	use(ts, args[:1])
+	ts.Check(ts.Exec(filepath.Join(ts.Getenv("CHECKOUT"), "internal/testhost/servers/import.sh"), args[1:]...))
 }
 
 func (h *host) shop(ts *script, args []string) {
