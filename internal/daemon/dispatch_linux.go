@@ -21,6 +21,8 @@ type request struct {
 	job    *forkctl.Job
 	// repo is the very one that was judged, if the operation has a subject.
 	repo *forkctl.Repo
+	// mayUseDocker says whether the caller could reach a repo's Docker.
+	mayUseDocker func(context.Context, *forkctl.Repo) bool
 }
 
 type handler struct {
@@ -115,6 +117,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	r := &request{Call: call, caller: identity, job: &forkctl.Job{
 		Caller: proxyCaller(identity, viaControl), Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
 	}}
+	r.mayUseDocker = func(ctx context.Context, repo *forkctl.Repo) bool { return d.mayUseDocker(ctx, identity, repo) }
 	event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Operation: h.Name}
 	var missing error
 	if subject, ok := params.(api.Subject); ok {

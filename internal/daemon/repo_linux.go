@@ -160,6 +160,7 @@ func (r *request) inspect(ctx context.Context, repo *forkctl.Repo) api.Repo {
 		r.Warn("its dockerd did not list the containers: " + err.Error())
 	}
 	described := describe(repo)
+	described.Failures = r.failuresOf(ctx, repo, containers)
 	described.NewerPrograms = repo.NewerPrograms()
 	described.StandIns, described.Inherited = standInsOf(repo)
 	for _, c := range containers {
