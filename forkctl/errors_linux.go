@@ -1,8 +1,10 @@
 package forkctl
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"bulkhead/forkctl/hooks"
 )
@@ -48,4 +50,19 @@ func (e *HookError) Error() string {
 		message += ": " + e.LastLine
 	}
 	return message
+}
+
+// causedError shows why a context ended in place of the bare "context canceled" that a library returned.
+type causedError struct{ cause, err error }
+
+func (e *causedError) Error() string   { return e.cause.Error() }
+func (e *causedError) Unwrap() []error { return []error{e.cause, e.err} }
+
+func withCause(ctx context.Context, err error) error {
+	cause := context.Cause(ctx)
+	if cause == nil || !errors.Is(err, context.Canceled) || errors.Is(cause, context.Canceled) {
+		return err
+	}
+	slog.Info("an operation was cut short", "cause", cause, "error", err)
+	return &causedError{cause, err}
 }

@@ -151,7 +151,7 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 	if r.gone.Load() {
 		return cmp.Or[error](r.unfit, &RepoError{r.name, ErrNotFound})
 	}
-	return r.destroyIfUnfit(ctx, work(ctx))
+	return r.destroyIfUnfit(ctx, withCause(ctx, work(ctx)))
 }
 
 func (r *Repo) await(ctx context.Context, job *Job, turn chan<- struct{}) error {

@@ -2,7 +2,9 @@ package forkctl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -31,12 +33,17 @@ func (s *Shell) Close() {
 
 // OpenShell starts a command in a new sandbox, and before that the repo's cell
 // if it is stopped. In a repo that was taken down, no container starts.
-func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (*Shell, error) {
+func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (_ *Shell, retErr error) {
 	defer r.activity.Begin()()
 	l, err := r.use(ctx, job, true)
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if retErr != nil && l.ctx.Err() != nil { // The cell was stopped meanwhile, and any step may have missed its files.
+			retErr = cmp.Or[error](r.whole(), &RepoError{r.name, fmt.Errorf("%w by a command that stopped it", ErrInterrupted)})
+		}
+	}()
 	if err := r.beforeUse(ctx, "before a shell"); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (r *Repo) whileViewing(ctx context.Context, job *Job, work func(context.Con
 	if err := cmp.Or(context.Cause(r.m.closing), r.whole()); err != nil {
 		return err
 	}
-	return work(ctx)
+	return withCause(ctx, work(ctx))
 }
 
 // awaitViews is for a repo that is being deleted or a Manager that closes, so that no new view begins.

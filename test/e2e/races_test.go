@@ -142,7 +142,7 @@ func (r *trial) perform(e event, flag bool) event {
 	defer r.mu.Unlock()
 	if err != nil {
 		e.Failure = api.AsError(err).Code
-		if !slices.Contains([]api.Code{api.CodeNotFound, api.CodeExists, api.CodeBusy}, e.Failure) {
+		if !slices.Contains([]api.Code{api.CodeNotFound, api.CodeExists, api.CodeBusy}, e.Failure) || strings.Contains(err.Error(), "context canceled") {
 			r.surprises = append(r.surprises, fmt.Sprintf("%+v: %v", e, err))
 		}
 	} else if e.Child != "" {
