@@ -6,7 +6,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-go_version=1.26.8
+GOTOOLCHAIN=$(sed -n 's/^export GOTOOLCHAIN := //p' Makefile)
+export GOTOOLCHAIN
 tools=$PWD/.cache/tools
 PATH=$PWD/.cache/go/bin:$PATH:/usr/sbin:/sbin
 missing=()
@@ -48,14 +49,13 @@ install_missing() {
 	as_root scripts/apt-install.sh "${packages[@]}"
 }
 
-# Any Go can fetch a newer one as a module, which the checksum database vouches for.
+# From 1.21 on, Go fetches GOTOOLCHAIN by itself. An older one can fetch it as a module, which the checksum database vouches for.
 install_go() {
-	local wanted current module
-	wanted=$(awk '$1 == "go" { print $2 }' go.mod)
+	local current module
 	current=$(cd / && GOTOOLCHAIN=local go env GOVERSION)
-	printf '%s\n' "go$wanted" "$current" | sort -CV && return
-	say "fetching Go $go_version into .cache/go"
-	module=golang.org/toolchain@v0.0.1-go$go_version.linux-$(cd / && go env GOHOSTARCH)
+	printf '%s\n' go1.21 "$current" | sort -CV && return
+	say "fetching $GOTOOLCHAIN into .cache/go"
+	module=golang.org/toolchain@v0.0.1-$GOTOOLCHAIN.linux-$(cd / && go env GOHOSTARCH)
 	(cd / && GOTOOLCHAIN=local go mod download "$module")
 	mkdir -p .cache
 	rm -rf .cache/go .cache/go.new

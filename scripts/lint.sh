@@ -15,8 +15,10 @@ check() {
 mapfile -t shell_scripts < <(git grep -lE '^#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.txtar' ':!*.txt' ':!*.go' ':!*.md')
 
 check go vet ./...
-# golangci-lint reads no Go newer than the one that built it.
-check env GOTOOLCHAIN=local golangci-lint run
+# golangci-lint reads no Go newer than the one that built it. It gets the installed one if that is of the same release.
+linter_go=$(golangci-lint version | grep -oE 'go1\.[0-9]+\.[0-9]+')
+[[ $(cd / && GOTOOLCHAIN=local go env GOVERSION) != "${linter_go%.*}".* ]] || linter_go=local
+check env GOTOOLCHAIN="$linter_go" golangci-lint run
 check env GOOS=darwin go build -o /dev/null ./cmd/bulkhead
 check env GOOS=windows go build -o /dev/null ./cmd/bulkhead
 check opa check --strict rego
