@@ -32,6 +32,7 @@ func (h *host) commands() map[string]command {
 		"eventually":     eventually,
 		"field":          field,
 		"mcp":            h.callTool,
+		"mongo":          runMongo,
 		"images":         plain(2, importServers),
 		"noleaks":        h.noLeaks,
 		"exits":          plain(2, exits),

@@ -29,6 +29,7 @@
 //	use REPO               point DOCKER_HOST at a repo's socket
 //	busybox REPO           use REPO, and load busybox:latest into it
 //	images REPO NAME...    use REPO, and import images of database servers; see internal/testhost/servers
+//	[!] mongo URI DB JSON  run a command with MongoDB's own driver, and print its reply or error
 //	shop DIR               copy examples/shop, prepared, to DIR
 //	dockerd VAR            start a plain dockerd, and set VAR to its socket; before any repo is up
 //	internet               start the stand-in internet with its DNS and web servers; before the daemon
