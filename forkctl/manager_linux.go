@@ -44,6 +44,8 @@ type Config struct {
 	Egress *egress.Host
 	// Guard serves a door until the result is closed.
 	Guard func(Door) io.Closer
+	// AdmitToPort says whether a client on the host's loopback may use a fork's port.
+	AdmitToPort func(repo *Repo, protocol string, client, host netip.AddrPort) bool
 }
 
 // Door is one listener through which a repo's Docker is reached.

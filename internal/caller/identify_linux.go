@@ -30,6 +30,10 @@ func Identify(conn net.Conn, signs Signs) (Identity, error) {
 	if err != nil {
 		return Identity{}, fmt.Errorf("identify the caller: %w", err)
 	}
+	return signs.judge(newIdentity(*credentials, gids), chain, unreadable == nil), nil
+}
+
+func newIdentity(credentials unix.Ucred, gids []uint32) Identity {
 	identity := Identity{UID: credentials.Uid, GID: credentials.Gid, PID: credentials.Pid, Groups: []string{}}
 	gids = append(gids, credentials.Gid)
 	for _, name := range []string{UserGroup, AdminGroup} {
@@ -41,7 +45,7 @@ func Identify(conn net.Conn, signs Signs) (Identity, error) {
 			identity.Groups = append(identity.Groups, name)
 		}
 	}
-	return signs.judge(identity, chain, unreadable == nil), nil
+	return identity
 }
 
 // pinPeer returns a pidfd of the process at a socket's other end.

@@ -23,17 +23,22 @@ type signsCache = atomic.Pointer[agentSigns]
 
 // identify says who is on a socket of the host.
 func (d *daemon) identify(conn net.Conn) (caller.Identity, error) {
+	return d.identifyWith(func(signs caller.Signs) (caller.Identity, error) { return caller.Identify(conn, signs) })
+}
+
+// identifyWith gives identify the signs of agents that the policy lists.
+func (d *daemon) identifyWith(identify func(caller.Signs) (caller.Identity, error)) (caller.Identity, error) {
 	current, signs := d.policies.of("").repo, d.signs.Load()
 	if signs == nil || signs.of != current {
 		signs = &agentSigns{of: current}
 		if err := current.Document(context.Background(), policy.Repo, "agent_signs", &signs.Signs); err != nil {
 			slog.Error("read the signs of agents from the policy", "error", err)
-			identity, err := caller.Identify(conn, caller.Signs{})
+			identity, err := identify(caller.Signs{})
 			return identity.AsAgent("a policy whose agent_signs cannot be read; see the daemon's log"), err
 		}
 		d.signs.Store(signs)
 	}
-	return caller.Identify(conn, signs.Signs)
+	return identify(signs.Signs)
 }
 
 // serve answers the one call on conn.

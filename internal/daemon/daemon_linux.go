@@ -129,7 +129,7 @@ func open(ctx context.Context) (*daemon, error) {
 		return nil, err
 	}
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
-		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard,
+		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard, AdmitToPort: d.admitToPort,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
 		Docker: settings.Docker, Egress: d.egress,
 	})

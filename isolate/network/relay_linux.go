@@ -12,7 +12,7 @@ import (
 	"bulkhead/internal/share"
 )
 
-// A fork says which ports it has, and any user of the host can connect to them.
+// A fork says which ports it has.
 const maxPortsEach = 256
 
 // Relay publishes a fork's ports on free ports of the host's loopback.
@@ -24,8 +24,8 @@ type Relay struct {
 }
 
 // NewRelay returns a Relay that tries the preferred host port of a Port's Key first.
-func NewRelay(namespace *os.File, descriptors share.Share, preferred map[string]uint16) *Relay {
-	r := &Relay{cell: newRelayTarget(namespace, descriptors), preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
+func NewRelay(namespace *os.File, descriptors share.Share, preferred map[string]uint16, admit Admit) *Relay {
+	r := &Relay{cell: newRelayTarget(namespace, descriptors, admit), preferred: map[string]uint16{}, open: map[string]*relayedPort{}}
 	maps.Copy(r.preferred, preferred)
 	return r
 }

@@ -26,15 +26,22 @@ const (
 	maxDialsPerPort = 16
 )
 
+// Admit says whether a client may use the port that it reached at host.
+type Admit func(protocol string, client, host netip.AddrPort) bool
+
+// Anyone is the Admit of a port that is published as Docker would.
+func Anyone(string, netip.AddrPort, netip.AddrPort) bool { return true }
+
 // relayTarget is the cell that ports are relayed to, with what they may use together.
 type relayTarget struct {
 	namespace   *os.File
 	descriptors share.Share
 	dialling    chan struct{}
+	admit       Admit
 }
 
-func newRelayTarget(namespace *os.File, descriptors share.Share) relayTarget {
-	return relayTarget{namespace, descriptors, make(chan struct{}, maxDials)}
+func newRelayTarget(namespace *os.File, descriptors share.Share, admit Admit) relayTarget {
+	return relayTarget{namespace, descriptors, make(chan struct{}, maxDials), admit}
 }
 
 // startRelay passes what arrives at socket to target, in the cell.
@@ -125,6 +132,9 @@ func (p *relayedPort) beginFlow() (end func(), ok bool) {
 
 func (p *relayedPort) splice(client *net.TCPConn) {
 	defer client.Close()
+	if !p.cell.admit("tcp", client.RemoteAddr().(*net.TCPAddr).AddrPort(), p.host) {
+		return
+	}
 	conn, err := p.dial("tcp")
 	if err != nil {
 		return
@@ -151,6 +161,10 @@ func (p *relayedPort) serveUDP(outer *net.UDPConn) {
 		n, client, err := outer.ReadFromUDPAddrPort(datagram)
 		if err != nil {
 			return
+		}
+		// Each datagram, since another user may have the client's port by now.
+		if !p.cell.admit("udp", client, p.host) {
+			continue
 		}
 		flow, ok := flows.Load(client)
 		if !ok {

@@ -65,7 +65,7 @@ func echoes(conn net.Conn) bool {
 }
 
 func TestRelayCarriesUDP(t *testing.T) {
-	relay := network.NewRelay(echoingCell(t), share.Share{}, nil)
+	relay := network.NewRelay(echoingCell(t), share.Share{}, nil, network.Anyone)
 	mappings, err := relay.Publish([]network.Port{echoPort})
 	require.NoError(t, err)
 	first, second := dial(t, mappings[0].Host.Port()), dial(t, mappings[0].Host.Port())

@@ -34,7 +34,7 @@ type Uplink struct {
 
 // NewUplink publishes over a link that is connected already.
 func NewUplink(link Link, namespace *os.File, descriptors share.Share) *Uplink {
-	u := &Uplink{link: link, cell: newRelayTarget(namespace, descriptors)}
+	u := &Uplink{link: link, cell: newRelayTarget(namespace, descriptors, Anyone)}
 	u.stopKeeping = u.keepRules()
 	return u
 }

@@ -1,6 +1,6 @@
 package bulkhead.repo
 
-_member_operations contains "repo.tunnel"
+_member_operations contains name if some name in ["repo.tunnel", "repo.port"]
 
 deny contains {
 	"rule": "limited-key",
