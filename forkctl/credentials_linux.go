@@ -39,7 +39,9 @@ func (l *live) scopedCredentials() ([]egress.Credential, error) {
 			return nil, err
 		}
 		if len(hosts) > 0 {
-			list = append(list, egress.Credential{Key: key, Reference: reference.To(key), Hosts: hosts, Value: secret.Value.InHeader()})
+			list = append(list, egress.Credential{
+				Key: key, Reference: reference.To(key), Hosts: hosts, Value: secret.Value.InHeader(), Exclusive: secret.Exclusive, Cleartext: secret.Cleartext,
+			})
 		}
 	}
 	cache.loaded, cache.list = true, list

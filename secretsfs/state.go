@@ -53,6 +53,11 @@ type Secret struct {
 	// Hosts, if any, are the only ones to get Value, and ForkHosts ForkValue. The cell gets the reference.
 	Hosts     []string `json:"hosts,omitempty"`
 	ForkHosts []string `json:"fork_hosts,omitempty"`
+	// ForAgent marks the key that an agent was started with. Exclusive has the gateway refuse any other
+	// at its Hosts, and Cleartext lets it go over plain HTTP, as it did on the host.
+	ForAgent  bool `json:"for_agent,omitempty"`
+	Exclusive bool `json:"exclusive,omitempty"`
+	Cleartext bool `json:"cleartext,omitempty"`
 }
 
 // State is all that is sealed about one repo or checkpoint.
@@ -100,7 +105,7 @@ func (s State) Modes() map[string]Delivery {
 func (s State) Given() map[string][]byte {
 	values := map[string][]byte{}
 	for key, secret := range s.Secrets {
-		if len(secret.Hosts) == 0 {
+		if len(secret.Hosts) == 0 && len(secret.Value) > 0 {
 			values[key] = secret.Value
 		}
 	}
@@ -135,7 +140,7 @@ func (s State) validate() error {
 		if !reference.ValidKey(key) {
 			return fmt.Errorf("%w: a key is up to 128 letters, digits and underscores, and starts with no digit", ErrBadSecret)
 		}
-		if len(secret.Value) == 0 {
+		if len(secret.Value) == 0 && len(secret.ForkHosts) == 0 { // Production may have no use for a key that its forks need.
 			return fmt.Errorf("%w: the value of %s is empty", ErrBadSecret, key)
 		}
 		for _, value := range []Value{secret.Value, secret.ForkValue} {

@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/forkctl/hooks"
 	"bulkhead/internal/text"
+	"bulkhead/secretsfs/detect"
 )
 
 // Hold is why a change is not carried unless it is named, or not at all.
@@ -27,6 +28,7 @@ const (
 	SetID       Hold = "setuid or setgid"
 	Written     Hold = "containers write here"
 	TooLarge    Hold = "too large to show"
+	Credential  Hold = "adds a likely credential"
 	Obscured    Hold = "text that became binary"
 )
 
@@ -95,11 +97,18 @@ func (f *Files) hold(c Change, old, now []byte) Hold {
 		return TooLarge
 	case c.Old.isFile() && !isBinary(old) && isBinary(now):
 		return Obscured
+	case !c.Binary && addsCredential(c.Path, old, now):
+		return Credential
 	case innermost(f.Written, c.Path) != "":
 		return Written
 	default:
 		return ""
 	}
+}
+
+func addsCredential(unsafePath string, old, now []byte) bool {
+	old = text.Decode(old)
+	return slices.ContainsFunc(detect.InFile(unsafePath, text.Decode(now)), func(hit detect.Hit) bool { return !bytes.Contains(old, []byte(hit.Value)) })
 }
 
 // gitFolder returns the part of a path up to its first .git, in any letter case.

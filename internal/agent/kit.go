@@ -22,26 +22,36 @@ type Kit struct {
 	Argv, Env []string
 	// Links make the caller's absolute paths lead to the copies.
 	Links map[string]string
+	Login api.AgentLogin
+	// Egress are the hosts that the agent needs.
+	Egress []string
 
 	profile Profile
 	home    string
 	// mounts are the host's paths, by their place in the sandbox's home.
 	mounts map[string]string
+	// generated are the contents of the files of settings, likewise.
+	generated map[string][]byte
 }
 
-// NewKit finds what the profile and the caller name. It opens no file but the program.
+// NewKit finds what the profile and the caller name. It opens only the program and its settings.
 func NewKit(profile Profile, argv, mounts, env []string) (*Kit, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, err
 	}
-	k := &Kit{Argv: slices.Clone(argv), Links: map[string]string{}, profile: profile, home: filepath.Clean(home), mounts: map[string]string{}}
-	for _, name := range slices.Concat(profile.Env, env) {
-		if value, set := os.LookupEnv(name); set {
-			k.Env = append(k.Env, name+"="+value)
-		} else if slices.Contains(env, name) {
+	k := &Kit{Argv: slices.Clone(argv), Links: map[string]string{}, profile: profile, home: filepath.Clean(home), mounts: map[string]string{}, generated: map[string][]byte{}}
+	if err := k.bringLogin(); err != nil {
+		return nil, err
+	}
+	for _, name := range env {
+		value, set := os.LookupEnv(name)
+		if !set {
 			name, _, _ = strings.Cut(name, "=") // The rest may be a secret.
 			return nil, fmt.Errorf("--env takes the name of a variable that is exported, as in: %s=… bulkhead agent --env %[1]s", name)
+		}
+		if !slices.ContainsFunc(k.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) { // A key stays a reference.
+			k.Env = append(k.Env, name+"="+value)
 		}
 	}
 	for _, file := range profile.Files {
@@ -105,9 +115,10 @@ func (k *Kit) mount(source string) error {
 func (k *Kit) link() {
 	for _, outer := range slices.Collect(maps.Keys(k.mounts)) {
 		maps.DeleteFunc(k.mounts, func(place, _ string) bool { return place != outer && beneath(place, outer) })
+		maps.DeleteFunc(k.generated, func(place string, _ []byte) bool { return beneath(place, outer) })
 	}
 	home := filepath.ToSlash(k.home)
-	linkHome := len(k.mounts) > 0 && path.IsAbs(home) && !isTaken(home) && !isShared(home)
+	linkHome := len(k.mounts)+len(k.generated) > 0 && path.IsAbs(home) && !isTaken(home) && !isShared(home)
 	for place := range k.mounts {
 		if name, outside := strings.CutPrefix(place, elsewhere); outside {
 			k.Links[name] = path.Join(api.SandboxHome, place)

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Run runs a command in the sandbox.
@@ -32,10 +33,10 @@ var StockScript string
 // Stock copies into the sandbox's home the mounts that it does not have yet,
 // so that what the agent made of them in an earlier run stays.
 func (k *Kit) Stock(run Run) error {
-	if len(k.mounts) == 0 && k.profile.Instructions == "" {
+	if len(k.mounts)+len(k.generated) == 0 && k.profile.Instructions == "" {
 		return nil
 	}
-	places := slices.Sorted(maps.Keys(k.mounts))
+	places := append(slices.Sorted(maps.Keys(k.mounts)), slices.Sorted(maps.Keys(k.generated))...)
 	var listed bytes.Buffer
 	if err := run(slices.Concat([]string{StockProgram, "missing"}, places), nil, &listed); err != nil {
 		return err
@@ -63,7 +64,12 @@ func (k *Kit) pack(w io.Writer, places []string) error {
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	archive := tar.NewWriter(buffered)
 	for _, place := range places {
-		if err := addTree(archive, k.mounts[place], path.Join("home", place)); err != nil {
+		if content, isGenerated := k.generated[place]; isGenerated {
+			err := archive.WriteHeader(&tar.Header{Name: path.Join("home", place), Mode: 0o600, Size: int64(len(content)), ModTime: time.Now()})
+			if _, writeErr := archive.Write(content); err != nil || writeErr != nil {
+				return cmp.Or(err, writeErr)
+			}
+		} else if err := addTree(archive, k.mounts[place], path.Join("home", place)); err != nil {
 			return fmt.Errorf("cannot copy %s: %w", k.mounts[place], err)
 		}
 	}

@@ -29,7 +29,18 @@ func (p AgentParams) AuditTarget() string {
 
 // AgentInput is what neither policy nor the audit log may see.
 type AgentInput struct {
-	Env []string `json:"env"`
+	Env   []string   `json:"env"`
+	Login AgentLogin `json:"login,omitzero"`
+}
+
+// AgentLogin has the keys that the gateway is to put into the agent's requests.
+type AgentLogin struct {
+	// Keys are by the names that their references have.
+	Keys  map[string]string `json:"keys"`
+	Hosts []string          `json:"hosts"`
+	// Exclusive has the gateway refuse any other key at the hosts. Cleartext lets the keys go over plain HTTP.
+	Exclusive bool `json:"exclusive"`
+	Cleartext bool `json:"cleartext"`
 }
 
 // Paths in an agent's sandbox.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,7 +70,7 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	if err != nil {
 		return api.Errorf(api.CodeUsage, "%v", err).Try("See how it is used", "bulkhead", "agent", "--help")
 	}
-	repo, isNew, err := a.prepare(ctx, append(profile.Egress, a.egress...))
+	repo, isNew, err := a.prepare(ctx, slices.Concat(kit.Egress, a.egress))
 	if err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 		return err
 	}
 	exit, err := a.onTerminal(ctx, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
-		return a.inSandbox(ctx, api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Screen: screen}, kit.Env, with)
+		return a.inSandbox(ctx, api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Screen: screen}, api.AgentInput{Env: kit.Env, Login: kit.Login}, with)
 	})
 	if err != nil {
 		return api.AsError(err).Try("Go back in", a.again(repo.Name, argv)...)
@@ -94,8 +95,8 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	return a.conclude(context.WithoutCancel(ctx), repo, argv, exit)
 }
 
-func (a *agentRun) inSandbox(ctx context.Context, params api.AgentParams, env []string, with api.Attachments) (api.Exit, error) {
-	input, err := json.Marshal(api.AgentInput{Env: env})
+func (a *agentRun) inSandbox(ctx context.Context, params api.AgentParams, private api.AgentInput, with api.Attachments) (api.Exit, error) {
+	input, err := json.Marshal(private)
 	if err != nil {
 		return api.Exit{}, err
 	}
@@ -109,7 +110,7 @@ func (a *agentRun) helperIn(ctx context.Context, repo string) agent.Run {
 	return func(argv []string, stdin io.Reader, stdout io.Writer) error {
 		announce()
 		var said capture
-		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, nil, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
+		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, api.AgentInput{}, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
 		if err == nil && exit.Code != 0 {
 			return api.Errorf(api.CodeFailed, "the agent's files could not be put in %s: %.500s", repo, oneLine(said.text.String())).
 				Try("If the repo is too small for them, mount less, or give it a larger size")

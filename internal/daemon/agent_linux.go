@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
 	"bulkhead/isolate"
+	"bulkhead/secretsfs"
 )
 
 const (
@@ -48,6 +50,9 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	if err := r.repo.MakePrivate(); err != nil {
 		return api.Exit{}, err
 	}
+	if err := r.scopeLogin(ctx, input.Login); err != nil {
+		return api.Exit{}, err
+	}
 	shell, err := r.openShell(ctx, p.Screen, isolate.SandboxSpec{
 		// env looks the command up on the sandbox's PATH, and says so if it is not there.
 		Argv:  append([]string{"env", "--"}, p.Argv...),
@@ -62,6 +67,25 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	identity.ConfinedTo, identity.Override = r.repo.Name(), caller.Override{}
 	defer d.serveSandbox(ctx, shell, identity)()
 	return r.attach(ctx, shell)
+}
+
+// scopeLogin keeps an agent's keys out of its sandbox.
+func (r *request) scopeLogin(ctx context.Context, login api.AgentLogin) error {
+	if len(login.Keys) == 0 {
+		return nil
+	}
+	hosts, err := parseHostsOfSecret(login.Hosts)
+	if err != nil {
+		return err
+	}
+	if len(hosts) == 0 || r.repo.Record().Kind.IsGrand() {
+		return api.Errorf(api.CodeUsage, "an agent's keys need a host to go to, and a fork's gateway").Try("See how it is used", "bulkhead", "agent", "--help")
+	}
+	err = r.repo.SetAgentKeys(ctx, r.job, login.Keys, secretsfs.Secret{Hosts: hosts, Exclusive: login.Exclusive, Cleartext: login.Cleartext})
+	if errors.Is(err, secretsfs.ErrBadSecret) {
+		return api.Errorf(api.CodeUsage, "%v", err).Try("See its secrets", "bulkhead", "repo", "secret", "list", "--name", r.repo.Name())
+	}
+	return err
 }
 
 // serveSandbox answers the `bulkhead` in a sandbox, which is known by the listener that it reached.

@@ -88,7 +88,10 @@ func setSecret(ctx context.Context, r *request, p api.SecretSetParams) (api.Secr
 	return w.apply(ctx, claim, func(state *secretsfs.State) error {
 		secret, found := state.Secrets[p.Key]
 		if !found && w.input.Value == nil {
-			return noSuchSecret(p.SecretKey)
+			if !p.HasForkValue || len(p.ForHost) == 0 {
+				return noSuchSecret(p.SecretKey)
+			}
+			secret = secretsfs.Secret{Mode: cmp.Or(secretsfs.Delivery(p.Mode), secretsfs.AsEnv), Updated: time.Now().UTC()}
 		}
 		if w.input.Value != nil {
 			if err := r.repo.RefuseStandIn(w.input.Value.Bytes); err != nil {
@@ -119,7 +122,7 @@ func unsetSecret(ctx context.Context, r *request, p api.SecretClaim) (api.Secret
 	if err != nil {
 		return api.SecretChange{}, err
 	}
-	if len(w.before.Value) == 0 {
+	if w.before.Mode == "" {
 		return api.SecretChange{}, noSuchSecret(p.SecretKey)
 	}
 	return w.apply(ctx, w.claim(), func(state *secretsfs.State) error {

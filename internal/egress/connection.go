@@ -30,6 +30,8 @@ type connection struct {
 	dialled map[dialled]bool
 	// pullOnly is how the connection began; only then is it sure that its requests are seen.
 	pullOnly bool
+	// unseen is set if it began with no credential for its host, and so may be relayed unread.
+	unseen atomic.Bool
 }
 
 type dialled struct {
@@ -68,6 +70,7 @@ func (c *connection) serve() error {
 		return err
 	}
 	endsTLS := in.PullOnly || len(credentials) > 0
+	c.unseen.Store(!endsTLS)
 	if _, isAddress := c.to.Address(); isAddress && !endsTLS {
 		return c.relay(nil)
 	}
@@ -164,6 +167,9 @@ func (c *connection) rejudge() policy.Decision {
 	c.mu.Unlock()
 	if in.PullOnly && !wasPullOnly {
 		return refusal("pull-only", "%s can now only be pulled from", c.to.Host)
+	}
+	if credentials, err := c.credentials(); c.unseen.Load() && err == nil && hasExclusive(credentials) {
+		return refusal("other-key", "%s now takes only the key that the agent was started with", c.to.Host)
 	}
 	for d := range addresses {
 		if decision := c.judgeAddress(d.to, d.address); !decision.Allowed {

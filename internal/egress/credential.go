@@ -20,6 +20,8 @@ type Credential struct {
 	Key, Reference string
 	Hosts          []Rule
 	Value          []byte
+	// Exclusive refuses any other login at Hosts. Cleartext lets Value go over plain HTTP too.
+	Exclusive, Cleartext bool
 }
 
 // credentials returns those for this connection's host, the longest reference first.

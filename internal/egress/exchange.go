@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -33,18 +34,21 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer e.requests.release()
-	var credentials []Credential
-	var err error
-	if e.secure {
-		credentials, err = e.credentials()
-	}
+	credentials, err := e.credentials()
 	if err != nil {
 		e.fail(w, err, nil)
 		return
 	}
+	exclusive := hasExclusive(credentials)
+	credentials = slices.DeleteFunc(credentials, func(c Credential) bool { return !e.secure && !c.Cleartext })
 	in := e.describe(opRequest, e.to)
 	guarded := in.PullOnly || len(credentials) > 0
-	if decision := e.checkForm(r, guarded); !decision.Allowed {
+	// Policy cannot read a WebSocket's messages, so only an agent's own key may open one.
+	decision := e.checkForm(r, in.PullOnly || guarded && !exclusive)
+	if decision.Allowed && exclusive {
+		decision = checkLogin(r, credentials)
+	}
+	if !decision.Allowed {
 		e.refuse(w, decision)
 		return
 	}
@@ -82,12 +86,12 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	scrubbed := &scrubbedWriter{ResponseWriter: w, secrets: secrets}
-	e.forward(scrubbed, r, readable{transport}, secrets)
+	e.forward(scrubbed, r, readable{transport, secrets}, secrets)
 	scrubbed.finish() // Not deferred: a reply that breaks off ends in a panic.
 }
 
 // checkForm refuses what would take a request past the name or the judging.
-func (e *exchange) checkForm(r *http.Request, guarded bool) policy.Decision {
+func (e *exchange) checkForm(r *http.Request, noWebSocket bool) policy.Decision {
 	upgrade := strings.Join(r.Header.Values("Upgrade"), ",")
 	switch host := canonical((&url.URL{Host: r.Host}).Hostname()); {
 	case host != e.to.Host:
@@ -96,7 +100,7 @@ func (e *exchange) checkForm(r *http.Request, guarded bool) policy.Decision {
 		return refusal("tunnel", "the gateway opens no tunnels")
 	case strings.EqualFold(upgrade, "h2c"): // An offer, which a client does without.
 		r.Header.Del("Upgrade")
-	case upgrade != "" && (guarded || !strings.EqualFold(upgrade, "websocket")):
+	case upgrade != "" && (noWebSocket || !strings.EqualFold(upgrade, "websocket")):
 		return refusal("tunnel", "the gateway cannot follow an upgrade to %q here", upgrade)
 	}
 	return policy.Decision{Allowed: true}

@@ -19,14 +19,14 @@ func (w *scrubbedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter 
 
 func (w *scrubbedWriter) WriteHeader(status int) {
 	w.Header().Del("Content-Length")
-	w.scrubHeader()
+	w.secrets.hideIn(w.Header())
 	w.ResponseWriter.WriteHeader(status)
 }
 
-func (w *scrubbedWriter) scrubHeader() {
-	for _, values := range w.Header() {
+func (s *secrets) hideIn(header http.Header) {
+	for _, values := range header {
 		for i := range values {
-			values[i] = w.secrets.hide(values[i])
+			values[i] = s.hide(values[i])
 		}
 	}
 }
@@ -44,22 +44,30 @@ func (w *scrubbedWriter) finish() {
 		clean, _ := w.secrets.scrub(w.held, false)
 		_, _ = w.ResponseWriter.Write(clean) // The client may have left.
 	}
-	w.scrubHeader()
+	w.secrets.hideIn(w.Header())
 }
 
 // readable gets replies in which a secret can be found: whole, and not compressed.
-type readable struct{ http.RoundTripper }
+type readable struct {
+	http.RoundTripper
+	secrets *secrets
+}
 
 func (t readable) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Accept-Encoding", "identity")
 	r.Header.Del("Range")
 	r.Header.Del("Grpc-Accept-Encoding")
+	r.Header.Del("Sec-Websocket-Extensions")
 	reply, err := t.RoundTripper.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}
 	switch encoding := strings.ToLower(strings.Join(reply.Header.Values("Content-Encoding"), ",")); {
+	case reply.StatusCode == http.StatusSwitchingProtocols:
+		if err = t.secrets.scrubUpgrade(reply); err == nil {
+			return reply, nil
+		}
 	case encoding == "", encoding == "identity", reply.ContentLength == 0, r.Method == http.MethodHead:
 		return reply, nil
 	case encoding == "gzip":

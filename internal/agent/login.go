@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/lazy"
+	"bulkhead/secretsfs/envfile"
+	"bulkhead/secretsfs/reference"
+)
+
+// shortestKey is the length below which a key is a dummy, as for a gateway that takes any.
+const shortestKey = 8
+
+var notInKeyNames = lazy.Regexp(`[^A-Z0-9]+`)
+
+// login is what the caller's variables and files say, and what the sandbox gets of each.
+type login struct {
+	// onHost and inSandbox are by file.
+	onHost, inSandbox map[string]document
+	// fromFiles are the variables that the agent's own files set.
+	fromFiles map[string]string
+	// keyNames are the variables that hold a key.
+	keyNames []string
+	keys     map[string]string
+	// address is where the agent's requests go on the host, unless that is its vendor.
+	address string
+}
+
+func (l *login) variable(name string) string { return cmp.Or(l.fromFiles[name], os.Getenv(name)) }
+
+// scope returns what the sandbox has in the place of a key.
+func (l *login) scope(name, key string) string {
+	if key = strings.TrimSpace(key); len(key) < shortestKey || reference.In(key) {
+		return key
+	}
+	name = "AGENT_" + strings.Trim(notInKeyNames().ReplaceAllString(strings.ToUpper(name), "_"), "_")
+	l.keys[name] = key
+	return reference.To(name)
+}
+
+// bringLogin gives the kit the profile's variables and settings, with a reference for each key.
+func (k *Kit) bringLogin() (err error) {
+	p := k.profile
+	l := &login{onHost: map[string]document{}, inSandbox: map[string]document{}, fromFiles: map[string]string{}, keys: map[string]string{}, keyNames: slices.Clone(p.Keys)}
+	for _, settings := range p.Settings {
+		if l.onHost[settings.File], err = readSettings(k.home, settings.File); err != nil {
+			return err
+		}
+		kept := document{}
+		for _, pattern := range settings.Keep {
+			l.onHost[settings.File].each(pattern, func(at []string, value any) { kept.set(value, at...) })
+		}
+		for _, pattern := range settings.Keys {
+			l.onHost[settings.File].each(pattern, func(at []string, value any) {
+				if key, isText := value.(string); isText && key != "" {
+					kept.set(l.scope(settings.File+"_"+strings.Join(at, "_"), key), at...)
+				}
+			})
+		}
+		l.inSandbox[settings.File] = kept
+	}
+	if err := l.readEnvFile(k.home, p.EnvFile); err != nil {
+		return err
+	}
+	if p.adjust != nil {
+		if err := p.adjust(l); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Concat(p.Env, p.Addresses, l.keyNames) {
+		value := l.variable(name)
+		if slices.Contains(l.keyNames, name) {
+			value = l.scope(name, value)
+		} else if slices.Contains(p.Addresses, name) {
+			l.address = cmp.Or(l.address, value)
+		}
+		if value != "" {
+			k.Env = append(k.Env, name+"="+value)
+		}
+	}
+	for file, kept := range l.inSandbox {
+		if l.onHost[file] != nil {
+			if k.generated[file], err = kept.encode(file); err != nil {
+				return err
+			}
+		}
+	}
+	return k.route(l)
+}
+
+func (l *login) readEnvFile(home, name string) error {
+	content, err := os.ReadFile(filepath.Join(home, name))
+	if name == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var file *envfile.File
+	if err == nil {
+		file, err = envfile.Parse(content)
+	}
+	if err != nil {
+		return fmt.Errorf("read ~/%s: %w", name, err)
+	}
+	for name, value := range file.Values {
+		if os.Getenv(name) == "" {
+			l.fromFiles[name] = value
+		}
+	}
+	return nil
+}
+
+// route lets the agent reach, and its keys go to, only where its requests go on the host.
+func (k *Kit) route(l *login) error {
+	k.Login = api.AgentLogin{Keys: l.keys, Hosts: k.profile.API, Exclusive: !k.profile.ExchangesKey}
+	if l.address != "" {
+		address, err := url.Parse(l.address)
+		if err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {
+			return errors.New("the agent's base URL must be an http or https address with no login in it")
+		}
+		if ip := net.ParseIP(address.Hostname()); address.Hostname() == "localhost" || ip.IsLoopback() {
+			return fmt.Errorf("the agent's base URL is on %s, which in a sandbox is the fork: give the server a name that the fork can be allowed", address.Hostname())
+		}
+		port := cmp.Or(address.Port(), map[string]string{"https": "443", "http": "80"}[address.Scheme])
+		k.Login.Hosts, k.Login.Cleartext = []string{net.JoinHostPort(address.Hostname(), port)}, address.Scheme == "http"
+	}
+	if k.Egress = k.Login.Hosts; l.address == "" && len(l.keys) == 0 { // It may log in by itself.
+		k.Egress = slices.Concat(k.Egress, k.profile.LoginHosts)
+	}
+	return nil
+}
