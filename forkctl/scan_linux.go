@@ -51,6 +51,11 @@ func (r *Repo) scan(ctx context.Context) (report *scrub.Report, _ error) {
 		}
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	open, err := r.unaccepted(state)
+	report.AddUnreplaced(open)
 	return report, err
 }
 
@@ -93,10 +98,18 @@ func (r *Repo) OpenFindings(ctx context.Context) (int, error) {
 			state, err = r.Secrets()
 		}
 	}
-	open := state.Unreplaced
+	if err != nil {
+		return 0, err
+	}
+	open, err := r.unaccepted(state)
+	return len(open), err
+}
+
+func (r *Repo) unaccepted(state secretsfs.State) (open []string, err error) {
+	open = slices.Clone(state.Unreplaced)
 	for holder := r; err == nil && holder != nil && len(open) > 0; holder = holder.parentEvenIfDeleted() {
 		state, err = holder.Secrets()
 		open = slices.DeleteFunc(open, func(fingerprint string) bool { return slices.Contains(state.Accepted, fingerprint) })
 	}
-	return len(open), err
+	return open, err
 }

@@ -168,7 +168,8 @@ func (r *Repo) replaceCredentials(ctx context.Context, image *os.Root, state sec
 	state.DrawStandIns(report.Found)
 	save := func(done bool) error {
 		return r.m.secrets.Update(r.guid, func(stored *secretsfs.State) error {
-			stored.StandIns, stored.Unreplaced, stored.Scrub.Done = state.StandIns, report.Unreplaced(), done
+			stored.StandIns, stored.Scrub.Done = state.StandIns, done
+			stored.Unreplaced = slices.Compact(slices.Sorted(slices.Values(append(stored.Unreplaced, report.Unreplaced()...))))
 			return nil
 		})
 	}

@@ -52,6 +52,8 @@ func forkOf(parent, past State, origin Origin) State {
 	slices.Sort(fork.Scrub.Masks)
 	fork.Scrub.Masks = slices.Compact(fork.Scrub.Masks)
 
+	// A scan of the fork could not find these again, since it is not told production's values.
+	fork.Unreplaced = past.Unreplaced
 	for _, standIn := range past.StandIns {
 		// Someone has written to a prepared parent, and could learn from a search whether a guess was right.
 		if !origin.Unprepared && past.Scrub.Done {

@@ -24,6 +24,8 @@ type StandIn struct {
 	Chosen  bool  `json:"chosen,omitempty"`
 	// Inherited says that Value is production's own.
 	Inherited bool `json:"inherited,omitempty"`
+	// Kept says that copies stay as they are, as those of an inherited value or a certificate do.
+	Kept bool `json:"kept,omitempty"`
 }
 
 // DrawStandIns completes a new fork's mapping, and adds to it the values that a scan found, which come with
@@ -51,23 +53,27 @@ func (s *State) DrawStandIns(found map[string]string) {
 		if len(entry.Real) == 0 || len(entry.InFiles) > 0 {
 			continue
 		}
-		if entry.InFiles = Value(mapping.For(string(entry.Real))); entry.Chosen {
-			continue
-		}
+		entry.draw(mapping)
+	}
+}
+
+func (e *StandIn) draw(mapping standin.Mapping) {
+	if e.InFiles = Value(mapping.For(string(e.Real))); !e.Chosen {
 		var isPEM bool
-		if entry.Value, isPEM = standin.NewPEM(entry.Real); !isPEM {
-			entry.Value = entry.InFiles
-		} else if trimmed(entry.Value) == trimmed(entry.Real) { // A certificate is public.
-			entry.InFiles = entry.Real
+		if e.Value, isPEM = standin.NewPEM(e.Real); !isPEM {
+			e.Value = e.InFiles
+		} else if trimmed(e.Value) == trimmed(e.Real) { // A certificate is public.
+			e.InFiles = e.Real
 		}
 	}
+	e.Kept = bytes.Equal(e.InFiles, e.Real)
 }
 
 // Replacements returns the stand-in for each credential whose copies the fork must not keep.
 func (s State) Replacements() map[string]string {
 	replacements := map[string]string{}
 	for _, entry := range s.StandIns {
-		if len(entry.Real) > 0 && len(entry.InFiles) > 0 && !bytes.Equal(entry.Real, entry.InFiles) {
+		if len(entry.Real) > 0 && len(entry.InFiles) > 0 && !entry.Kept {
 			replacements[trimmed(entry.Real)] = trimmed(entry.InFiles)
 		}
 	}
@@ -102,7 +108,8 @@ func (s State) ForScrub() Known {
 	known := s.known()
 	known.Masks = s.Scrub.Masks
 	for _, entry := range s.StandIns {
-		if len(entry.Real) > 0 && !bytes.Equal(entry.Real, entry.Value) {
+		// One without a name is within another, and is found again there.
+		if len(entry.Real) > 0 && entry.Name != "" && !bytes.Equal(entry.Real, entry.Value) {
 			known.Credentials[trimmed(entry.Real)] = entry.Name
 		}
 	}
@@ -120,7 +127,7 @@ func (s State) known() Known {
 // Drawn returns the fork's random values, which are of no use in production.
 func (s State) Drawn() (values []string) {
 	for _, entry := range s.StandIns {
-		if len(entry.InFiles) > 0 && !entry.Inherited && !bytes.Equal(entry.Real, entry.InFiles) {
+		if len(entry.InFiles) > 0 && !entry.Kept {
 			values = append(values, trimmed(entry.InFiles))
 		}
 	}

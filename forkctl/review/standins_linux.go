@@ -114,7 +114,8 @@ func (m *merger) merge(path string, old, now, target []byte) (merged []byte, ok 
 }
 
 func (m *merger) noteWritten(path string, text []byte) {
-	for match := range m.needles.In(text, len(text)) {
+	matches, _ := m.needles.In(text, len(text)) // A text that was made to be costly gets no real value either.
+	for _, match := range matches {
 		if !slices.Contains(m.written[path], match.Value) {
 			m.written[path] = append(m.written[path], match.Value)
 		}
@@ -156,8 +157,6 @@ func (m *merger) reconcile(f *Files, c Change, target Tree, found Node) (merged 
 }
 
 func (m *merger) holdsAny(text []byte) bool {
-	for range m.needles.In(text, len(text)) {
-		return true
-	}
-	return false
+	matches, _ := m.needles.In(text, len(text))
+	return len(matches) > 0
 }

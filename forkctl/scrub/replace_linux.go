@@ -24,6 +24,19 @@ func (r *Report) Unreplaced() (fingerprints []string) {
 	return slices.Compact(fingerprints)
 }
 
+// AddUnreplaced lists the open findings that a fork was made with and that its own scan has not found.
+// They may be copies of its parent's secrets, which it is not searched for, or be left in its checkpoints.
+func (r *Report) AddUnreplaced(fingerprints []string) {
+	listed := r.Unreplaced()
+	for i, fingerprint := range fingerprints {
+		if _, found := slices.BinarySearch(listed, fingerprint); !found {
+			r.Findings = append(r.Findings, Finding{
+				Place: Place{File: "(see the parent's scan)"}, ID: fmt.Sprint("parent-", i+1), Rule: "from-parent", Status: Open, Fingerprint: fingerprint,
+			})
+		}
+	}
+}
+
 // Replace writes the stand-ins over their credentials in the image that the report is of, and removes
 // the pid files of its parent's processes. Nothing else may have written to the image since, and no dockerd may be running.
 func (r *Report) Replace(ctx context.Context, image *os.Root, standIns map[string]string) error {

@@ -32,7 +32,7 @@ func (s *scanner) report(index *scan.Index) (*Report, scan.Query, error) {
 	// To accept a value in one place is to accept it everywhere, or a fork would have two values for one password.
 	accepted := map[string]bool{}
 	for _, c := range candidates {
-		accepted[c.value] = accepted[c.value] || c.byRule && isAccepted(c) && s.stored[c.value] == 0
+		accepted[c.value] = accepted[c.value] || c.byRule && c.value != "" && isAccepted(c) && s.stored[c.value] == 0
 	}
 	report, query := &Report{Index: index, Found: map[string]string{}, stalePIDs: s.stalePIDs}, maps.Clone(s.stored)
 	for _, c := range candidates {
@@ -85,7 +85,11 @@ func (s *scanner) candidates(index *scan.Index) (all []candidate, _ error) {
 	err := s.docker.EditSettings(func(setting dataroot.Setting) {
 		note := noteOf(setting, common)
 		text := []byte(strings.Join(setting.Words, "\n"))
-		for match := range needles.In(text, len(text)) {
+		matches, err := needles.In(text, len(text))
+		if err != nil {
+			note.Incomplete = scan.TooCostly
+		}
+		for _, match := range matches {
 			note.Copies = append(note.Copies, scan.Hit{Hit: detect.Hit{Name: cmp.Or(setting.Name, commandName), Value: match.Value}})
 		}
 		all = append(all, s.inFile(location{Place: Place{Container: setting.Container}}, note)...)
@@ -124,8 +128,9 @@ func noteOf(setting dataroot.Setting, common []string) *scan.Note {
 }
 
 func (s *scanner) inFile(at location, note *scan.Note) (found []candidate) {
+	isMasked := !slices.ContainsFunc(note.Inodes, func(inode uint64) bool { return !s.masked[inode] }) && len(note.Inodes) > 0
 	add := func(hit scan.Hit, byRule bool) {
-		c := candidate{Finding{Place: at.Place, Rule: hit.Rule, Line: hit.Line, Name: hit.Name, value: hit.Value}, at, byRule, !at.fixed, s.masked[note.Inode]}
+		c := candidate{Finding{Place: at.Place, Rule: hit.Rule, Line: hit.Line, Name: hit.Name, value: hit.Value}, at, byRule, !at.fixed, isMasked}
 		if hit.InHistory {
 			c.File, c.Revision, c.canReplace = c.File[:strings.LastIndex(c.File, "/objects/")], hit.Blob, false
 		}
@@ -141,7 +146,8 @@ func (s *scanner) inFile(at location, note *scan.Note) (found []candidate) {
 		isInCopy := func(copied scan.Hit) bool {
 			return s.stored[copied.Value] == scan.Everywhere && copied.Value != hit.Value && strings.Contains(copied.Value, hit.Value)
 		}
-		if !at.pulled && !s.harmless[hit.Value] && !slices.ContainsFunc(note.Copies, isInCopy) {
+		// A stored key is replaced whole, and is no finding of its own.
+		if !at.pulled && !s.harmless[hit.Value] && (hit.Rule != detect.PrivateKey || !slices.ContainsFunc(note.Copies, isInCopy)) {
 			add(hit, true)
 			covered[hit.Value] = true
 		}

@@ -6,9 +6,7 @@ package scrub
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,9 +14,7 @@ import (
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/rekey"
 	"bulkhead/secretsfs"
-	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/scan"
-	"bulkhead/secretsfs/standin"
 	"bulkhead/secretsfs/tree"
 )
 
@@ -27,9 +23,6 @@ const (
 	DataDir    = "docker"
 	WorkingDir = "repo"
 )
-
-// longStored is the length from which a stored value counts everywhere, even if it is made of words.
-const longStored = 12
 
 // Options describe one Scan.
 type Options struct {
@@ -76,7 +69,9 @@ func Scan(ctx context.Context, image *os.Root, options Options) (*Report, error)
 	}
 	defer docker.Close()
 	s := &scanner{Options: options, image: image, docker: docker, owners: sync.OnceValues(docker.Owners), masked: map[uint64]bool{}}
-	s.noteKnown()
+	if err := s.noteKnown(); err != nil {
+		return nil, err
+	}
 	for _, mask := range options.Masks {
 		if err := eachMasked(ctx, image, mask, func(file tree.Entry) error { s.masked[file.Ino] = true; return nil }); err != nil {
 			return nil, err
@@ -105,34 +100,6 @@ func Scan(ctx context.Context, image *os.Root, options Options) (*Report, error)
 			report.NotRead, err = s.notRead(index)
 		}
 		return report, err
-	}
-}
-
-func (s *scanner) noteKnown() {
-	s.harmless, s.stored = map[string]bool{}, scan.Query{}
-	for _, value := range s.Harmless {
-		for _, spelling := range slices.Concat(standin.Spellings(value), standin.Within(value)) {
-			s.harmless[spelling] = true
-		}
-		for _, hit := range detect.InFile("", []byte(value)) { // As in a key's PEM.
-			s.harmless[hit.Value] = true
-		}
-	}
-	s.Credentials = maps.Clone(s.Credentials)
-	for value, key := range maps.Clone(s.Credentials) {
-		for _, part := range append(standin.Within(value), value) {
-			if s.harmless[part] || part == "" {
-				continue
-			}
-			if scan.IsNeedle(part) || part == value && len(value) >= longStored {
-				s.stored[part] = scan.Everywhere
-			} else if s.stored[part] == 0 {
-				s.stored[part] = scan.AsCredential
-			}
-			if s.Credentials[part] == "" {
-				s.Credentials[part] = key
-			}
-		}
 	}
 }
 

@@ -79,13 +79,6 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 		}
 	}
 	var chosen []string
-	if p.All { // A fork's checkpoints still have what has been removed from it.
-		state, err := r.repo.Secrets()
-		if err != nil {
-			return api.Findings{}, err
-		}
-		chosen = state.Unreplaced
-	}
 	for _, f := range report.Findings {
 		if slices.Contains(p.ID, f.ID) || p.All && (f.Status == scrub.Open || f.Status == scrub.Accepted) {
 			chosen = append(chosen, f.Fingerprint)

@@ -68,7 +68,7 @@ type folder struct {
 	// files are in the order of their inodes. Most have no note.
 	files []file
 	notes map[string]*Note
-	// tooLarge is a folder that could not be read, and unsettled one with a file of version 0.
+	// tooLarge is a folder that could not be read, and unsettled one with a file to read again: of version 0, or over the budget.
 	tooLarge, unsettled bool
 }
 
@@ -115,7 +115,7 @@ func (x *Index) Update(ctx context.Context, files tree.Tree, options Options) (*
 		u.markDirty(old)
 	}
 	for _, note := range x.Notes() {
-		u.reader.budget -= len(note.Hits)
+		u.reader.budget -= note.cost()
 	}
 	updated, err := u.folder(top, 0, Area{}, old)
 	return &Index{updated, options.Query}, err
@@ -192,6 +192,9 @@ func (u *update) entry(dir tree.Folder, listed tree.Listed, old, now *folder) er
 	if i, found := slices.BinarySearchFunc(old.files, current.inode, func(e file, inode uint32) int { return cmp.Compare(e.inode, inode) }); found {
 		current = old.files[i]
 	}
+	if current.unread == overBudget && u.reader.budget > maxHitsInFile {
+		current.version = 0
+	}
 	if current.version == 0 || u.Changed == nil || u.Changed(current.inode) {
 		entry, err := dir.Look(listed.Name)
 		if err != nil || !entry.IsFile() {
@@ -208,6 +211,7 @@ func (u *update) entry(dir tree.Folder, listed tree.Listed, old, now *folder) er
 			current.version, now.unsettled = 0, true
 		}
 	}
+	now.unsettled = now.unsettled || current.unread == overBudget
 	if now.files = append(now.files, current); note != nil {
 		now.notes = put(now.notes, listed.Name, note)
 	}
@@ -265,7 +269,7 @@ func (f *folder) each(at string, visit func(at string, f *folder) bool) bool {
 	return visit(at, f)
 }
 
-// Notes returns what is known of files, by path, in no order. A folder that is too large to read has a note as well.
+// Notes returns what is known of files, by path, in no order. A folder that could not be read in full has a note as well.
 func (x *Index) Notes() iter.Seq2[string, *Note] {
 	return func(yield func(string, *Note) bool) {
 		if x == nil {
@@ -277,7 +281,16 @@ func (x *Index) Notes() iter.Seq2[string, *Note] {
 					return false
 				}
 			}
-			return !f.tooLarge || yield(at, &Note{Inode: f.inode, Incomplete: "too-large-to-scan"})
+			if f.tooLarge {
+				return yield(at, &Note{Incomplete: "too-large-to-scan"})
+			}
+			over := Note{Incomplete: tooMany}
+			for i := 0; f.unsettled && i < len(f.files); i++ {
+				if f.files[i].unread == overBudget {
+					over.Inodes = append(over.Inodes, uint64(f.files[i].inode))
+				}
+			}
+			return len(over.Inodes) == 0 || yield(at, &over)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"encoding/binary"
+	"errors"
 	"iter"
 	"slices"
 
@@ -52,27 +53,33 @@ func NewNeedles(values iter.Seq[string]) *Needles {
 
 func spread(start uint64) uint16 { return uint16(start * 0x9e3779b97f4a7c15 >> 48) }
 
+// ErrTooCostly is a text that starts like the needles so often, and for so long, that it must have been made to.
+var ErrTooCostly = errors.New("it takes too long to search")
+
 // In returns the copies that start in the first own bytes of content, in order.
-func (n *Needles) In(content []byte, own int) iter.Seq[Match] {
-	return func(yield func(Match) bool) {
-		if n.longest == 0 {
-			return
+func (n *Needles) In(content []byte, own int) (matches []Match, _ error) {
+	if n.longest == 0 {
+		return nil, nil
+	}
+	const comparedForEachByte = 256
+	budget := comparedForEachByte * (len(content) + 1<<10)
+	for at := range min(own, len(content)-ShortestNeedle+1) {
+		start := binary.LittleEndian.Uint64(content[at:])
+		if !n.maybe[spread(start)] {
+			continue
 		}
-		for at := range min(own, len(content)-ShortestNeedle+1) {
-			start := binary.LittleEndian.Uint64(content[at:])
-			if !n.maybe[spread(start)] {
-				continue
+		for _, length := range n.lengths[start] {
+			if at+length > len(content) {
+				break
 			}
-			for _, length := range n.lengths[start] {
-				if at+length > len(content) {
-					break
-				}
-				if match, found := n.bySpelling[string(content[at:at+length])]; found {
-					if match.Offset = at; !yield(match) {
-						return
-					}
-				}
+			if budget -= length; budget < 0 || len(matches) > len(content) {
+				return nil, ErrTooCostly
+			}
+			if match, found := n.bySpelling[string(content[at:at+length])]; found {
+				match.Offset = at
+				matches = append(matches, match)
 			}
 		}
 	}
+	return matches, nil
 }

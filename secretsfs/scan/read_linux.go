@@ -21,9 +21,8 @@ import (
 const (
 	// MaxBinary is the size up to which a file that is not text is searched for known values.
 	MaxBinary = 32 << 20
-	// maxHitsInFile and maxHits bound the memory of an index. Beyond them, a file is marked Incomplete.
+	// maxHitsInFile and maxHits bound the memory of an index. Beyond them, a file or its folder is marked Incomplete.
 	maxHitsInFile = 1000
-	maxHits       = 20_000
 	// longestHit is how far the windows of a large file overlap for the rules.
 	longestHit = 16 << 10
 	// maxSettings is the size up to which a file is searched for common passwords.
@@ -31,6 +30,8 @@ const (
 	sniffed     = 8 << 10
 	largeText   = 4 << 20
 )
+
+var maxHits = 100_000
 
 // Reason is why a file was not read.
 type Reason uint8
@@ -40,11 +41,20 @@ const (
 	DatabaseFile Reason = iota + 1
 	Compressed
 	LargeBinary
+	// overBudget is a file with findings for which the index had no room. Its folder has a note.
+	overBudget
+)
+
+// The limits that a Note can name.
+const (
+	TooCostly = "too-costly-to-search"
+	tooMany   = "too-many-findings"
 )
 
 // Note is what a scan found in one file. It is never changed.
 type Note struct {
-	Inode uint64
+	// Inodes has the file's, or in a folder's note, those of the files that it is about.
+	Inodes []uint64
 	// Hits are by the rules, and Copies by the Query. Of a value that counts everywhere, each has the first occurrence.
 	Hits, Copies []Hit
 	// Incomplete names the limit past which the file was not read for Hits.
@@ -85,19 +95,21 @@ type reading struct {
 	earlier *Note
 }
 
-var pidFile = lazy.Regexp(`(^|/)pids?/[^/]+$|[./]pid$`)
+// mysqlKeys are those that the server makes for itself, and does not start without.
+var mysqlKeys = []string{"ca-key.pem", "server-key.pem", "client-key.pem", "private_key.pem"}
+
+var pidFile = lazy.Regexp(`(^|[./])pid$`)
 
 // read returns a file's note, or nil. If the file is the same as when it got old, only the search is repeated.
 func (r *reader) read(file tree.Entry, area Area, old *Note, same bool) (_ *Note, unread Reason, err error) {
 	name := file.Path[area.Prefix:]
-	f := &reading{reader: r, Note: Note{Inode: file.Ino}, rules: area.Mode != Undecided && !same, isOwnCode: area.Mode != Undecided}
+	f := &reading{reader: r, rules: area.Mode != Undecided && !same, isOwnCode: area.Mode != Undecided}
 	if old != nil && same {
 		f.Hits, f.Incomplete, f.windows = old.Hits, old.Incomplete, old.windows
-	} else if old != nil {
-		if r.budget += len(old.Hits); old.Incomplete == "" {
-			f.earlier = old
-		}
+	} else if old != nil && old.Incomplete == "" {
+		f.earlier = old
 	}
+	r.budget += old.cost()
 	switch {
 	case area.Mode == ImageConfigs:
 		err = f.imageConfig(file)
@@ -106,13 +118,26 @@ func (r *reader) read(file tree.Entry, area Area, old *Note, same bool) (_ *Note
 	default:
 		unread, err = f.content(file, name, area.Mode == database)
 	}
-	if area.Mode == database { // A server makes its own TLS keys there, and does not start without them.
+	if area.Mode == database && slices.Contains(mysqlKeys, file.Name()) {
 		f.Hits = slices.DeleteFunc(slices.Clone(f.Hits), func(hit Hit) bool { return hit.Rule == detect.PrivateKey })
 	}
 	if len(f.Hits)+len(f.Copies) == 0 && f.Incomplete == "" && !f.IsPID && len(f.windows) == 0 {
 		return nil, unread, err
 	}
+	if f.cost() > r.budget {
+		return nil, overBudget, err
+	}
+	r.budget -= f.cost()
+	f.Inodes = []uint64{file.Ino}
 	return new(f.Note), unread, err
+}
+
+// cost is what a note takes of the index's budget.
+func (n *Note) cost() int {
+	if n == nil {
+		return 0
+	}
+	return 1 + len(n.Hits) + len(n.Copies)
 }
 
 func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread Reason, err error) {
@@ -123,8 +148,8 @@ func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread
 			if isText, unread = classify(file, window.Bytes, inDatabase); unread != 0 {
 				return fs.SkipAll
 			}
-			pid, _, _ := bytes.Cut(window.Bytes, []byte("\n"))
-			f.IsPID = len(pid) > 0 && len(pid) <= 10 && len(bytes.Trim(pid, "0123456789 \r")) == 0 && pidFile.MatchString(name)
+			isNumber := len(window.Bytes) <= 12 && len(bytes.Trim(window.Bytes, "0123456789 \r\n")) == 0
+			f.IsPID = isNumber && pidFile.MatchString(name) || file.Name() == "postmaster.pid"
 			if text.IsUTF16(window.Bytes) && f.rules {
 				for _, hit := range detect.InFile(name, text.Decode(window.Bytes)) {
 					hit.Offset = -1
@@ -197,7 +222,11 @@ func classify(file tree.Entry, head []byte, inDatabase bool) (isText bool, unrea
 
 // search notes the first copy of each needle, with the rest of its place taken from like.
 func (f *reading) search(content []byte, own, firstLine int, like Hit) {
-	for match := range f.needles.In(content, own) {
+	matches, err := f.needles.In(content, own)
+	if err != nil {
+		f.Incomplete = TooCostly
+	}
+	for _, match := range matches {
 		if !f.copied[match.Value] {
 			f.copied = put(f.copied, match.Value, true)
 			like.Hit = detect.Hit{Line: firstLine - 1 + detect.LineAt(content, match.Offset), Offset: -1, Value: match.Value}
@@ -213,8 +242,8 @@ func (f *reading) addHit(hit Hit) {
 	if f.hit[hit.Value] {
 		return
 	}
-	if len(f.Hits) >= maxHitsInFile || f.budget <= 0 {
-		f.Incomplete, f.rules = "too-many-findings", false
+	if len(f.Hits) >= maxHitsInFile {
+		f.Incomplete, f.rules = tooMany, false
 		return
 	}
 	const longestName = 200
@@ -223,7 +252,6 @@ func (f *reading) addHit(hit Hit) {
 		f.hit = put(f.hit, hit.Value, true)
 	}
 	f.Hits = append(f.Hits, hit)
-	f.budget--
 }
 
 func (f *reading) history(file tree.Entry) error {

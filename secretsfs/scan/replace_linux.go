@@ -45,8 +45,12 @@ func (r Replacer) InText(text string, hits []Hit) string {
 func (r Replacer) InFile(ctx context.Context, entry tree.Entry, hits []Hit) error {
 	return entry.Open(os.O_RDWR, func(file *os.File) error {
 		err := entry.Windows(ctx, r.needles.longest, func(window tree.Window) error {
+			matches, err := r.needles.In(window.Bytes, window.Own)
+			if err != nil {
+				return err
+			}
 			// The longest last, so that a value which holds another ends up as its own stand-in.
-			matches := slices.SortedFunc(r.needles.In(window.Bytes, window.Own), func(a, b Match) int { return cmp.Compare(a.Length, b.Length) })
+			slices.SortFunc(matches, func(a, b Match) int { return cmp.Compare(a.Length, b.Length) })
 			for _, match := range matches {
 				standIn := standin.Spellings(r.standIns[match.Value])[match.Spelling]
 				if len(standIn) != match.Length {

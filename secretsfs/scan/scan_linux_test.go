@@ -2,6 +2,7 @@ package scan
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,6 +123,34 @@ func TestALargeFileThatChangesGivesWhatAFreshScanDoes(t *testing.T) {
 		require.Equal(t, places(f.update(nil, nil, nil)), places(index))
 		require.Len(t, places(index), before+1)
 	}
+}
+
+func TestAnIndexHasABudget(t *testing.T) {
+	defer func(usual int) { maxHits = usual }(maxHits)
+	maxHits = 2 * maxHitsInFile
+	f := newFixture(t, `mkdir many; for i in $(seq 1000 1098); do echo ${token%????}$i; done >many/0; for i in $(seq 24); do cp many/0 many/$i; done`)
+	index := f.update(nil, nil, nil)
+	notes := maps.Collect(index.Notes())
+	require.Len(t, notes, 21)
+	require.Equal(t, tooMany, notes["app/many"].Incomplete)
+	require.Len(t, notes["app/many"].Inodes, 5)
+
+	for name := range notes {
+		if name != "app/many" {
+			require.NoError(t, f.files.Remove(name))
+		}
+	}
+	notes = maps.Collect(f.update(f.update(index, nil, nil), nil, nil).Notes())
+	require.Len(t, notes, 5, "the rest are read once there is room")
+}
+
+func TestATextThatIsMadeToBeSlowIsRefused(t *testing.T) {
+	needles := NewNeedles(slices.Values([]string{strings.Repeat("a", 1<<16) + "b"}))
+	_, err := needles.In([]byte(strings.Repeat("a", 1<<20)), 1<<20)
+	require.ErrorIs(t, err, ErrTooCostly)
+	matches, err := needles.In([]byte("x"+strings.Repeat("a", 1<<16)+"b"), 1<<16)
+	require.NoError(t, err)
+	require.Len(t, matches, 1)
 }
 
 func TestWhatCannotBeReadIsMarked(t *testing.T) {

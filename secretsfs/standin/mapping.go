@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Mapping gives each credential its one stand-in.
@@ -50,32 +52,48 @@ func (m Mapping) Add(credentials []string) {
 }
 
 // For returns a credential's stand-in, which it makes if need be. White space around it stays.
-func (m Mapping) For(credential string) string {
+func (m Mapping) For(credential string) string { return m.nested(credential, 0) }
+
+// A password may be encoded, in a URL, in a file of settings. What is deeper or longer is taken as one value.
+const (
+	maxDepth      = 4
+	maxStructured = 64 << 10
+)
+
+func (m Mapping) nested(credential string, depth int) string {
 	core := strings.TrimSpace(credential)
 	standIn, known := m[core]
 	if !known && core != "" {
-		standIn = m.generate(core)
+		standIn = m.generate(core, depth)
 		m[core] = standIn
 	}
 	return strings.Replace(credential, core, standIn, 1)
 }
 
-func (m Mapping) generate(credential string) string {
+func (m Mapping) generate(credential string, depth int) string {
+	if depth == maxDepth || len(credential) > maxStructured {
+		return scramble(credential)
+	}
 	if jwt.MatchString(credential) {
 		return m.signAnew(credential)
 	}
 	if parts := partsOf(credential); len(parts) > 0 {
 		standIn := []byte(credential)
 		for _, part := range parts {
-			copy(standIn[part.start:], m.For(credential[part.start:part.end]))
+			copy(standIn[part.start:], m.nested(credential[part.start:part.end], depth+1))
 		}
 		return string(standIn)
 	}
 	// A URL holds a password encoded, and a database has it plain.
-	if plain, err := url.PathUnescape(credential); err == nil && plain != credential {
-		return encodeLike(credential, m.For(plain))
+	if plain, err := url.PathUnescape(credential); err == nil && plain != credential && isPrintable(plain) {
+		return encodeLike(credential, m.nested(plain, depth+1))
 	}
 	return m.withKnownParts(credential, scramble(credential))
+}
+
+// isPrintable is false for what comes of decoding a password that merely has a percent sign in it.
+func isPrintable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 // encodeLike percent-encodes the bytes of plain at whose places model has an encoded one.

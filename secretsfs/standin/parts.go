@@ -7,11 +7,15 @@ import (
 	"bulkhead/internal/lazy"
 )
 
+const maxParts = 256
+
 type span struct{ start, end int }
 
 var (
 	// address is the start of a URL, or of a DSN of Go's MySQL driver.
-	address      = lazy.Regexp(`^(?:[\w+:-]+://(?:([^\s:/@]*)(?::(\S+))?@)?[^\s/?;@]*|[\w.-]+()(?::(\S+))@(?:tcp|unix)\([^)]*\))`)
+	address = lazy.Regexp(`^(?:[\w+:-]+://(?:([^\s:/@]*)(?::(\S+))?@)?[^\s/?;@]*|[\w.-]+()(?::(\S+))@(?:tcp|unix)\([^)]*\))`)
+	// login is a user and a password, as Neo4j and HTTP take them.
+	login        = lazy.Regexp(`^[a-z][a-z0-9_.-]{2,15}[:/]([^\s:/@]{8,})$`)
 	namedSetting = lazy.Regexp(`(?i)(?:pass|pwd|secret|token|key|sig|auth)[a-z_]*=('[^']+'|"[^"]+"|[^\s;&]+)`)
 	settingsList = lazy.Regexp(`(?i)(?:^|[; ])(?:host|server|data source|dbname|database)=`)
 	longWord     = lazy.Regexp(`[\w+=-]{16,}`)
@@ -24,6 +28,9 @@ var (
 func partsOf(value string) (parts []span) {
 	if settings := settingsIn(value); len(settings) > 0 || strings.ContainsAny(value, "\r\n") {
 		return settings
+	}
+	if at := login().FindStringSubmatchIndex(value); at != nil && strings.ContainsAny(value[at[2]:], digits) {
+		return []span{{at[2], at[3]}}
 	}
 	rest := 0
 	if at := address().FindStringSubmatchIndex(value); at != nil {
@@ -39,7 +46,7 @@ func partsOf(value string) (parts []span) {
 	}
 	add := func(start, end int) {
 		part := span{rest + start, rest + end}
-		if !slices.ContainsFunc(parts, func(other span) bool { return part.start < other.end && other.start < part.end }) {
+		if len(parts) <= maxParts && !slices.ContainsFunc(parts, func(other span) bool { return part.start < other.end && other.start < part.end }) {
 			parts = append(parts, part)
 		}
 	}
@@ -61,7 +68,7 @@ func partsOf(value string) (parts []span) {
 			add(at[0]+strings.IndexByte(word, '=')+1, at[1])
 		}
 	}
-	if len(parts) == 1 && parts[0] == (span{0, len(value)}) {
+	if len(parts) > maxParts || len(parts) == 1 && parts[0] == (span{0, len(value)}) {
 		return nil
 	}
 	return parts
