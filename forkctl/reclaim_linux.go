@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -100,38 +102,47 @@ func (c *reclaimer) choose(repos map[string]*Repo) (retention.Candidate, bool) {
 	var grands []string
 	for _, r := range c.m.ListAll() {
 		record := r.Record()
-		if r.whole() != nil {
-			if record.Intent == catalog.Resetting && record.Kind.IsGrand() {
-				return retention.Candidate{}, false // Without its image, all that its forks share would count as theirs.
-			}
-			continue
+		if r.whole() == nil {
+			repos[r.guid], facts = r, append(facts, retention.Repo{Repo: record, InUse: r.inUse()})
 		}
-		repos[r.guid], facts = r, append(facts, retention.Repo{Repo: record, InUse: r.inUse()})
-		if record.Kind.IsGrand() {
-			grands = append(grands, r.guid)
+		image := r.guid
+		if record.Intent == catalog.Resetting {
+			image = r.imageOf(catalog.Checkpoint{ID: record.ResetTo})
+		}
+		if _, err := os.Stat(c.m.pool.ImagePath(image)); err == nil && record.Kind.IsGrand() {
+			grands = append(grands, image)
 		}
 	}
+	order := slices.DeleteFunc(retention.Order(facts, c.m.catalog.Now()), func(candidate retention.Candidate) bool {
+		return time.Since(c.failed[candidate.GUID+candidate.Checkpoint.ID]) < retryAfter
+	})
 	needed := sync.OnceValues(func() (volume.Extents, error) { return c.m.pool.Extents(grands...) })
-	return retention.Next(retention.Order(facts, c.m.catalog.Now()), func(candidate retention.Candidate) int64 {
-		if time.Since(c.failed[candidate.GUID+candidate.Checkpoint.ID]) < retryAfter {
-			return 0
-		}
-		r := repos[candidate.GUID]
-		images := []string{r.imageOf(candidate.Checkpoint)}
-		if candidate.IsFork() {
-			images = []string{r.guid}
-			for _, checkpoint := range r.Record().Checkpoints {
+	var unmeasured error
+	next, found := retention.Next(order, func(candidates ...retention.Candidate) int64 {
+		var images []string
+		for _, candidate := range candidates {
+			r, checkpoints := repos[candidate.GUID], []catalog.Checkpoint{candidate.Checkpoint}
+			if candidate.IsFork() {
+				images, checkpoints = append(images, r.guid), r.Record().Checkpoints
+			}
+			for _, checkpoint := range checkpoints {
 				images = append(images, r.imageOf(checkpoint))
 			}
 		}
 		own, err := c.m.pool.Extents(images...)
 		theirs, theirErr := needed()
 		if err := cmp.Or(err, theirErr); err != nil {
-			slog.Debug("measure", "what", candidate.String(), "error", err) // It was removed meanwhile.
+			if !errors.Is(err, fs.ErrNotExist) { // Otherwise it was removed meanwhile.
+				unmeasured = err
+			}
 			return 0
 		}
 		return own.Beyond(theirs)
 	})
+	if unmeasured != nil {
+		slog.Error("measure what can be reclaimed", "error", unmeasured)
+	}
+	return next, found
 }
 
 func (c *reclaimer) remove(ctx context.Context, r *Repo, candidate retention.Candidate) error {

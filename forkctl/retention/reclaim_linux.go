@@ -159,12 +159,29 @@ func forkRank(repo Repo, hasParent bool) Rank {
 	return UnchangedFork
 }
 
-// Next returns the first candidate that is worth removing. held measures what one holds that no
-// grand's image does, which is slow, so it is asked no further than needed.
-func Next(order []Candidate, held func(Candidate) int64) (_ Candidate, found bool) {
-	for _, c := range order {
-		if held(c) >= c.Rank.minHeld() {
-			return c, true
+// Next returns the first candidate that is worth removing: one that holds enough by itself, or
+// else the largest of a rank whose members hold twice that together. held measures what some hold
+// that no grand's image does, which is slow, so it is asked no further than needed.
+func Next(order []Candidate, held func(...Candidate) int64) (_ Candidate, found bool) {
+	for len(order) > 0 {
+		rank := order[0].Rank
+		var small []Candidate
+		var largest Candidate
+		var most, sum int64
+		for ; len(order) > 0 && order[0].Rank == rank; order = order[1:] {
+			bytes := held(order[0])
+			if bytes >= rank.minHeld() {
+				return order[0], true
+			}
+			if bytes > most {
+				largest, most = order[0], bytes
+			}
+			if sum += bytes; bytes > 0 {
+				small = append(small, order[0])
+			}
+		}
+		if sum >= 2*rank.minHeld() && held(small...) >= 2*rank.minHeld() {
+			return largest, true
 		}
 	}
 	return Candidate{}, false

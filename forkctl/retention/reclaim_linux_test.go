@@ -67,9 +67,23 @@ func TestNextPassesOverWhatHoldsLittle(t *testing.T) {
 		"fork":    {"manual": 63, "fork": 64},
 		"":        {"routine": 1, "manual": 1, "fork": 1},
 	} {
-		next, found := Next(order, func(c Candidate) int64 { return mebibytes[c.Name] << 20 })
+		next, found := Next(order, func(c ...Candidate) int64 { return mebibytes[c[0].Name] << 20 })
 		require.Equal(t, want, next.Name)
 		require.Equal(t, want != "", found)
+	}
+}
+
+func TestManySmallOnesGoBeforeALaterRank(t *testing.T) {
+	order := []Candidate{{Rank: ManualCheckpoint, Name: "a"}, {Rank: ManualCheckpoint, Name: "b"}, {Rank: ManualCheckpoint, Name: "c"}, {Rank: ForkInUse, Name: "fork"}}
+	alone := map[string]int64{"a": 40, "b": 50, "c": 50, "fork": 900}
+	for together, want := range map[int64]string{140: "b", 50: "fork"} { // They hold different data, or the same.
+		next, _ := Next(order, func(c ...Candidate) int64 {
+			if len(c) > 1 {
+				return together << 20
+			}
+			return alone[c[0].Name] << 20
+		})
+		require.Equal(t, want, next.Name)
 	}
 }
 
