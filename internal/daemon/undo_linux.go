@@ -89,7 +89,7 @@ func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error
 	if err != nil {
 		return api.Reset{}, explainReset(err, p.Name, to.ID, replaced.ID)
 	}
-	return api.Reset{Repo: r.inspect(ctx, r.repo), To: describeCheckpoint(to), Replaced: describeCheckpoint(replaced)}, nil
+	return api.Reset{Repo: r.inspect(context.WithoutCancel(ctx), r.repo), To: describeCheckpoint(to), Replaced: describeCheckpoint(replaced)}, nil
 }
 
 func explainReset(err error, repo, to, replaced string) error {
