@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/moby/client"
+
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/retention"
@@ -95,14 +97,17 @@ func (r *Repo) beforeRemoval(ctx context.Context, change proxy.Change, reason st
 		_, _ = r.use(ctx, unattended(r.name), false)
 		before, listErr = r.volumesWithData()
 	}
+	container := ""
+	if change.Operation == "ContainerDelete" {
+		container = r.containerName(ctx, change.Target)
+	}
 	change.OnReply(func(succeeded bool) {
 		after, err := r.volumesWithData()
 		if listErr != nil || err != nil {
 			return
 		}
-		container := ""
-		if succeeded && change.Operation == "ContainerDelete" {
-			container = change.Target
+		if !succeeded {
+			container = ""
 		}
 		err = r.update(func(record *catalog.Repo) {
 			record.Checkpoints = retention.WithOutcome(record.Checkpoints, checkpoint.ID, container, before, after)
@@ -112,6 +117,18 @@ func (r *Repo) beforeRemoval(ctx context.Context, change proxy.Change, reason st
 		}
 	})
 	return nil
+}
+
+// containerName returns what a person knows a container by; compose names it by its id.
+func (r *Repo) containerName(ctx context.Context, target string) string {
+	if l := r.running(); l != nil {
+		ctx, cancel := context.WithTimeout(ctx, queryLimit)
+		defer cancel()
+		if found, err := l.stack.ContainerInspect(ctx, target, client.ContainerInspectOptions{}); err == nil {
+			target = strings.TrimPrefix(found.Container.Name, "/")
+		}
+	}
+	return target[:min(len(target), maxNameLength)]
 }
 
 func (r *Repo) volumesWithData() (names []string, err error) {
