@@ -80,7 +80,7 @@ func (r *Repo) dialDocker(ctx context.Context) (net.Conn, error) {
 			}
 		}
 	}
-	return l.cell.DialDocker(ctx)
+	return r.activity.Watch(l.cell.DialDocker(ctx))
 }
 
 // ResolveBind follows the symlinks in a bind's source; see isolate.Cell.

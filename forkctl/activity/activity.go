@@ -18,9 +18,6 @@ type Tracker struct {
 	last     time.Time // on Go's monotonic clock
 }
 
-// Touch notes a use that is over at once.
-func (t *Tracker) Touch() { t.Begin()() }
-
 // Begin notes a use that lasts until end is first called.
 func (t *Tracker) Begin() (end func()) {
 	add := func(n int) {
