@@ -19,7 +19,8 @@ func TestAPackageMirrorIsOnlyRead(t *testing.T) {
 	for _, url := range []string{"mirror.example.org/@scope%2fname", "mirror.example.org/debian/./Packages", "registry.example.com/v2/"} {
 		status, seen := r.fetch(http.MethodGet, "https://"+url, nil, "Range", "bytes=1-", "Authorization", ",own", "X-Note", "data", "Cookie", "data")
 		require.Equal(t, http.StatusOK, status, seen)
-		require.Equal(t, url[strings.Index(url, "/"):]+" bytes=1-,own", seen)
+		_, path, _ := strings.Cut(url, "/")
+		require.Equal(t, "/"+path+" bytes=1-,own", seen)
 	}
 	for _, request := range []string{"PUT /name data", "POST /token data", "GET /name data", "DELETE /name ", "GET /name?_method=PUT "} {
 		parts := strings.Split(request, " ")

@@ -33,7 +33,7 @@ var (
 		"mariadb": mysqlClient, "mariadb-admin": mysqlClient, "mariadb-dump": mysqlClient, "mariadb-check": mysqlClient,
 		"redis-cli": redisClient, "valkey-cli": redisClient, "keydb-cli": redisClient,
 		"mongo": dashP, "mongosh": dashP, "mongodump": dashP, "mongorestore": dashP, "mongoexport": dashP, "mongoimport": dashP,
-		"sqlcmd": dashCapital, "mosquitto_pub": dashCapital, "mosquitto_sub": dashCapital,
+		"sqlcmd": dashCapital, "mosquitto_pub": dashCapital, "mosquitto_sub": dashCapital, //nolint:misspell // The broker is spelled so.
 		"ldapsearch": dashW, "ldapadd": dashW, "ldapmodify": dashW,
 		"sshpass":     {attached: "-p", separate: []string{"-p"}},
 		"docker":      {subcommand: "login", separate: []string{"-p"}},
