@@ -15,7 +15,7 @@ import (
 	"bulkhead/isolate"
 )
 
-// grantsDir, at the top of a snapshot, has the files of each of Manifest.SavedGrants under its index.
+// grantsDir, at the top of a snapshot, has the files of each of Manifest.SavedGrants under its index and its last name.
 const grantsDir = "bulkhead-grants"
 
 // ErrBadPlace means that a grant's files cannot be restored to the place that was named.
@@ -24,7 +24,11 @@ var ErrBadPlace = errors.New("cannot take a grant's files")
 // GrantPath returns where the files of a granted path are in the snapshot, if they are.
 func (m Manifest) GrantPath(granted string) (inSnapshot string, saved bool) {
 	i := slices.Index(m.SavedGrants, granted)
-	return "/" + grantsDir + "/" + strconv.Itoa(i), i >= 0
+	return grantPath(i, granted), i >= 0
+}
+
+func grantPath(index int, granted string) string {
+	return filepath.Join("/", grantsDir, strconv.Itoa(index), filepath.Base(granted))
 }
 
 // HasFiles is false for a grant that is a socket, a FIFO or a device.
@@ -36,7 +40,7 @@ func HasFiles(grant isolate.Grant) bool {
 // mountGrants shows the grants to restic within dir. Containers write to them meanwhile, so the mounts follow no symlink.
 func mountGrants(dir string, grants []isolate.Grant) error {
 	for i, grant := range grants {
-		if err := mountInert(grant.Source, filepath.Join(dir, grantsDir, strconv.Itoa(i))); err != nil {
+		if err := mountInert(grant.Source, filepath.Join(dir, grantPath(i, grant.Path))); err != nil {
 			return fmt.Errorf("read the granted path %s: %w; to back up without it, add --exclude-grant", grant.Path, err)
 		}
 	}
@@ -82,9 +86,9 @@ func MakeEmpty(path string, isFolder bool) error {
 
 // UnmountGrants undoes what Save mounted in dir, also after a crash.
 func UnmountGrants(dir string) error {
-	entries, _ := os.ReadDir(filepath.Join(dir, grantsDir)) // Most images have none.
-	for _, entry := range entries {
-		err := unix.Unmount(filepath.Join(dir, grantsDir, entry.Name()), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	names, _ := fs.Glob(os.DirFS(dir), grantsDir+"/*/*") // The pattern is well formed.
+	for _, name := range names {
+		err := unix.Unmount(filepath.Join(dir, name), unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
 		if err != nil && !errors.Is(err, unix.EINVAL) {
 			return os.NewSyscallError("unmount a granted path", err)
 		}
@@ -130,7 +134,7 @@ func (s Store) StageGrant(ctx context.Context, snapshot Snapshot, manifest Manif
 			retErr = errors.Join(retErr, staged.Discard())
 		}
 	}()
-	args, err := s.restoreArgs(ctx, snapshot, stage, "--include", inSnapshot)
+	args, err := s.restoreArgs(ctx, snapshot, stage, "--include", filepath.Dir(inSnapshot))
 	if err == nil {
 		err = s.run(ctx, invocation{args: args})
 	}

@@ -47,6 +47,9 @@ type BackupResult struct {
 	Added int64 `json:"added"`
 	// UnchangedFiles were not read.
 	UnchangedFiles int `json:"unchanged_files"`
+	// Grants are the granted paths that it has, and ExcludedGrants the writable ones that root has left out.
+	Grants         []string `json:"grants,omitempty"`
+	ExcludedGrants []string `json:"excluded_grants,omitempty"`
 }
 
 // BackupListParams are the parameters of BackupList.

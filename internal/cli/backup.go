@@ -67,6 +67,12 @@ func targetFromEnvironment(location string) ([]byte, error) {
 
 func showBackup(w io.Writer, b api.BackupResult) {
 	fmt.Fprintf(w, "backed up %s as %s: %s, of which %s is new\n", b.Name, b.Snapshot, bytesText(b.Bytes), bytesText(b.Added))
+	for _, path := range b.Grants {
+		fmt.Fprintln(w, "with the grant", path)
+	}
+	for _, path := range b.ExcludedGrants {
+		fmt.Fprintln(w, "without the excluded grant", path)
+	}
 }
 
 func showSnapshots(w io.Writer, snapshots []api.Snapshot) {

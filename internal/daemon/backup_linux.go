@@ -36,7 +36,11 @@ func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResu
 		options.Target = &target
 	}
 	done, err := r.repo.Backup(ctx, r.job, options)
-	return api.BackupResult{Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged}, explainBackup(err, p.Name)
+	last := r.repo.Record().Backup
+	return api.BackupResult{
+		Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged,
+		Grants: last.Grants, ExcludedGrants: last.ExcludedGrants,
+	}, explainBackup(err, p.Name)
 }
 
 func cleanPaths(paths []string) (clean []string) {
