@@ -179,6 +179,12 @@ func (g *buildGuard) leaveToDaemon(store imageStore, use buildkit.ImageUse) erro
 // It would file the layers under what the image's configuration claims, in a cache that all share.
 func (g *buildGuard) provide(store imageStore, use buildkit.ImageUse, platform string) (*ocispec.Platform, error) {
 	name := use.Image.Reference
+	if use.Platform != nil && use.Image.Digest == "" && !suits(*use.Platform, nil) {
+		if _, err := store.find(name); err != nil || use.Pull {
+			return nil, refusal.Forbidden("shared-image", "the pull would make %q an image for %s for every tenant", name, platform).
+				WithHint("name that platform's own digest")
+		}
+	}
 	found, err := g.fetch(store, name, use.Pull, platform, use.Login)
 	if err != nil {
 		return nil, err
@@ -188,7 +194,7 @@ func (g *buildGuard) provide(store imageStore, use buildkit.ImageUse, platform s
 	has, err := store.daemon.Platform(found.ID)
 	if err == nil && !suits(has, use.Platform) {
 		err = refusal.Forbidden("shared-image", "the daemon has %q for %s, not for %s", name, platforms.Format(has), cmp.Or(platform, "its own platform")).
-			WithHint("name that platform's own digest, or a tag that the daemon does not have")
+			WithHint("name that platform's own digest")
 	}
 	return &has, err
 }

@@ -115,16 +115,19 @@ func TestBuildKitJudgesAClientsOwnGraphs(t *testing.T) {
 			}
 			// Where the daemon finds no such session, it reads the build's own.
 			options := buildkit.SolveOpt{LocalMounts: map[string]fsutil.FS{"files": folderWith(t, "other", "")}}
+			shared := options
+			shared.SharedSession, shared.SessionPreInitialized = open, true
+			require.NoError(t, e.on(t).solve(reading(""), shared))
+			if e == ann { // The daemon takes a while to give up.
+				require.ErrorContains(t, bob.on(t).solve(reading(""), shared), "no active session")
+			}
+
 			if !isOld(root) { // Docker 20.10 reads no other.
 				require.NoError(t, e.on(t).solve(reading(open.ID()), options))
 			}
 			require.ErrorContains(t, bob.on(t).solve(reading(open.ID()), options), "private")
 			require.ErrorContains(t, bob.on(t).solve(reading("prefix:"+open.ID()), options), "prefix-files")
 			require.ErrorContains(t, bob.on(t).solve(reading("a:b:"+open.ID()), options), "[malformed]")
-
-			options.SharedSession, options.SessionPreInitialized = open, true
-			require.NoError(t, e.on(t).solve(reading(""), options))
-			require.ErrorContains(t, bob.on(t).solve(reading(""), options), "no active session")
 		}
 	})
 	t.Run("a source policy", func(t *testing.T) {

@@ -87,7 +87,7 @@ func TestBuildKitBuildsAsItDoesDirectly(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(ann.audit.all()), "ImageBuild docker.io/library/stages-ann:latest")
 
 	t.Run("Docker's own frontend is stood in for", func(t *testing.T) {
-		const heredoc = "FROM busybox ; RUN <<EOF ; echo here >/out ; EOF"
+		const heredoc = "FROM busybox ; COPY --link <<EOF /in ; here ; EOF ; RUN --mount=type=tmpfs,dst=/t cp /in /out"
 		ann.on(t).prints(showing("# syntax=docker/dockerfile:1 ; "+heredoc, ""), "here")
 		ann.on(t).prints(showing(heredoc, "--build-arg BUILDKIT_SYNTAX=docker/dockerfile:1.7"), "here")
 	})
@@ -131,6 +131,9 @@ func TestBuildKitKeepsTenantsApart(t *testing.T) {
 	})
 	t.Run("tags and labels", func(t *testing.T) {
 		bob.on(t).refuses(building("FROM busybox", "-t mine -t private"), "name-taken")
+		for _, base := range []string{"busybox", "127.0.0.1:1/absent"} {
+			bob.on(t).refuses(building("FROM "+base, "--platform linux/s390x"), "shared-image")
+		}
 		bob.on(t).refuses(building("FROM scratch", "-o type=image,name=busybox"), "shared-image")
 		bob.on(t).refuses(building("FROM busybox", "-o type=image,name=mine,containerimage.config={}"), "build-feature")
 		bob.on(t).run(building("FROM scratch ; LABEL bulkhead.image-owner=ann bulkhead.owner=ann", "-t mine"))

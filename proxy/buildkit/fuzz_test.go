@@ -93,6 +93,7 @@ func FuzzGraph(f *testing.F) {
 				require.True(t, exec.Security == pb.SecurityMode_SANDBOX || slices.Contains(guard.shown, "insecure"))
 				require.True(t, strings.HasPrefix(exec.Meta.ExtraHosts[len(exec.Meta.ExtraHosts)-1].Host, string(ns)))
 				for _, mount := range exec.Mounts {
+					require.True(t, mount.Input >= -1 && mount.Input < int64(len(op.Inputs)))
 					require.True(t, mount.CacheOpt == nil || strings.HasPrefix(mount.CacheOpt.ID, string(ns)))
 				}
 			}
@@ -159,6 +160,46 @@ func FuzzResult(f *testing.F) {
 			require.Equal(t, "ann", image.Config.Labels["owner"])
 		}
 	})
+}
+
+// The containerd image store reads a platform's configuration first, and the frontend sets only the common one.
+func TestAPlatformKeepsTheCommonConfiguration(t *testing.T) {
+	result, err := labelled(&gateway.Result{Metadata: map[string][]byte{
+		"containerimage.config": []byte(`{"config":{"Cmd":["serve"]}}`), "refs.platforms": []byte(`{"Platforms":[{"ID":"linux/amd64"}]}`),
+	}}, map[string]string{"owner": "ann"})
+	require.NoError(t, err)
+	require.Contains(t, string(result.Metadata["containerimage.config/linux/amd64"]), `{"Cmd":["serve"],"Labels":{"owner":"ann"}}`)
+}
+
+func TestResultsByPlatformNeedTheirList(t *testing.T) {
+	result := &gateway.Result{Result: &gateway.Result_Refs{Refs: &gateway.RefMap{Refs: map[string]*gateway.Ref{"linux/amd64": {}}}}}
+	_, err := labelled(result, map[string]string{"owner": "ann"})
+	require.ErrorContains(t, err, "no list of their platforms")
+	result.Metadata = map[string][]byte{"refs.platforms": []byte(`{"Platforms":[{"ID":"linux/amd64"}]}`)}
+	_, err = labelled(result, map[string]string{"owner": "ann"})
+	require.NoError(t, err)
+}
+
+func TestIndexesThatWouldCrashTheDaemonAreRefused(t *testing.T) {
+	for name, opWith := range map[string]func(index int64) *pb.Op{
+		"mount": func(index int64) *pb.Op {
+			return &pb.Op{Op: &pb.Op_Exec{Exec: &pb.ExecOp{Meta: &pb.Meta{Args: []string{"true"}}, Mounts: []*pb.Mount{{Dest: "/", Input: index}}}}}
+		},
+		"file": func(index int64) *pb.Op {
+			action := &pb.FileAction{Input: -1, SecondaryInput: index, Action: &pb.FileAction_Copy{Copy: &pb.FileActionCopy{}}}
+			return &pb.Op{Op: &pb.Op_File{File: &pb.FileOp{Actions: []*pb.FileAction{action}}}}
+		},
+		"diff": func(index int64) *pb.Op {
+			return &pb.Op{Op: &pb.Op_Diff{Diff: &pb.DiffOp{Lower: &pb.LowerDiffInput{Input: index}, Upper: &pb.UpperDiffInput{Input: -1}}}}
+		},
+	} {
+		for index, passes := range map[int64]bool{-2: false, -1: true, 1: false} {
+			data, err := opWith(index).Marshal()
+			require.NoError(t, err)
+			_, err = decodeGraph(&pb.Definition{Def: [][]byte{data}})
+			require.Equal(t, passes, err == nil, "%s %d", name, index)
+		}
+	}
 }
 
 func TestLocationHasNoLogin(t *testing.T) {

@@ -23,13 +23,16 @@ func decodeGraph(definition *pb.Definition) (*graph, error) {
 	}
 	g := &graph{definition: definition}
 	var d decoder
-	for _, data := range definition.Def {
+	for i, data := range definition.Def {
 		op := &pb.Op{}
 		if err := d.decode(data, op); err != nil {
 			return nil, err
 		}
 		if op.GetBuild() != nil {
 			return nil, unjudgeable("a nested build reads its graph inside the daemon")
+		}
+		if !isWellFormed(op, i == len(definition.Def)-1) {
+			return nil, refusal.Malformed("operation %d of the build lacks a part, or has an index that is out of range", i+1)
 		}
 		g.ops, g.digests = append(g.ops, op), append(g.digests, digest.FromBytes(data).String())
 	}
@@ -86,9 +89,6 @@ func stepOf(exec *pb.ExecOp) (step, error) {
 		s.Network = "host"
 	default:
 		return s, unjudgeable("the proxy does not know the network mode %d", exec.Network)
-	}
-	if exec.Meta == nil {
-		return s, refusal.Malformed("a step of the build has no command")
 	}
 	for _, mount := range exec.Mounts {
 		if _, known := pb.MountType_name[int32(mount.MountType)]; !known || mount.ResultID != "" {

@@ -39,9 +39,15 @@ func labelled(result *gateway.Result, labels map[string]string) (*gateway.Result
 			return nil, refusal.Malformed("the build's result has no valid list of at most %d platforms", maxPlatforms)
 		}
 		for _, platform := range listed.Platforms {
-			metadata[exptypes.ExporterImageConfigKey+"/"+platform.ID] = nil
+			metadata[exptypes.ExporterImageConfigKey+"/"+platform.ID] = result.Metadata[exptypes.ExporterImageConfigKey] // The exporter's own fallback.
+		}
+		if len(listed.Platforms)*len(result.Metadata[exptypes.ExporterImageConfigKey]) > maxClientMessage {
+			return nil, overLimit("the configurations of the built image are over the limit of %d MiB", maxClientMessage>>20)
 		}
 		result.Metadata[exptypes.ExporterPlatformsKey], _ = json.Marshal(listed) // It has only strings.
+	} else if result.GetRefs() != nil || result.GetRefsDeprecated() != nil {
+		// Some daemons would make a list up, and read configurations that are not there.
+		return nil, refusal.Malformed("the build has several results, and no list of their platforms")
 	}
 	maps.Copy(metadata, result.Metadata)
 	for key, text := range metadata {

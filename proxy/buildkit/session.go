@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -100,9 +101,25 @@ func (p *Proxy) ServeSession(ctx context.Context, client Client, header http.Hea
 			return checkPolicy(client, stream, session)
 		}
 		options, _ := metadata.FromIncomingContext(stream.Context()) // They name the folder and its filters.
-		return relay(metadata.NewOutgoingContext(stream.Context(), options), stream, session, method)
-	}, grpc.StaticStreamWindowSize(sessionWindow), grpc.StaticConnWindowSize(sessionWindow), grpc.WriteBufferSize(sessionBuffer))
+		return relay(metadata.NewOutgoingContext(stream.Context(), escaped(options)), stream, session, method)
+	}, grpc.StaticStreamWindowSize(sessionWindow), grpc.StaticConnWindowSize(sessionWindow), grpc.WriteBufferSize(sessionBuffer),
+		grpc.MaxHeaderListSize(maxSessionHeaders))
 	return nil
+}
+
+// escaped writes the values that gRPC cannot send as later daemons do. Docker 20.10 sends file names as they are.
+func escaped(options metadata.MD) metadata.MD {
+	out := metadata.MD{}
+	for key, values := range options {
+		out[key] = values
+		if !strings.HasSuffix(key, "-bin") && strings.ContainsFunc(strings.Join(values, ""), func(r rune) bool { return r < ' ' || r > '~' }) {
+			for i, value := range values {
+				values[i] = url.QueryEscape(value)
+			}
+			out[key+"-encoded"] = []string{"1"}
+		}
+	}
+	return out
 }
 
 // nestedSession is a session within a call of the control API, as bake opens for a context that its targets share.

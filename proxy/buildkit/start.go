@@ -63,7 +63,9 @@ type plan struct {
 
 // planBuild also rewrites solve so that it asks for no more than the plan shows, and runs no frontend.
 func planBuild(solve *control.SolveRequest, ns namespace) (p plan, err error) {
-	switch {
+	switch cache := solve.GetCache(); {
+	case len(solve.Exporters)+len(solve.Entitlements)+len(cache.GetExports())+len(cache.GetImportRefsDeprecated()) > maxNames:
+		return p, overLimit("the build is over the limit of %d exporters, entitlements and caches", maxNames)
 	case solve.EnableSessionExporter:
 		return p, unjudgeable("the client would name more exporters after the build has been judged")
 	case solve.ProxyNetwork && ns != "":

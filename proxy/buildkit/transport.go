@@ -14,7 +14,10 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-const maxHeaders = 1 << 20 // A session's calls carry the patterns of .dockerignore.
+const (
+	maxHeaders        = 32 << 10
+	maxSessionHeaders = 1 << 20 // The daemon's calls carry the patterns of .dockerignore.
+)
 
 // frame is a message that is not decoded. Sending it gives its buffers away.
 type frame struct{ data mem.BufferSlice }
@@ -76,15 +79,15 @@ func dial(conn net.Conn, lost func(), maxMessage int, options ...grpc.DialOption
 func serve(ctx context.Context, conn net.Conn, maxMessage int, handle func(string, grpc.ServerStream) error, options ...grpc.ServerOption) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	server := grpc.NewServer(append(options,
+	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 			method, _ := grpc.MethodFromServerStream(stream)
 			return handle(method, stream)
 		}),
 		grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(maxMessage),
-		grpc.MaxConcurrentStreams(2*maxCalls), // At this limit a client would wait for ever, so the other comes first.
+		grpc.MaxConcurrentStreams(2 * maxCalls), // At this limit a client would wait for ever, so the other comes first.
 		grpc.MaxHeaderListSize(maxHeaders), grpc.WaitForHandlers(true),
-	)...)
+	}, options...)...)
 	_ = server.Serve(&oneConn{conn: watchedConn{conn, cancel}, done: ctx.Done()}) // It fails when ctx ends.
 	conn.Close()
 	server.Stop()

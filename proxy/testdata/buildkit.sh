@@ -11,17 +11,22 @@ show() { docker run --rm "$@" >&3; }
 
 mkdir -p tools
 { command -v ssh-add && ldd "$(command -v ssh-add)" | grep -o '/[^ ]*'; } | xargs cp -L --parents -t tools
-echo context >file
-echo ignored | tee ignored >.dockerignore
+echo context | tee café >file
+echo ignoré | tee ignoré >.dockerignore
 echo secret >../secret
 cat >Dockerfile <<'END'
 ARG BASE=busybox
+FROM scratch AS accents
+COPY café /copied
 FROM $BASE AS first
 ARG WORD
 COPY . /context
+COPY --from=accents / /context
 RUN --mount=type=cache,target=/cache echo "$WORD" >/cache/f && cp /cache/f /out
 RUN --mount=type=secret,id=s cat /run/secrets/s >>/out
 COPY tools /
+COPY --chown=nobody:nobody file /owned
+WORKDIR /work
 RUN --mount=type=ssh ssh-add -l | grep -o the-key >>/out
 FROM first AS unused
 RUN false
