@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,9 +57,7 @@ func (r *Repo) attend(cell *isolate.Cell) (*live, error) {
 	if link, has := r.link(); has {
 		l.publisher = network.NewUplink(link, cell.Network(), r.Descriptors("ports"))
 	} else {
-		l.publisher = network.NewRelay(cell.Network(), r.Descriptors("ports"), r.Record().HostPorts, func(protocol string, client, host netip.AddrPort) bool {
-			return r.m.config.AdmitToPort(r, protocol, client, host)
-		})
+		l.publisher = network.NewRelay(cell.Network(), r.Descriptors("ports"), r.Record().HostPorts, r.admitToPort)
 		l.openGateway()
 	}
 	r.mu.Lock()

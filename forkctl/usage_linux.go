@@ -1,6 +1,8 @@
 package forkctl
 
 import (
+	"log/slog"
+	"net/netip"
 	"time"
 
 	"bulkhead/forkctl/catalog"
@@ -17,6 +19,18 @@ func (r *Repo) inUse() bool {
 		pause = min(pause, record.Expires.Sub(record.Created))
 	}
 	return r.activity.Idle() < pause || len(r.turn) > 0 || len(r.viewing) > 0
+}
+
+// admitToPort counts a client of a fork's published port as someone who works in it.
+func (r *Repo) admitToPort(protocol string, client, host netip.AddrPort) bool {
+	if !r.m.config.AdmitToPort(r, protocol, client, host) {
+		return false
+	}
+	r.activity.Begin()()
+	if err := r.noteWork(); err != nil {
+		slog.Warn("note the use of a fork", "repo", r.name, "error", err)
+	}
+	return true
 }
 
 // noteWork records that a fork may now differ from its starting point, or from its last review.
