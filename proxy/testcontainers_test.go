@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -30,13 +31,19 @@ func TestTestcontainers(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	root.run(`echo 'FROM scratch
 		COPY reaper /
+		LABEL org.testcontainers.ryuk=true
 		CMD ["/reaper"]' >Dockerfile; docker build -t `+reaperImage+` -f Dockerfile `+
 		filepath.Dir(buildStatic(t, "./testdata/reaper")), classic)
+	reaped := func() bool {
+		return root.run("docker ps -aq; docker volume ls -q; docker network ls -q -f label=org.testcontainers") == ""
+	}
 	for _, e := range []*endpoint{root, startCommand(t, nil, "--upstream", root.socket).endpoint} {
 		e.run(os.Args[0]+" -test.run '^TestTestcontainers$'", sessionVariable+"=1")
-		eventually(t, "the reaper removes the session's objects", func() bool {
-			return root.run("docker ps -aq; docker volume ls -q; docker network ls -q -f label=org.testcontainers") == ""
-		})
+		eventually(t, "the reaper removes the Go session's objects", reaped)
+		// Through the proxy it asks for a privileged reaper, as the Java and .NET libraries do by default.
+		settings := fmt.Sprintf("TMPDIR=$PWD TESTCONTAINERS_RYUK_PRIVILEGED=%t RYUK_CONTAINER_IMAGE=%s ", e != root, reaperImage)
+		e.prints(settings+node(t, "testcontainers.js"), "page page")
+		eventually(t, "the reaper removes the Node session's objects", reaped)
 	}
 }
 
