@@ -103,10 +103,7 @@ func (x *exchange) amend(response *http.Response) error {
 	if operation == "SystemVersion" {
 		return reply.Apply(response, reply.Version)
 	}
-	if edit := reply.Redactions[operation]; edit != nil && slices.Contains(x.decision.Redact, "env") {
-		return reply.Apply(response, edit)
-	}
-	return nil
+	return reply.Redact(response, operation, x.decision.Redact)
 }
 
 func (x *exchange) runsAfterStart() bool {

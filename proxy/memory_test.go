@@ -56,7 +56,7 @@ func TestMemory(t *testing.T) {
 			fmt.Fprint(w, strings.Repeat(`{"Type":"container","Actor":{"Attributes":`+owned+"}}\n", 20))
 		}
 	})
-	c := startCommand(t, nil, "--upstream", socket, "--tenant", "ann")
+	c := startCommand(t, nil, "--upstream", socket, "--tenant", "ann", "--allow-host-access", "--trust-copies")
 
 	if _, export := c.dial().stream("GET /v1.41/containers/c/export", "", ""); copyAll(io.Discard, export) != size {
 		t.Error("the export was cut short")

@@ -14,14 +14,12 @@ type Tenancy struct {
 	Ledger *tenant.Ledger
 	// Grants are the host paths that the policy is told may be bound.
 	Grants []Grant
-	// PublishAddress is where a port is published if the request names no address. The default is 127.0.0.1.
-	PublishAddress string
+	// Without a PublishAddress, ports are published on 127.0.0.1.
+	tenant.Settings
 	// A bind of one of DockerSockets becomes a bind of what OwnSocket returns: a socket on which
 	// every caller is that tenant. The policy is told that it may be bound.
 	DockerSockets []string
 	OwnSocket     func(tenant string) (string, error)
-	// SocketDir holds what OwnSocket returns, each named TENANT.sock.
-	SocketDir string
 }
 
 // isSocket also holds for the tenant's own socket, which `docker inspect` shows as the bind's source.
@@ -54,7 +52,8 @@ func (x *exchange) enterScope() error {
 	}
 	x.scope = &tenant.Scope{
 		Tenant: x.caller.Tenant, Daemon: x.daemon(), Ledger: tenancy.Ledger, Request: x.request,
-		PublishAddress: tenancy.input().PublishAddress,
+		Settings: tenancy.Settings,
 	}
+	x.scope.PublishAddress = tenancy.input().PublishAddress
 	return nil
 }

@@ -74,7 +74,7 @@ func run(dir string) error {
 		daemon:  {self, "-daemon", daemon, "-stream", fmt.Sprint(*streamMiB)},
 		haproxy: {"haproxy", "-db", "-f", "haproxy.cfg"},
 		allowStreams: {
-			"bulkhead", "proxy", "--upstream", "unix://" + daemon, "--audit-log", "audit.log",
+			"bulkhead", "proxy", "--upstream", "unix://" + daemon, "--audit-log", "audit.log", "--allow-host-access", // The daemon is a mock.
 			"--listen", "unix://" + asTenant + "?tenant=" + tenant,
 			"--listen", "unix://" + withManyRules + "?policy=many.rego&tenant=" + tenant,
 			"--listen", "unix://" + readOnly + "?preset=read-only",

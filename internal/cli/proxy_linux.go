@@ -29,7 +29,7 @@ func proxyCommand(s *session) *cobra.Command {
 		Use: "proxy", Short: "Filter the API of any Docker daemon, and keep its tenants apart", Args: cobra.NoArgs,
 		Long: "Filter the API of any Docker daemon, and keep its tenants apart. It needs neither root nor the Bulkhead daemon.\n\n" +
 			"A listener's address may end in ?NAME=VALUE&… to set, for it alone, any flag\n" +
-			"but --upstream, --opa-config, --tecnativa, --audit-log, --max-connections and --rate.",
+			"but --upstream, --opa-config, --tecnativa, --allow-host-access, --audit-log, --max-connections and --rate.",
 		Example: `  bulkhead proxy --listen unix:///tmp/agent.sock --tenant agent
   bulkhead proxy --listen 'unix:///run/ci.sock?socket-group=ci' --listen 'tcp://127.0.0.1:2375?preset=read-only'`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -51,6 +51,7 @@ func proxyCommand(s *session) *cobra.Command {
 	flags.IntVar(&options.Limits.Connections, "max-connections", 2048, "open connections for each caller; 0 is no limit")
 	flags.IntVar(&options.Limits.Rate, "rate", 0, "requests a second for each caller; 0 is no limit")
 	flags.StringVar(&options.OPAConfig, "opa-config", "", "an OPA configuration `FILE`, for a signed bundle, decision logs and status")
+	flags.BoolVar(&options.AllowHostAccess, "allow-host-access", false, "install no firewall, so that tenants' containers reach the host's services and link-local addresses")
 	flags.BoolVar(&asTecnativa, "tecnativa", false, "stand in for Tecnativa's docker-socket-proxy: its variables, and plain TCP on port 2375 of every address")
 	options.Defaults.AddFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("tecnativa", "preset")

@@ -126,7 +126,8 @@ type Object struct {
 type Details struct {
 	ID                    string `json:"Id"`
 	Name, ContainerID     string
-	Labels                map[string]string
+	Driver                string
+	Labels, Options       map[string]string
 	RepoTags, RepoDigests []string
 	Mounts                []struct{ Destination string }
 	IPAM                  struct{ Config []struct{ Gateway string } }

@@ -1,6 +1,9 @@
 package reply
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 const hidden = "<redacted>"
 
@@ -15,8 +18,26 @@ var (
 	hideMounts = Each(Member("VolumeOptions", Member("DriverConfig", hideVolume)))
 )
 
-// Redactions hide environment values and the other places for credentials, by operation.
-var Redactions = map[string]Edit{
+// Redact applies the redactions that a policy has named to the reply to an operation.
+func Redact(response *http.Response, operation string, names []string) error {
+	for _, name := range names {
+		switch edit := redactions[name][operation]; {
+		case edit == nil:
+		case operation == "SystemEvents":
+			ApplyToStream(response, edit)
+		default:
+			if err := Apply(response, edit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var redactions = map[string]map[string]Edit{"env": envRedactions, "commands": commandRedactions}
+
+// envRedactions hide environment values and the other settings that hold credentials.
+var envRedactions = map[string]Edit{
 	"ContainerInspect": Members{
 		"Config":     hideEnv,
 		"HostConfig": Members{"LogConfig": Member("Config", hideValues), "Mounts": hideMounts},

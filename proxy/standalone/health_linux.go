@@ -2,9 +2,7 @@ package standalone
 
 import (
 	"context"
-	"fmt"
 	"net"
-	"slices"
 	"time"
 
 	"bulkhead/proxy/lookup"
@@ -12,9 +10,6 @@ import (
 )
 
 const healthTimeout = 5 * time.Second
-
-// patchedDocker is the first release without a known way to the host through `docker cp`.
-var patchedDocker = []int{29, 10, 1}
 
 // Health pings the daemon through the proxy that listens, without TLS, on an address.
 func Health(ctx context.Context, listen string) error {
@@ -35,17 +30,9 @@ func get(ctx context.Context, dial relay.Dialer, path string, out any) error {
 	return lookup.Daemon{Upstream: relay.NewUpstream(ctx, dial)}.Get(path, nil, out)
 }
 
-// reportOnDaemon only warns: the daemon may start later, and a distribution may have patched an old one.
+// reportOnDaemon only warns: the daemon may start later.
 func (r *runner) reportOnDaemon() {
-	var daemon struct{ Version string }
-	if err := get(r.ctx, r.upstream.dial, "/version", &daemon); err != nil {
+	if err := get(r.ctx, r.upstream.dial, "/_ping", nil); err != nil {
 		r.Log.Warn("requests get a 502 until the daemon answers", "error", err)
-		return
-	}
-	release := make([]int, 3)
-	_, _ = fmt.Sscanf(daemon.Version, "%d.%d.%d", &release[0], &release[1], &release[2]) // An odd one counts as old.
-	if slices.Compare(release, patchedDocker) < 0 && slices.ContainsFunc(r.doors, door.hasTenancy) {
-		r.Log.Warn("docker cp has races in this Docker that can reach the host; upgrade it, or deny copies (docs/proxy.md)",
-			"version", daemon.Version)
 	}
 }

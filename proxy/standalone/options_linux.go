@@ -31,10 +31,12 @@ type Options struct {
 	Upstream string
 	// OPAConfig is the file that names a bundle, and where decisions and status go.
 	OPAConfig string
-	Defaults  Settings
-	Limits    *proxy.Limits
-	Audit     proxy.Recorder
-	Log       *slog.Logger
+	// AllowHostAccess leaves the firewall out, so that tenants' containers reach the host.
+	AllowHostAccess bool
+	Defaults        Settings
+	Limits          *proxy.Limits
+	Audit           proxy.Recorder
+	Log             *slog.Logger
 	// Peer identifies the caller on a unix socket.
 	Peer func(net.Conn) (proxy.Caller, error)
 }
@@ -43,7 +45,9 @@ type Options struct {
 type Settings struct {
 	Trial
 	Preset, Tenant               string
-	Policies, Binds              []string
+	Policies, Binds, Tags        []string
+	PidsLimit                    uint32
+	TrustCopies                  bool
 	PublishAddress               string
 	Mode                         fs.FileMode
 	Group, SocketDir             string
@@ -52,7 +56,9 @@ type Settings struct {
 }
 
 // DefaultSettings confine each caller as a tenant.
-func DefaultSettings() Settings { return Settings{Preset: "tenant", PublishAddress: "127.0.0.1"} }
+func DefaultSettings() Settings {
+	return Settings{Preset: "tenant", PublishAddress: "127.0.0.1", PidsLimit: 4096}
+}
 
 // AddFlags declares the settings, for the command line and for a listener's address alike.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
@@ -63,6 +69,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Tenant, "tenant", s.Tenant, "the tenant that every caller is (default: one for each uid or certificate)")
 	flags.Func("policy", "a Rego file or folder, at `PATH`, that adds to the preset; may be repeated", appendTo(&s.Policies))
 	flags.Func("allow-bind", "let tenants bind `PATH[:ro]` and what is beneath it; may be repeated", appendTo(&s.Binds))
+	flags.Func("allow-tag", "let tenants name images `PREFIX`, such as ghcr.io/acme, and what is beneath it; * is any name; may be repeated", appendTo(&s.Tags))
+	flags.Uint32Var(&s.PidsLimit, "pids-limit", s.PidsLimit, "the process limit of a tenant's container that names none; 0 is no limit")
+	flags.BoolVar(&s.TrustCopies, "trust-copies", s.TrustCopies, "pause no container for docker cp, on a Docker whose races have been patched")
 	flags.StringVar(&s.PublishAddress, "publish-address", s.PublishAddress, "the address on which tenants' ports are published")
 	flags.Func("socket-mode", "a unix socket's `MODE`, in octal (default 600, or 660 with a group)", func(value string) error {
 		mode, err := strconv.ParseUint(value, 8, 9)

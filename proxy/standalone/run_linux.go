@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/policy"
 	"bulkhead/proxy"
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/tenant"
 )
 
@@ -30,6 +31,7 @@ type runner struct {
 	upstream address
 	doors    []door
 	ledger   *tenant.Ledger
+	firewall *firewall.Firewall               // nil unless a door needs it
 	policies atomic.Pointer[[]*policy.Policy] // one for each door
 	switches map[string]any                   // the data of the preset tecnativa
 }
@@ -65,6 +67,13 @@ func Run(ctx context.Context, o *Options) (err error) {
 		if configs[i], err = r.configure(i, d); err != nil {
 			return err
 		}
+	}
+	if r.firewall != nil {
+		wait, err := r.keepFirewall()
+		if err != nil {
+			return err
+		}
+		defer wait()
 	}
 	for i, d := range r.doors {
 		r.serve(d.Listener, configs[i])
@@ -145,7 +154,15 @@ func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
 		return config, err
 	}
 	sockets, folders := r.socketPaths()
-	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, PublishAddress: d.PublishAddress, DockerSockets: sockets, SocketDir: d.SocketDir}
+	config.Tenancy = &proxy.Tenancy{Ledger: r.ledger, DockerSockets: sockets, Settings: tenant.Settings{
+		PublishAddress: d.PublishAddress, SocketDir: d.SocketDir, TagPrefixes: d.Tags, PidsLimit: int64(d.PidsLimit), TrustCopies: d.TrustCopies,
+	}}
+	if d.Preset == "tenant" && !r.AllowHostAccess {
+		if r.firewall == nil {
+			r.firewall = &firewall.Firewall{Dial: r.upstream.dial, IsTenants: tenant.IsTenantsNetwork}
+		}
+		config.Tenancy.Firewall = r.firewall
+	}
 	if config.Tenancy.Grants, err = grants(d.Binds, slices.Concat(sockets, folders)); err != nil {
 		return config, err
 	}

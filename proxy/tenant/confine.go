@@ -27,12 +27,13 @@ func (s *Scope) Confine(target lookup.Object) (err error) {
 	}
 	switch r.Route.Operation {
 	case "ContainerRename":
-		return checkNewName(r.Params.Text("name"))
+		return s.checkNewName(route.Container, r.Params.Text("name"))
 	case "ContainerList":
 		s.filterByOwner(OwnerLabel)
 		s.filterByDefaultNetwork()
 		return s.pinFilters(route.Container)
 	case "ImageList":
+		s.listMarkersToo()
 		return s.pinFilters(route.Image)
 	case "ContainerPrune", "VolumePrune", "NetworkPrune", "VolumeList":
 		s.filterByOwner(OwnerLabel)
@@ -53,8 +54,11 @@ func (s *Scope) Confine(target lookup.Object) (err error) {
 	return nil
 }
 
-// Provide makes the volumes that the daemon would otherwise make without an owner.
+// Provide prepares the daemon for the request. It makes the volumes that would otherwise have no owner, and guards a copy.
 func (s *Scope) Provide() error {
+	if err := s.guardCopies(); err != nil {
+		return err
+	}
 	for _, name := range s.newVolumes {
 		create := body.VolumeCreate{
 			Name: name, Labels: map[string]string{OwnerLabel: s.Tenant},

@@ -13,7 +13,7 @@ import (
 var droppedCapabilities = []string{"MKNOD", "NET_RAW"}
 
 func (s *Scope) confineContainer(c *body.ContainerCreate) (err error) {
-	if err := checkNewName(s.Request.Params.Text("name")); err != nil {
+	if err := s.checkNewName(route.Container, s.Request.Params.Text("name")); err != nil {
 		return err
 	}
 	if c.Labels, err = s.label(c.Labels); err != nil {
@@ -32,6 +32,9 @@ func (s *Scope) confineContainer(c *body.ContainerCreate) (err error) {
 	}
 	if host.CgroupnsMode == "" { // On cgroup v1 the default is the host's.
 		host.CgroupnsMode = "private"
+	}
+	if s.PidsLimit > 0 && (host.PidsLimit == nil || *host.PidsLimit == 0) {
+		host.PidsLimit = &s.PidsLimit
 	}
 	for _, capability := range droppedCapabilities {
 		if !slices.Contains(host.CapAdd, capability) && !slices.Contains(host.CapDrop, capability) {

@@ -92,8 +92,11 @@ func (s *Scope) reserveTags() error {
 			return taken(route.Image, name)
 		case err != nil:
 			return err
-		case isShared(image):
+		case s.isShared(image):
 			return sharedImage(name)
+		}
+		if err := s.checkTag(tag); err != nil {
+			return err
 		}
 	}
 	return err
@@ -159,7 +162,7 @@ func (s *Scope) tagsOf(name string) (tags []string, err error) {
 	if namesRepository(name) {
 		repository := strings.TrimSuffix(familiar(name), ":latest")
 		var images []lookup.Details
-		err = s.Daemon.Get("/images/json", url.Values{"filters": {`{"reference":{"` + repository + `":true}}`}}, &images)
+		err = s.Daemon.Get("/images/json", url.Values{"filters": {`{"reference":{"` + repository + `":true,"` + markerPattern + `":true}}`}}, &images)
 		for _, image := range images {
 			if s.sees(image.Object(route.Image)) {
 				tags = append(tags, slices.DeleteFunc(image.RepoTags, func(tag string) bool { return !strings.HasPrefix(tag, repository+":") })...)
@@ -172,4 +175,4 @@ func (s *Scope) tagsOf(name string) (tags []string, err error) {
 	return tags, err
 }
 
-func (s *Scope) sees(object lookup.Object) bool { return s.owns(object) || isShared(object) }
+func (s *Scope) sees(object lookup.Object) bool { return s.owns(object) || s.isShared(object) }

@@ -14,6 +14,9 @@ import (
 type Ledger struct {
 	mu     sync.Mutex
 	claims map[name]claim
+	// pullers are the tenants that may use a private image's name, until marker tags say so.
+	pullers map[string][]string
+	fences  []*fence
 	// seen tells whose an object was, for the event that reports its deletion.
 	seen *lru.Cache[sighting, struct{}]
 
@@ -39,7 +42,7 @@ type sighting struct {
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	seen, _ := lru.New[sighting, struct{}](1 << 14) // Only a size below 1 fails.
-	return &Ledger{claims: map[name]claim{}, seen: seen}
+	return &Ledger{claims: map[name]claim{}, pullers: map[string][]string{}, seen: seen}
 }
 
 func (l *Ledger) remember(tenant string, object lookup.Object) {
@@ -66,8 +69,10 @@ func (s *Scope) claim(kind route.Resource, text, holder string) error {
 	return nil
 }
 
-// Release gives up the names that the request held.
+// Release gives up what the request held.
 func (s *Scope) Release() {
+	_ = s.markPulled(false) // What fails stays private through the ledger.
+	s.endCopy()
 	s.Ledger.mu.Lock()
 	defer s.Ledger.mu.Unlock()
 	for _, key := range s.claimed {
@@ -82,7 +87,7 @@ func (s *Scope) Release() {
 
 // aside returns a scope with a connection and claims of its own, for use while the request's reply is awaited.
 func (s *Scope) aside() (_ *Scope, done func()) {
-	other := &Scope{Tenant: s.Tenant, Ledger: s.Ledger, Request: s.Request}
+	other := &Scope{Tenant: s.Tenant, Ledger: s.Ledger, Request: s.Request, Settings: s.Settings}
 	other.Daemon = lookup.Daemon{Upstream: s.Daemon.Upstream.Another(), Version: s.Daemon.Version}
 	return other, func() {
 		other.Release()

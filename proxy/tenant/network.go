@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bulkhead/proxy/body"
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/route"
@@ -27,7 +28,25 @@ func isDefault(name string) bool { return name == "" || name == "default" || nam
 // isBuiltIn holds for the modes that name no bridge. Whether host is allowed is the policy's to say.
 func isBuiltIn(name string) bool { return name == "none" || name == "host" }
 
+// findNetwork returns a network that is to be used only once the firewall covers it.
 func (s *Scope) findNetwork(name string, toUse bool) (lookup.Object, error) {
+	network, err := s.resolveNetwork(name, toUse)
+	if err == nil && toUse && s.Firewall != nil {
+		err = s.Firewall.Cover(firewall.Network{ID: network.ID, Driver: network.Details.Driver, Options: network.Details.Options})
+	}
+	return network, err
+}
+
+// nameBridge gives a new network a bridge that the firewall covers, unless the policy has let the client name it.
+func (s *Scope) nameBridge(n *body.NetworkCreate) {
+	if s.Firewall != nil && (n.Driver == "" || n.Driver == bridge) && !n.ConfigOnly && n.ConfigFrom.Network == "" {
+		options := map[string]string{firewall.BridgeOption: firewall.NewBridgeName()}
+		maps.Copy(options, n.Options)
+		n.Options = options
+	}
+}
+
+func (s *Scope) resolveNetwork(name string, toUse bool) (lookup.Object, error) {
 	if isDefault(name) {
 		return s.defaultNetwork(toUse)
 	}
@@ -58,6 +77,7 @@ func (s *Scope) defaultNetwork(toUse bool) (lookup.Object, error) {
 	defer s.Ledger.makingNetwork.Unlock()
 	// It has no OwnerLabel, so that the tenant's prune passes it by.
 	create := body.NetworkCreate{Name: name, CheckDuplicate: true, Labels: map[string]string{DefaultNetworkLabel: s.Tenant}}
+	s.nameBridge(&create)
 	createErr := s.Daemon.Post("/networks/create", create, nil)
 	if network, err = s.find(route.Network, name); err != nil && createErr != nil {
 		return network, createErr
@@ -82,9 +102,10 @@ func (s *Scope) confineNetwork(n *body.NetworkCreate) (err error) {
 	if !networkName.MatchString(n.Name) || strings.HasPrefix(n.Name, defaultPrefix) {
 		return refusal.Malformed("the network name %.100q is reserved, or is not made of letters, digits and _.-", n.Name)
 	}
-	if err := checkNewName(n.Name); err != nil {
+	if err := s.checkNewName(route.Network, n.Name); err != nil {
 		return err
 	}
+	s.nameBridge(n)
 	n.CheckDuplicate = true // A second network of one name would make the first unusable.
 	if n.Labels, err = s.label(n.Labels); err != nil {
 		return err

@@ -8,13 +8,8 @@ import (
 	"strconv"
 
 	"bulkhead/proxy/body"
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/lookup"
-)
-
-// The ports that the proxy hands out lie above those that Linux and the daemon pick.
-const (
-	firstPort = 61000
-	portCount = 4500
 )
 
 // publish gives every published port an address, where the daemon would take all of the host's.
@@ -67,8 +62,8 @@ func (s *Scope) publishOnGatewayToo(ports map[string][]body.PortBinding) error {
 
 // freePort goes round its range, since a port stays free until its container starts.
 func (l *Ledger) freePort() (string, error) {
-	for range portCount {
-		port := strconv.Itoa(firstPort + int(l.lastPort.Add(1)%portCount))
+	for range firewall.GatewayPorts {
+		port := strconv.Itoa(firewall.FirstGatewayPort + int(l.lastPort.Add(1)%firewall.GatewayPorts))
 		if probe, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			return port, probe.Close()
 		}

@@ -31,25 +31,23 @@ func (s *Scope) confinePull() error {
 // pulled by the digest that it already has, and only if the registry still has that under its tag.
 func (s *Scope) whatToPull(image request.Image, login http.Header) (string, error) {
 	name := familiar(image.Reference)
+	if err := s.admit(name, login); err != nil {
+		return "", err
+	}
 	if image.Digest != "" {
 		return name, nil
 	}
 	present, err := s.reserve(route.Image, name, everyone)
 	if lookup.IsNotFound(err) {
 		return "", taken(route.Image, name)
-	} else if err != nil || !isShared(present) {
+	} else if err != nil || !s.isShared(present) {
 		return name, err
 	}
-	var remote struct {
-		Descriptor struct {
-			Digest string `json:"digest"`
-		}
-	}
-	target := request.Target(s.Daemon.Version, "/distribution/"+name+"/json", nil)
-	if err := s.Daemon.Call(&relay.Message{Method: http.MethodGet, Target: target, Header: login}, &remote); err != nil {
+	digest, err := s.remoteDigest(name, login)
+	if err != nil {
 		return "", err
 	}
-	if current, err := image.Retag(remote.Descriptor.Digest); err == nil && slices.Contains(present.Details.RepoDigests, familiar(current.Reference)) {
+	if current, err := image.Retag(digest); err == nil && slices.Contains(present.Details.RepoDigests, familiar(current.Reference)) {
 		return familiar(current.Reference), nil
 	}
 	return "", refusal.Forbidden("shared-image", "the pull would replace %q, an image that all tenants share", name).

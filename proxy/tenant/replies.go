@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/reply"
 	"bulkhead/proxy/route"
@@ -17,6 +18,10 @@ import (
 var (
 	hideLabels    = reply.Member("Labels", withoutOwners)
 	withoutOwners = reply.Members{OwnerLabel: reply.Remove, ImageOwnerLabel: reply.Remove, DefaultNetworkLabel: reply.Remove}
+	hideInImage   = reply.Members{"Labels": withoutOwners, "Config": hideLabels, "RepoTags": hideMarkers}
+	hideInNetwork = reply.Members{"Labels": withoutOwners, "Options": reply.Member(firewall.BridgeOption, reply.Keep(func(name string) bool {
+		return !firewall.IsOwnBridge(name)
+	}))}
 )
 
 // Amend takes what is not the tenant's out of a reply.
@@ -33,9 +38,19 @@ func (s *Scope) Amend(response *http.Response) error {
 	case "ContainerInspect":
 		edit = reply.Chain(reply.Func(nameNetworkMode), reply.Member("Config", hideLabels), s.renameDefaultNetwork())
 	case "ImageList":
-		edit = reply.Each(reply.Chain(reply.Keep(func(d lookup.Details) bool { return s.sees(d.Object(route.Image)) }), hideLabels))
+		edit = reply.Each(reply.Chain(reply.Keep(func(d lookup.Details) bool { return s.sees(d.Object(route.Image)) }), hideInImage))
 	case "ImageInspect":
-		edit = reply.Member("Config", hideLabels)
+		edit = hideInImage
+	case "ImageHistory":
+		edit = reply.Each(reply.Member("Tags", hideMarkers))
+	case "ImageCreate":
+		if len(s.unmarked) > 0 {
+			response.Body = markingBody{response.Body, s}
+		}
+		return nil
+	case "ContainerArchive", "ContainerArchiveInfo", "PutContainerArchive":
+		s.endCopy() // By its reply, the daemon has mounted all that it will.
+		return nil
 	case "VolumeList":
 		edit = reply.Member("Volumes", reply.Each(s.listedVolume()))
 	case "VolumeInspect", "VolumeCreate":
@@ -109,12 +124,12 @@ func (s *Scope) listedNetwork(value jsontext.Value) (jsontext.Value, error) {
 			return nil, nil
 		}
 		s.Ledger.remember(s.Tenant, listed.Object(route.Network))
-		return reply.Run(hideLabels, value)
+		return reply.Run(hideInNetwork, value)
 	}
 	if err := s.Daemon.Get("/networks/"+defaultPrefix+s.Tenant, nil, &value); err != nil && !lookup.IsMissing(err) {
 		return nil, err
 	}
-	return reply.Run(reply.Chain(hideMembers, hideLabels), value)
+	return reply.Run(reply.Chain(hideMembers, hideInNetwork), value)
 }
 
 var hideMembers = reply.Members{"Containers": reply.Set(struct{}{}), "Status": reply.Remove}
@@ -124,7 +139,7 @@ func (s *Scope) inspectedNetwork(value jsontext.Value) (jsontext.Value, error) {
 	if err := json.Unmarshal(value, &network); err != nil || !s.owns(network.Object(route.Network)) {
 		return reply.Run(hideMembers, value)
 	}
-	return reply.Run(hideLabels, value)
+	return reply.Run(hideInNetwork, value)
 }
 
 // hideNameHolder replaces the daemon's message about a name that is taken, which gives the holder's id.

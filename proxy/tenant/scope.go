@@ -8,8 +8,10 @@ package tenant
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"bulkhead/internal/lazy"
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
@@ -44,11 +46,29 @@ type Scope struct {
 	Daemon  lookup.Daemon
 	Ledger  *Ledger
 	Request *request.Request
-	// PublishAddress is where a port is published if the request names no address.
-	PublishAddress string
+	Settings
 
 	claimed    []name
 	newVolumes []string
+	unmarked   []string // the names of a private image that is being pulled
+	fences     []*fence
+	paused     []string
+}
+
+// Settings are the operator's choices for the tenants of one listener.
+type Settings struct {
+	// PublishAddress is where a port is published if the request names no address.
+	PublishAddress string
+	// SocketDir holds the sockets for tenants' containers, each named TENANT.sock.
+	SocketDir string
+	// TagPrefixes are the registries' names that tenants may give their images.
+	TagPrefixes []string
+	// PidsLimit is for a container that names none. Zero is no limit.
+	PidsLimit int64
+	// TrustCopies is for a daemon whose distribution has patched its races.
+	TrustCopies bool
+	// Firewall is nil where tenants' containers may reach the host.
+	Firewall *firewall.Firewall
 }
 
 // Find resolves a name among what the tenant may see.
@@ -71,8 +91,11 @@ func (s *Scope) find(kind route.Resource, name string) (lookup.Object, error) {
 		return lookup.Object{}, err
 	case s.owns(object):
 		s.Ledger.remember(s.Tenant, object)
-	case !isShared(object):
+	case !s.isShared(object):
 		return lookup.Object{}, foreign(kind, name)
+	case isMarker(object.Name):
+		object.Details.RepoTags = slices.DeleteFunc(object.Details.RepoTags, isMarker)
+		object = object.Details.Object(kind)
 	}
 	return object, nil
 }
@@ -126,14 +149,6 @@ func (s *Scope) owns(object lookup.Object) bool {
 	return object.Labels[OwnerLabel] == s.Tenant || object.Kind == route.Network && object.Labels[DefaultNetworkLabel] == s.Tenant
 }
 
-// isShared holds for an image that has a name and no owner. One without a name is a step of somebody's build.
-func isShared(object lookup.Object) bool {
-	return object.Kind == route.Image && object.Labels[ImageOwnerLabel] == "" &&
-		slices.ContainsFunc(slices.Concat(object.Details.RepoTags, object.Details.RepoDigests), func(name string) bool {
-			return name != "<none>:<none>" && name != "<none>@<none>"
-		})
-}
-
 // label returns the labels with the owner set. A client may repeat what it has read, and nothing else.
 func (s *Scope) label(labels map[string]string) (map[string]string, error) {
 	for _, key := range reservedLabels {
@@ -154,9 +169,24 @@ func reservedLabel(key string) error {
 }
 
 // checkNewName refuses a name that would be found before another object's id.
-func checkNewName(name string) error {
-	if idLike.MatchString(name) {
+// A short one that starts no id passes: Testcontainers for Node names its networks so.
+func (s *Scope) checkNewName(kind route.Resource, name string) error {
+	if !idLike.MatchString(name) {
+		return nil
+	}
+	const idLength = 64
+	digits := strings.TrimPrefix(name, "/")
+	object, err := s.Daemon.Find(kind, name)
+	if len(digits) >= idLength || strings.HasPrefix(object.ID, digits) {
 		return refusal.Forbidden("id-like-name", "the name %q could pass for an id", name).WithHint("add a letter beyond f")
 	}
-	return nil
+	if lookup.IsMissing(err) {
+		return nil
+	}
+	return err
+}
+
+// IsTenantsNetwork reports whether a network with these labels belongs to some tenant.
+func IsTenantsNetwork(labels map[string]string) bool {
+	return labels[OwnerLabel] != "" || labels[DefaultNetworkLabel] != ""
 }

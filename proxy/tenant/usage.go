@@ -53,14 +53,14 @@ type tally struct{ count, size int64 }
 
 // ownItems filters a list of usageItem, and adds up what is left.
 func (s *Scope) ownItems(kind route.Resource, sum *tally) reply.Edit {
-	return reply.Each(reply.Keep(func(item usageItem) bool {
+	return reply.Each(reply.Chain(reply.Keep(func(item usageItem) bool {
 		if !s.sees(item.Object(kind)) {
 			return false
 		}
 		sum.count++
 		sum.size += item.Size + item.SizeRw + max(item.UsageData.Size, 0)
 		return true
-	}))
+	}), reply.Member("RepoTags", hideMarkers)))
 }
 
 func (s *Scope) ownGroup(kind route.Resource) reply.Edit {

@@ -1,5 +1,5 @@
 # METADATA
-# description: Lists, inspects, events and statistics, with environment values hidden.
+# description: Lists, inspects, events and statistics, with environment values and arguments hidden.
 package bulkhead.presets.read_only
 
 import data.bulkhead.rules.common
@@ -17,7 +17,7 @@ deny contains violation if {
 	some violation in common.deny
 }
 
-redact contains "env"
+redact contains name if some name in ["env", "commands"]
 
 unmatched := {
 	"rule": "read-only",

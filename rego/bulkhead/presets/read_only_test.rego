@@ -4,7 +4,7 @@ import data.bulkhead.presets.read_only
 
 test_inspect_is_allowed_and_redacted if {
 	read_only.allow with input as {"operation": "ContainerInspect"}
-	read_only.redact == {"env"}
+	read_only.redact == {"env", "commands"}
 }
 
 test_contents_and_changes_are_not[operation] if {

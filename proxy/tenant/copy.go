@@ -1,0 +1,229 @@
+package tenant
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/docker/api/types/versions"
+
+	"bulkhead/proxy/lookup"
+	"bulkhead/proxy/refusal"
+	"bulkhead/proxy/route"
+)
+
+// Before patchedDocker, the daemon mounts a container's volumes for a copy by path, and a process that
+// swaps in a symbolic link meanwhile can steer it to the host. So the containers that can write to the
+// files are paused, and nothing that would let one run again is forwarded until the copy is safe.
+const (
+	patchedDocker = "29.10.1"
+	fenceWait     = 30 * time.Second
+)
+
+// fence is held by a request that copies, which needs its paths alone, or by one that may set a process running.
+type fence struct {
+	paths     []string // the sources of writable mounts, and containers' ids
+	exclusive bool
+	lifted    chan struct{}
+}
+
+type mountPoint struct {
+	Type, Source string
+	RW           bool
+}
+
+// writer is a container, as far as it matters to a copy.
+type writer struct {
+	ID         string `json:"Id"`
+	Name       string
+	Mounts     []mountPoint
+	HostConfig struct{ PidMode string }
+	Config     struct{ Labels map[string]string }
+	State      struct {
+		Running, Paused, Restarting bool
+		Health                      *struct{}
+	}
+}
+
+// processes lists the containers whose processes this one sees, and so whose files it can open.
+func (w writer) processes() []string {
+	if joined, ok := strings.CutPrefix(w.HostConfig.PidMode, "container:"); ok {
+		return []string{w.ID, joined}
+	}
+	return []string{w.ID}
+}
+
+// reach lists what the container can change.
+func (s *Scope) reach(w writer, readOnlyToo bool) []string {
+	paths := w.processes()
+	for _, mount := range w.Mounts {
+		if (mount.RW || readOnlyToo) && mount.Source != "" && (s.SocketDir == "" || !isWithin(mount.Source, s.SocketDir)) {
+			paths = append(paths, mount.Source)
+		}
+	}
+	return paths
+}
+
+func isWithin(path, folder string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+func overlap(these, those []string) bool {
+	return slices.ContainsFunc(these, func(a string) bool {
+		return slices.ContainsFunc(those, func(b string) bool { return isWithin(a, b) || isWithin(b, a) })
+	})
+}
+
+// raiseFence waits for the fences that are in its way. Release lifts it.
+func (s *Scope) raiseFence(paths []string, exclusive bool) error {
+	own := &fence{paths, exclusive, make(chan struct{})}
+	for due := time.After(fenceWait); ; {
+		s.Ledger.mu.Lock()
+		i := slices.IndexFunc(s.Ledger.fences, func(other *fence) bool {
+			return (exclusive || other.exclusive) && !slices.Contains(s.fences, other) && overlap(paths, other.paths)
+		})
+		if i < 0 {
+			s.Ledger.fences, s.fences = append(s.Ledger.fences, own), append(s.fences, own)
+			s.Ledger.mu.Unlock()
+			return nil
+		}
+		lifted := s.Ledger.fences[i].lifted
+		s.Ledger.mu.Unlock()
+		select {
+		case <-lifted:
+		case <-due:
+			return refusal.New(http.StatusConflict, "copy-race", "a copy and a start or stop cannot use a container's files at once").
+				WithHint("try again when the other has ended")
+		}
+	}
+}
+
+// endCopy lets the paused containers run again, and lifts the request's fences.
+func (s *Scope) endCopy() {
+	if len(s.paused) > 0 {
+		aside, done := s.aside()
+		defer done()
+		for _, id := range s.paused {
+			_ = aside.Daemon.Act("/containers/"+id+"/unpause", nil, nil) // It may have been removed.
+		}
+	}
+	if len(s.fences) > 0 {
+		s.Ledger.mu.Lock()
+		defer s.Ledger.mu.Unlock()
+		s.Ledger.fences = slices.DeleteFunc(s.Ledger.fences, func(f *fence) bool { return slices.Contains(s.fences, f) })
+		for _, f := range s.fences {
+			close(f.lifted)
+		}
+	}
+	s.paused, s.fences = nil, nil
+}
+
+// guardCopies does nothing for a request that neither copies nor can set a process running. A signal resumes a paused container.
+func (s *Scope) guardCopies() error {
+	copies := false
+	switch s.Request.Route.Operation {
+	case "ContainerArchive", "ContainerArchiveInfo", "PutContainerArchive":
+		copies = true
+	case "ContainerStart", "ContainerRestart", "ContainerUnpause", "ContainerStop", "ContainerKill":
+	default:
+		return nil
+	}
+	if s.TrustCopies {
+		return nil
+	}
+	target, err := s.inspectWriter(s.Request.Name)
+	if err != nil {
+		return err
+	}
+	if !copies {
+		return s.raiseFence(s.reach(target, false), false)
+	}
+	var daemon struct{ Version string }
+	if err := s.Daemon.Get("/version", nil, &daemon); err != nil || versions.GreaterThanOrEqualTo(daemon.Version, patchedDocker) {
+		return err
+	}
+	return s.pauseWriters(s.reach(target, true))
+}
+
+func (s *Scope) inspectWriter(id string) (w writer, err error) {
+	err = s.Daemon.Get("/containers/"+id+"/json", nil, &w)
+	return w, err
+}
+
+// pauseWriters first widens its fence until it finds no more of them: whoever shares a writer's
+// processes can use its files, and another copy must not resume one that both have need of.
+func (s *Scope) pauseWriters(paths []string) (err error) {
+	var writers []writer
+	for fenced := 0; fenced < len(paths); {
+		if err := s.raiseFence(paths[fenced:], true); err != nil {
+			return err
+		}
+		fenced = len(paths)
+		if writers, err = s.runningWriters(paths); err != nil {
+			return err
+		}
+		for _, w := range writers {
+			for _, id := range w.processes() {
+				if !slices.Contains(paths, id) {
+					paths = append(paths, id)
+				}
+			}
+		}
+	}
+	for _, w := range writers {
+		if err := s.pause(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runningWriters leaves out the operator's own containers, which no tenant steers.
+func (s *Scope) runningWriters(paths []string) (writers []writer, err error) {
+	var running []struct {
+		ID     string `json:"Id"`
+		Labels map[string]string
+		Mounts []mountPoint
+	}
+	if err := s.Daemon.Get("/containers/json", nil, &running); err != nil {
+		return nil, err
+	}
+	for _, listed := range running {
+		hasBind := slices.ContainsFunc(listed.Mounts, func(mount mountPoint) bool { return mount.Type == "bind" })
+		if owner := listed.Labels[OwnerLabel]; owner == "" || owner != s.Tenant && !hasBind {
+			continue
+		}
+		w, err := s.inspectWriter(listed.ID)
+		if err != nil && !lookup.IsMissing(err) {
+			return nil, err
+		}
+		if w.State.Running && overlap(paths, s.reach(w, false)) {
+			writers = append(writers, w)
+		}
+	}
+	return writers, nil
+}
+
+func (s *Scope) pause(w writer) error {
+	reason, name := "", strings.TrimPrefix(w.Name, "/")
+	switch {
+	case !s.owns(lookup.Object{Kind: route.Container, Labels: w.Config.Labels}):
+		reason = "another tenant's container can write to the same files"
+	case w.State.Paused:
+		return nil
+	case w.State.Restarting:
+		reason = fmt.Sprintf("%s, which can write to the files, is restarting", name)
+	case w.State.Health != nil: // Docker reports a container as unhealthy from a pause until its next check.
+		reason = fmt.Sprintf("a pause of %s, which can write to the files, would fail its health check", name)
+	default:
+		err := s.Daemon.Act("/containers/"+w.ID+"/pause", nil, nil)
+		if err == nil {
+			s.paused = append(s.paused, w.ID)
+		}
+		return err
+	}
+	return refusal.Forbidden("copy-race", "this Docker copies safely only while the files cannot change, and %s", reason).
+		WithHint("stop or pause that container first, or pipe tar through docker exec; Docker %s needs neither", patchedDocker)
+}
