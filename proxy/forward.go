@@ -97,6 +97,9 @@ func (x *exchange) amend(response *http.Response) error {
 	if x.runsAfterStart() && response.StatusCode < http.StatusMultipleChoices {
 		return x.config.AfterStart(x.ctx, x.input.Target.ID)
 	}
+	if x.config.Repo.Name != "" && x.request.Route.Transfer == route.Upload {
+		reply.ExplainIDLimit(response)
+	}
 	if len(x.warnings) > 0 {
 		return reply.Apply(response, reply.Warn(x.warnings))
 	}

@@ -51,7 +51,7 @@ func build(query string) attempt { return attempt{"POST /build?" + query, ""} }
 // refusedEverywhere is refused by fork, grand and tenant alike, under the rule of its key.
 var refusedEverywhere = map[string][]attempt{
 	"privileged": {create(`"Privileged":true`), create(`"privileged":true`), {"POST /containers/cc/exec", `{"Cmd":["id"],"Privileged":true}`}},
-	"capability": {create(`"CapAdd":["SYS_ADMIN"]`), create(`"CapAdd":"cap_net_admin"`), create(`"CapAdd":["all"]`), create(`"CapAdd":["SYS_PTRACE"]`)},
+	"capability": {create(`"CapAdd":["SYS_ADMIN"]`), create(`"CapAdd":"cap_sys_module"`), create(`"CapAdd":["all"]`)},
 	"security-option": {
 		create(`"SecurityOpt":["seccomp=unconfined"]`), create(`"SecurityOpt":["seccomp={}"]`), create(`"SecurityOpt":["apparmor:unconfined"]`),
 		create(`"SecurityOpt":["disable"]`), create(`"SecurityOpt":["no-new-privileges=false"]`), create(`"SecurityOpt":["writable-cgroups"]`),

@@ -28,6 +28,7 @@ deny contains violation if {
 	input.operation == "ContainerCreate"
 	some violation in union({
 		container.capabilities_beyond(container.default_capabilities - {"MKNOD", "NET_RAW"}),
+		container.security_options_beyond(set()),
 		container.runtime_beyond({""}),
 		logs.beyond(set()),
 	})

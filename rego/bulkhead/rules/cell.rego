@@ -15,11 +15,14 @@ deny contains violation if some violation in secrets.deny
 deny contains violation if {
 	input.operation == "ContainerCreate"
 	some violation in union({
-		container.capabilities_beyond(container.default_capabilities | {"IPC_LOCK", "SYS_NICE"}),
 		container.runtime_beyond({"", "bulkhead"}),
 		logs.beyond({"fluentd", "gelf", "syslog"}),
 	})
 }
+
+# METADATA
+# description: The capabilities that every repo's containers may have.
+capabilities := container.default_capabilities | {"IPC_LOCK", "SYS_NICE"}
 
 deny contains violation if {
 	input.operation in {"ContainerCreate", "VolumeCreate"}

@@ -25,15 +25,6 @@ deny contains {
 }
 
 deny contains {
-	"rule": "security-option",
-	"message": sprintf("the security option %.60q changes the container's confinement", [option]),
-	"hint": "only no-new-privileges may be set",
-} if {
-	some option in _host.SecurityOpt
-	not option in {"no-new-privileges", "no-new-privileges=true"}
-}
-
-deny contains {
 	"rule": "system-paths",
 	"message": sprintf("%s replaces the protection of /proc and /sys", [field]),
 	"hint": "drop --security-opt systempaths=unconfined",
@@ -81,6 +72,17 @@ capabilities_beyond(harmless) := {violation |
 		"rule": "capability",
 		"message": sprintf("the capability %s gives power over more than the container", [name]),
 		"hint": sprintf("drop --cap-add %s (compose: cap_add)", [name]),
+	}
+}
+
+security_options_beyond(harmless) := {violation |
+	some option in _host.SecurityOpt
+	not option in {"no-new-privileges", "no-new-privileges=true"}
+	not option in harmless
+	violation := {
+		"rule": "security-option",
+		"message": sprintf("the security option %.60q changes the container's confinement", [option]),
+		"hint": sprintf("only %s may be set", [concat(" and ", {"no-new-privileges"} | harmless)]),
 	}
 }
 
