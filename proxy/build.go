@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -119,7 +120,7 @@ func (j *buildJudge) openStore(ctx context.Context, params request.Params) image
 	store := imageStore{daemon: lookup.Daemon{Upstream: relay.NewUpstream(ctx, x.config.Dial), Version: x.request.Version}}
 	if x.scope != nil {
 		r := &request.Request{Route: buildRoute, Params: params}
-		store.scope = &tenant.Scope{Tenant: x.scope.Tenant, Ledger: x.scope.Ledger, Daemon: store.daemon, Request: r}
+		store.scope = &tenant.Scope{Tenant: x.scope.Tenant, Ledger: x.scope.Ledger, Daemon: store.daemon, Request: r, Settings: x.scope.Settings}
 	}
 	return store
 }
@@ -154,8 +155,12 @@ func (j *buildJudge) fetch(s imageStore, name string, refresh bool, platform str
 		defer fetching.Unlock(key) //nolint:errcheck // It is locked.
 	}
 	found, err := s.find(name)
-	if image.Registry == "" || !lookup.IsMissing(err) && (err != nil || !refresh) {
+	if image.Registry == "" || !lookup.IsNotFound(err) && (err != nil || !refresh) {
 		return found, err
+	}
+	var foreign error // It may be a private image that this tenant's login opens too.
+	if !lookup.IsMissing(err) {
+		foreign = err
 	}
 	if err := j.judgePull(image); err != nil {
 		return lookup.Object{}, err
@@ -167,7 +172,7 @@ func (j *buildJudge) fetch(s imageStore, name string, refresh bool, platform str
 		err = s.daemon.Pull(image.Reference, platform, login())
 	}
 	if err != nil {
-		return lookup.Object{}, err
+		return lookup.Object{}, cmp.Or(foreign, err)
 	}
 	return s.find(name)
 }

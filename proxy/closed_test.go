@@ -94,6 +94,7 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 		}
 		bob.run(login + `docker run --rm $R/private true`)
 		bob.fails(anonymous+`docker inspect $R/base`, "o such")
+		bob.run(login + `echo FROM $R/base | docker build -`)
 	})
 
 	t.Run("public names", func(t *testing.T) {
