@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"bulkhead/internal/testhost"
+	"bulkhead/proxy"
 	"bulkhead/proxy/tenant"
 )
 
@@ -67,7 +68,9 @@ func startRegistry(t *testing.T) string {
 
 func TestClientsGetWhatTheDaemonGives(t *testing.T) {
 	direct := &endpoint{t: t, socket: testhost.Dockerd(t)}
-	proxied := startProxy(t, direct.socket, loadPolicy(t, "tenant", ""), asTenant("ann", tenant.NewLedger()))
+	// The scripts copy to containers that have health checks, which on this Docker would be refused.
+	trustCopies := func(c *proxy.Config) { c.Tenancy.TrustCopies = true }
+	proxied := startProxy(t, direct.socket, loadPolicy(t, "tenant", ""), asTenant("ann", tenant.NewLedger()), trustCopies)
 	compare := func(t *testing.T, script string, intended func(string) string, env ...string) {
 		want, got := intended(direct.on(t).run(script, env...)), proxied.on(t).run(script, env...)
 		if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {

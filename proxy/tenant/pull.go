@@ -6,7 +6,6 @@ import (
 
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
-	"bulkhead/proxy/relay"
 	"bulkhead/proxy/request"
 	"bulkhead/proxy/route"
 )
