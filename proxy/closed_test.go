@@ -86,9 +86,10 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 			if got := e.run(anonymous + `docker images -a; docker images $R/private; docker system df -v`); strings.Contains(got, "/private") || strings.Contains(got, "/base") {
 				t.Errorf("bob sees:\n%s", got)
 			}
-			for _, name := range []string{"$R/private", "$R/base", id, digest} {
+			for _, name := range []string{"$R/private", "$R/base", digest} {
 				e.fails(anonymous+"docker run --rm "+name+" true", "Unable to find image")
 			}
+			e.fails("docker run --rm "+id+" true", "No such image")
 			e.fails(anonymous+"echo FROM $R/private | docker build -", "private")
 			e.run("docker run --rm busybox true") // Its copy in a private repository does not hide it.
 		}

@@ -131,6 +131,9 @@ func (s *Scope) remoteDigest(name string, login http.Header) (string, error) {
 	}
 	target := request.Target(s.Daemon.Version, "/distribution/"+name+"/json", nil)
 	err := s.Daemon.Call(&relay.Message{Method: http.MethodGet, Target: target, Header: login}, &remote)
+	if failure, ok := errors.AsType[*lookup.Error](err); ok {
+		failure.Message = "pull " + name + ": " + failure.Message
+	}
 	return remote.Descriptor.Digest, err
 }
 
