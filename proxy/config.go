@@ -28,6 +28,9 @@ type Config struct {
 	// ResolveBind gets every clean, absolute bind source. Its result is judged and forwarded, and
 	// the text of its error goes into a 403.
 	ResolveBind func(source string) (string, error)
+	// ReplaceSecrets may rewrite, in place, the variables and the command lines of a create or an exec.
+	// Its result is judged and forwarded, and the text of its error goes into a 500.
+	ReplaceSecrets func(env []string, commands ...[]string) error
 	// AfterStart runs between the daemon's success for a start or restart and the client's reply.
 	// It gets the full id. The text of its error goes into a 500.
 	AfterStart func(ctx context.Context, containerID string) error

@@ -89,6 +89,9 @@ func (x *exchange) describe() (err error) {
 	if r.Body == nil {
 		input.Body = struct{}{}
 	}
+	if err := x.replaceSecrets(); err != nil {
+		return err
+	}
 	if input.Image, err = r.Image(); err != nil {
 		return err
 	}

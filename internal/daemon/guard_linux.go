@@ -120,15 +120,16 @@ func (d *daemon) guard(door forkctl.Door) io.Closer {
 		repo.Grants = append(repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	server := proxy.New(proxy.Config{
-		Dial:         door.Dial,
-		Policy:       func() *policy.Policy { return d.policies.forDoor(door) },
-		Identify:     func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
-		Repo:         repo,
-		Audit:        d.audit,
-		Limits:       d.dockerLimits.of(door.Repo),
-		ResolveBind:  door.Repo.ResolveBind,
-		BeforeChange: door.Repo.BeforeChange,
-		AfterStart:   door.Repo.AfterStart,
+		Dial:           door.Dial,
+		Policy:         func() *policy.Policy { return d.policies.forDoor(door) },
+		Identify:       func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
+		Repo:           repo,
+		Audit:          d.audit,
+		Limits:         d.dockerLimits.of(door.Repo),
+		ResolveBind:    door.Repo.ResolveBind,
+		ReplaceSecrets: door.Repo.ReplaceSecrets,
+		BeforeChange:   door.Repo.BeforeChange,
+		AfterStart:     door.Repo.AfterStart,
 	})
 	go func() {
 		if err := server.Serve(door.Listener); err != nil {
