@@ -48,13 +48,15 @@ func ParseGrant(text string) Grant {
 	return Grant{path.Clean(text), readOnly}
 }
 
-// Port is a published port. Host is where it is reached on the host, unless Error says why not.
+// Port is a published port: Port and ContainerPort are the two halves of compose's 8080:80.
+// Host is where it is reached on the host, unless Error says why not.
 type Port struct {
-	Container string `json:"container"`
-	Protocol  string `json:"protocol"`
-	Port      uint16 `json:"port"`
-	Host      string `json:"host,omitempty"`
-	Error     string `json:"error,omitempty"`
+	Container     string `json:"container"`
+	Protocol      string `json:"protocol"`
+	Port          uint16 `json:"port"`
+	ContainerPort uint16 `json:"container_port"`
+	Host          string `json:"host,omitempty"`
+	Error         string `json:"error,omitempty"`
 }
 
 // Container is one of a repo's containers.

@@ -32,6 +32,7 @@ func repoCommands(s *session) []*cobra.Command {
 		command[api.Named, api.Env]{Operation: api.RepoEnv, show: showEnv, perform: s.env}.cobra(s),
 		repoTunnel(s),
 		repoSync(s),
+		repoExport(s),
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
 		repoKey(s),
@@ -84,8 +85,13 @@ func expiry(repo api.Repo) string {
 	return "in " + strings.ToLower(units.HumanDuration(time.Until(repo.Expires)+time.Second))
 }
 
+// portText also has the number that was asked for, where the host has another, as in a fork.
 func portText(port api.Port) string {
-	return fmt.Sprintf("%s -> %d/%s", cmp.Or(port.Host, "unpublished"), port.Port, port.Protocol)
+	asked := fmt.Sprintf("%d:", port.Port)
+	if strings.HasSuffix(port.Host, fmt.Sprintf(":%d", port.Port)) {
+		asked = ""
+	}
+	return fmt.Sprintf("%s -> %s%d/%s", cmp.Or(port.Host, "unpublished"), asked, port.ContainerPort, port.Protocol)
 }
 
 func showRepo(w io.Writer, repo api.Repo) {

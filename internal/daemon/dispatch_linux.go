@@ -71,6 +71,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoReport, d.report),
 		handle(api.RepoApply, d.apply),
 		handle(api.RepoSync, prepareSync),
+		handle(api.RepoExport, export),
 		handle(api.RepoDocker, forwardDocker),
 		handle(api.RepoTunnel, tunnel),
 		handle(api.TermConnect, connect),

@@ -45,7 +45,7 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 }
 
 func up(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
-	if err := r.repo.Up(ctx, r.job); err != nil {
+	if err := upOrOfferWayBack(ctx, r); err != nil {
 		return api.Repo{}, err
 	}
 	return r.inspect(ctx, r.repo), nil
@@ -141,7 +141,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 		described.Grants = append(described.Grants, api.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	for _, mapping := range repo.Ports() {
-		port := api.Port{Container: mapping.Container, Protocol: mapping.Protocol, Port: mapping.Published.Port()}
+		port := api.Port{Container: mapping.Container, Protocol: mapping.Protocol, Port: mapping.Published.Port(), ContainerPort: mapping.Private.Port()}
 		if mapping.Err != nil {
 			port.Error = mapping.Err.Error()
 		} else {

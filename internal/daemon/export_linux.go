@@ -1,0 +1,32 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"bulkhead/forkctl"
+	"bulkhead/internal/api"
+)
+
+func export(ctx context.Context, r *request, p api.ExportParams) (api.Export, error) {
+	var stream io.Writer
+	if !p.ListOnly {
+		stream = r.Stdout
+	}
+	contents, err := r.repo.Export(ctx, r.job, stream, forkctl.ExportOptions{Docker: p.Docker, Secrets: p.WithSecrets})
+	if errors.Is(err, forkctl.ErrStillServing) {
+		return api.Export{}, api.Errorf(api.CodeFailed, "%v", err).Try("Take it down first", "bulkhead", "repo", "down", "--name", p.Name)
+	}
+	result := api.Export{
+		Name: p.Name, Project: r.repo.Record().Project, Volumes: []string{}, Containers: []string{},
+		Images: append([]string{}, contents.Images...), Secrets: append([]string{}, contents.Secrets...),
+	}
+	for _, v := range contents.Volumes {
+		result.Volumes = append(result.Volumes, v.Name)
+	}
+	for _, placeholder := range contents.Placeholders {
+		result.Containers = append(result.Containers, placeholder.Name)
+	}
+	return result, err
+}
