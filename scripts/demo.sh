@@ -93,13 +93,22 @@ show "$(in_fork 'curl -sS localhost:8080/cgi-bin/orders')" | tee forked
 forked=$(awk 'END { print $1 }' forked)
 ((forked >= before)) || fail "the fork has $forked orders, and production had $before before it"
 
+say "The fork has a password of its own"
+password=$(sed -n 's/^DB_PASSWORD=//p' shop/.env)
+show "grep DB_PASSWORD shop/.env"
+show "$(in_fork 'docker compose exec -T web env | grep PGPASSWORD')" | tee stand-in
+grep -qE "PGPASSWORD=.{${#password}}$" stand-in || fail "the fork has no stand-in"
+if grep -qF "$password" stand-in; then fail "the fork has production's password"; fi
+production "env" | grep -F "PGPASSWORD=$password" >/dev/null || fail "production does not have its password"
+blocked "docker compose exec -T -e PGPASSWORD=$password web psql -c SELECT" 'password authentication failed'
+
 say "Try the ways out"
 image=$(eval "$(in_fork 'docker ps --filter name=web --format {{.Image}}')")
 blocked "docker run --privileged $image true" 'drop --privileged'
 blocked "docker run --pid=host --cap-add=SYS_ADMIN $image true" 'SYS_ADMIN gives'
 blocked "docker run -v /:/host $image ls /host" 'may not be bound'
 blocked "ls $BULKHEAD_ROOT" 'no such file'
-socket=$(bulkhead repo env --name shop)
+socket=$(bulkhead repo env --name shop | grep DOCKER_HOST)
 blocked "docker -H ${socket#*=} ps" 'connect'
 ip address add 192.0.2.1/32 dev lo # The private host gets an address, on which production answers.
 show "curl -sS 192.0.2.1:8080/cgi-bin/orders"

@@ -1,9 +1,10 @@
 #!/bin/bash
-# usage: byhand.sh IMAGE COPY
+# usage: byhand.sh IMAGE COPY ENV_FILE
 # Forks an image without Bulkhead, and prints the first row. It is process 1 of new mount, pid and
 # network namespaces, whose end stops all that it started.
 set -e
 cp --reflink=always "$1" "$2"
+password=$(sed -n 's/^DB_PASSWORD=//p' "$3")
 
 # The copy's folder goes to /repo, as in the parent, or compose would make its containers anew.
 root=$HOME/root
@@ -22,6 +23,8 @@ pivot_root . old
 umount --lazy /old
 if [[ -d /etc/docker ]]; then mount -t tmpfs tmpfs /etc/docker; fi
 ip link set lo up
+# By hand, the copy keeps production's password.
+sed -i "s/BULKHEAD_SECRET_DB_PASSWORD\.ref/$password/" /var/lib/docker/containers/*/config.v2.json
 
 dockerd --add-runtime "bulkhead=$(command -v runc)" --storage-driver overlay2 \
 	--exec-opt native.cgroupdriver=cgroupfs --cgroup-parent /by-hand &>/tmp/dockerd.log &

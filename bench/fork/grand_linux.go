@@ -97,7 +97,8 @@ func (g grand) byHand(dir string) measure.Contender {
 			return 0, err
 		}
 		var stderr strings.Builder
-		cmd := exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "bash", "-c", byHandScript, "byhand", g.image, image)
+		cmd := exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "bash", "-c", byHandScript, "byhand",
+			g.image, image, filepath.Join(os.Getenv("HOME"), g.name, "shop", ".env"))
 		cmd.Stderr = &stderr
 		stdout, err := cmd.StdoutPipe()
 		if err != nil {

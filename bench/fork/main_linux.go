@@ -73,7 +73,7 @@ func startGrand(name string, megabytes int, override string) (grand, error) {
 func (g grand) race(dir, work string) error {
 	times, err := measure.Medians(*rounds, g.timedFork("race"), g.byHand(dir))
 	if err == nil {
-		measure.Row("fork to first row: "+work, "ms", times[0], times[1], measure.Target{AtMost: 0.5})
+		measure.Row("fork to first row, re-keyed: "+work, "ms", times[0], times[1], measure.Target{AtMost: 0.45})
 	}
 	return err
 }

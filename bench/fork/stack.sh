@@ -18,6 +18,8 @@ sql() { inside 'docker compose exec -T db psql --quiet --set=ON_ERROR_STOP=1'; }
 bulkhead repo create --name "$repo" --from "$folder" --no-encrypt --size "$(($2 + 3072))M"
 inside 'DOCKER_BUILDKIT=0 docker compose build' </dev/null
 bulkhead repo up --name "$repo"
+# Its password is in the store, so no fork serves a row without having been re-keyed.
+inside 'grep -q ^DB_PASSWORD=BULKHEAD_SECRET_ .env' </dev/null
 
 # One row fills a page, which makes the table's files at a tenth of the cost in WAL.
 sql <<SQL

@@ -2,7 +2,7 @@
 x-database: &database
   PGUSER: shop
   PGDATABASE: shop
-  PGPASSWORD: ${DB_PASSWORD:-example}
+  PGPASSWORD: ${DB_PASSWORD:?run ./prepare.sh}
 
 services:
   db:

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Packs this machine's PostgreSQL and BusyBox as the base of the two images, so that the
 # example needs no registry. On Debian or Ubuntu the packages are postgresql and busybox-static.
+# It also writes a .env with a random password, unless there is one.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -13,6 +14,8 @@ fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 umask 022
+
+[[ -e .env ]] || echo "DB_PASSWORD=$(od -An -N12 -tx1 /dev/urandom | tr -d ' ')" >.env
 
 # base SERVICE PROGRAM... starts a root file system with a shell, the programs and their libraries.
 base() {

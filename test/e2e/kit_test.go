@@ -45,7 +45,7 @@ ln -s "$PWD/.cache/npm/node_modules" "$KIT"
 cp scripts/test-sshd.sh "$KIT/bin"
 cp "$BUSYBOX_TAR" "$KIT/busybox.tar"
 cp -r examples/shop "$KIT/shop"
-[[ -e $KIT/shop/web/rootfs.tar ]] || PATH=$tools:$PATH "$KIT/shop/prepare.sh"
+[[ -e $KIT/shop/web/rootfs.tar && -e $KIT/shop/.env ]] || PATH=$tools:$PATH "$KIT/shop/prepare.sh"
 chmod -R a+rX "$KIT"
 `
 
