@@ -28,13 +28,13 @@ var (
 
 // GatewayResolver is the resolv.conf of a cell without a link. It has the host's search domains.
 func GatewayResolver() string {
-	content := "nameserver " + gatewayDNS.Addr().String() + "\n"
+	lines := []string{"nameserver " + gatewayDNS.Addr().String()}
 	for line := range strings.Lines(HostResolver()) {
 		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "search" || fields[0] == "domain") {
-			content += strings.Join(fields, " ") + "\n"
+			lines = append(lines, strings.Join(fields, " "))
 		}
 	}
-	return content
+	return strings.Join(lines, "\n") + "\n"
 }
 
 // gatewayRules come before Docker's, which would take a connection to a port

@@ -207,7 +207,8 @@ func (s *Scope) runningWriters(paths []string) (writers []writer, err error) {
 }
 
 func (s *Scope) pause(w writer) error {
-	reason, name := "", strings.TrimPrefix(w.Name, "/")
+	var reason string
+	name := strings.TrimPrefix(w.Name, "/")
 	switch {
 	case !s.owns(lookup.Object{Kind: route.Container, Labels: w.Config.Labels}):
 		reason = "another tenant's container can write to the same files"

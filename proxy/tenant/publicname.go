@@ -10,6 +10,8 @@ import (
 )
 
 // officialImages are Docker Hub's images without a namespace. Nobody else can publish under such a name.
+//
+//nolint:misspell // They are names.
 var officialImages = strings.Fields(`
 	adminer aerospike almalinux alpine alt amazoncorretto amazonlinux api-firewall arangodb archlinux backdrop bash
 	bonita buildpack-deps busybox caddy cassandra celery centos chronograf cirros clearlinux clefos clickhouse clojure
@@ -34,7 +36,7 @@ func (s *Scope) checkTag(tag request.Image) error {
 		return nil
 	}
 	return refusal.Forbidden("public-name", "others on this daemon would take %q for a registry's image", name).
-		WithHint("tag it localhost/%s, or ask the operator for --allow-tag %s", tag.Repository, name)
+		WithHint("tag it localhost/%s, or ask the operator for --allow-tag %s", strings.TrimPrefix(tag.Repository, "library/"), name)
 }
 
 func isLocalName(tag request.Image) bool {

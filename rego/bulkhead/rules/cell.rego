@@ -8,6 +8,10 @@ import data.bulkhead.rules.logs
 import data.bulkhead.rules.mounts
 import data.bulkhead.rules.secrets
 
+# METADATA
+# description: The capabilities that every repo's containers may have.
+capabilities := container.default_capabilities | {"IPC_LOCK", "SYS_NICE"}
+
 deny contains violation if some violation in common.deny
 
 deny contains violation if some violation in secrets.deny
@@ -19,10 +23,6 @@ deny contains violation if {
 		logs.beyond({"fluentd", "gelf", "syslog"}),
 	})
 }
-
-# METADATA
-# description: The capabilities that every repo's containers may have.
-capabilities := container.default_capabilities | {"IPC_LOCK", "SYS_NICE"}
 
 deny contains violation if {
 	input.operation in {"ContainerCreate", "VolumeCreate"}

@@ -7,7 +7,7 @@ import data.bulkhead.rules.resources
 deny contains {
 	"rule": "host-network",
 	"message": "the host's network reaches all that listens on the host",
-	"hint": "drop --network host (compose: network_mode; act: run it with --network bridge), and publish the ports you need",
+	"hint": "drop --network host (compose: network_mode; act: run it with --network bridge), and publish ports",
 } if {
 	"host" in _networks
 }
