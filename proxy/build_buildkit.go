@@ -98,7 +98,10 @@ func (g *buildGuard) reserve(tags []request.Image) error {
 	}
 	store := g.openStore(g.ctx, request.Params{"t": names})
 	defer g.keep(store)
-	return store.scope.ReserveTags()
+	if err := store.scope.ReserveTags(); err != nil {
+		return err
+	}
+	return store.scope.ExcludeBuilds(lookup.Object{})
 }
 
 // keep closes a store, and holds its names until the build ends.
@@ -190,6 +193,8 @@ func (g *buildGuard) provide(store imageStore, use buildkit.ImageUse, platform s
 		return nil, err
 	} else if !tenant.IsNameOf(name, found) {
 		return nil, lookup.NotFound(route.Image, name)
+	} else if err := store.scope.Freeze(use.Image, found); err != nil {
+		return nil, err
 	}
 	has, err := store.daemon.Platform(found.ID)
 	if err == nil && !suits(has, use.Platform) {

@@ -9,12 +9,19 @@ import (
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
+	"bulkhead/proxy/route"
 )
 
-// confineBuild readies a request for /build or /session. It refuses a build whose images the policy
+// confineBuild readies a request for /build or /session, or one that could change what a build reads.
+// It refuses a build whose images the policy
 // has rules about and would not get to see; for a tenant that is left to the policy, which can waive it.
 func (x *exchange) confineBuild() (err error) {
 	params := x.request.Params
+	if r := x.request.Route; x.scope != nil && r.Changes && (r.Resource == route.Image || r == buildRoute) {
+		if err := x.scope.ExcludeBuilds(x.input.Target); err != nil {
+			return err
+		}
+	}
 	switch operation := x.operation(); {
 	case operation == "Session" && x.scope != nil:
 		return buildkit.ConfineSession(x.request.Header, x.scope.Tenant)

@@ -130,6 +130,24 @@ func TestBuildKitJudgesAClientsOwnGraphs(t *testing.T) {
 			require.ErrorContains(t, bob.on(t).solve(reading("a:b:"+open.ID()), options), "[malformed]")
 		}
 	})
+	t.Run("a base cannot vanish, for the daemon to pull it", func(t *testing.T) {
+		const base = "127.0.0.1:1/base"
+		ann := ann.on(t)
+		ann.run("docker tag graph " + base)
+		_, err := ann.buildKit().Build(t.Context(), buildkit.SolveOpt{}, "", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+			definition, err := llb.Image(base).Marshal(ctx)
+			if err != nil {
+				return nil, err
+			}
+			result, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB()})
+			for _, change := range []string{"rmi " + base, "rmi -f $(docker images -q graph)", "tag compiled " + base, "image prune -af"} {
+				ann.fails("docker "+change, "while a build reads it")
+			}
+			return result, err
+		}, nil)
+		require.NoError(t, err)
+		ann.run("docker rmi " + base)
+	})
 	t.Run("a source policy", func(t *testing.T) {
 		with := func(action sourcepolicy.PolicyAction) buildkit.SolveOpt {
 			options := named("x")

@@ -165,6 +165,13 @@ func TestBuildKitKeepsTenantsApart(t *testing.T) {
 		ann.on(t).prints(with("new"), "ann")
 		bob.on(t).prints(with("bob"), "bob")
 	})
+	t.Run("a cached COPY", func(t *testing.T) {
+		copying := "echo same >f; " + building("FROM busybox ; COPY f /cached", "") + "\n"
+		const cached = `COPY f /cached\n#\d+ CACHED`
+		ann.on(t).run(copying)
+		assert.Regexp(t, cached, ann.on(t).run(copying))
+		assert.NotRegexp(t, cached, bob.on(t).run(copying))
+	})
 	t.Run("history", func(t *testing.T) {
 		if isOld(root) {
 			bob.on(t).fails(plugins+"docker buildx history ls", "ListenBuildHistory")

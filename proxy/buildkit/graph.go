@@ -124,3 +124,12 @@ func (n namespace) confineStep(exec *pb.ExecOp) {
 		exec.Meta.ExtraHosts = append(hosts, &pb.HostIP{Host: name, IP: "127.0.0.1"})
 	}
 }
+
+// confineFile gives a COPY or the like the tenant's own cache key, through an action that has no output and so never
+// runs. The daemon merges ops with equal keys, and gives what they are built from the sessions of both builds.
+func (n namespace) confineFile(file *pb.FileOp) {
+	if n != "" {
+		unused := &pb.FileAction_Rm{Rm: &pb.FileActionRm{Path: "/" + string(n), AllowNotFound: true}}
+		file.Actions = append(file.Actions, &pb.FileAction{Input: none, SecondaryInput: none, Output: none, Action: unused})
+	}
+}

@@ -74,6 +74,9 @@ func (c *call) judgeGraph(definition *pb.Definition) (*pb.Definition, error) {
 		return nil, err
 	}
 	for _, op := range g.ops {
+		if file := op.GetFile(); file != nil {
+			c.namespace.confineFile(file)
+		}
 		if source := op.GetSource(); source != nil {
 			if op.Platform, err = c.judgeSource(source, op.Platform); err != nil {
 				return nil, err
