@@ -85,6 +85,11 @@ func (g *buildGuard) Judge(r buildkit.Request, stored ...request.Image) error {
 	if err == nil && len(stored) > 0 && g.x.scope != nil {
 		err = g.reserve(stored)
 	}
+	if err == nil && r.Build.NetworkMode == "default" && g.x.scope != nil {
+		store := g.openStore(g.ctx, nil)
+		defer store.close()
+		err = store.scope.CoverBuildNetwork()
+	}
 	if err == nil && first {
 		err = g.recordOnce(g.about(buildRoute), decision)
 	}

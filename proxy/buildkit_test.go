@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"bulkhead/internal/testhost"
 	"bulkhead/policy"
 	"bulkhead/proxy"
+	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/tenant"
 )
 
@@ -219,6 +221,24 @@ func TestBuildKitKeepsTenantsApart(t *testing.T) {
 		cy.run(allowed)
 		assert.NotZero(t, fetched.Load())
 		assert.Contains(t, fmt.Sprint(cy.audit.all()), "remote-source")
+	})
+	t.Run("the firewall", func(t *testing.T) {
+		root := root.on(t)
+		listener, err := net.Listen("tcp", root.run("ip -4 -o address show docker0 | grep -Po 'inet \\K[0-9.]+'")+":0")
+		require.NoError(t, err)
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
+		server.Start()
+		defer server.Close()
+		reaching := showing("FROM busybox ; RUN timeout 3 wget "+server.URL+" 2>&1 | grep -c 404 >/out || true", "--no-cache")
+		dee := startProxy(t, root.socket, rules, asTenant("dee", ledger), func(c *proxy.Config) {
+			c.Tenancy.Firewall = &firewall.Firewall{Dial: dialer(root.socket), IsTenants: tenant.IsTenantsNetwork}
+		})
+		bob.on(t).prints(reaching, "1")
+		root.run("docker run -d --name neighbour busybox sleep 600")
+		dee.refuses(reaching, "default-network")
+		dee.run(building("FROM busybox ; RUN true", "--network none"))
+		root.run("docker rm -f neighbour")
+		dee.prints(reaching, "0")
 	})
 }
 
