@@ -121,7 +121,7 @@ func (n namespace) confineStep(exec *pb.ExecOp) {
 	}
 	name, hosts := n.add("build.invalid"), exec.Meta.ExtraHosts
 	if len(hosts) == 0 || hosts[len(hosts)-1].Host != name {
-		exec.Meta.ExtraHosts = append(hosts, &pb.HostIP{Host: name, IP: "127.0.0.1"})
+		exec.Meta.ExtraHosts = append(exec.Meta.ExtraHosts, &pb.HostIP{Host: name, IP: "127.0.0.1"})
 	}
 }
 

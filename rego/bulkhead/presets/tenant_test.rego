@@ -42,6 +42,8 @@ test_only_granted_paths_are_bound if {
 	fixtures.rules(tenant.deny) == {"bind"} with input as fixtures.bind("/repo", true) with input.tenancy.grants as grants
 }
 
+test_a_plain_build_passes if tenant.deny == set() with input as _build({})
+
 test_builds_stay_off_the_host[rule] if {
 	some rule, build in {
 		"entitlement": {"entitlements": ["security.insecure"]},
@@ -53,7 +55,6 @@ test_builds_stay_off_the_host[rule] if {
 		"build-cache": {"cache_exports": [{"type": "gha"}]},
 		"buildkit": {"grpc": false},
 	}
-	tenant.deny == set() with input as _build({})
 	fixtures.rules(tenant.deny) == {rule} with input as _build(build)
 }
 
