@@ -133,7 +133,7 @@ func list(root *os.Root, name string) (names, subfolders []string) {
 	}
 	if len(entries) == maxNames { // A server with thousands of tables or databases has its own files among the rest.
 		for _, e := range engines {
-			for _, own := range strings.Split(strings.Join(e.traits().data, "|"), "|") {
+			for own := range strings.SplitSeq(strings.Join(e.traits().data, "|"), "|") {
 				if unix.Faccessat(fd, own, unix.F_OK, unix.AT_SYMLINK_NOFOLLOW) == nil {
 					names = append(names, own)
 				}

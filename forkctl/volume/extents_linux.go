@@ -21,9 +21,9 @@ const (
 )
 
 type fiemap struct {
-	start, length              uint64
-	flags, mapped, capacity, _ uint32
-	extents                    [1024]struct {
+	start, length          uint64
+	_, mapped, capacity, _ uint32
+	extents                [1024]struct {
 		logical, physical, length uint64
 		_                         [2]uint64
 		flags                     uint32

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -59,7 +60,7 @@ func (d document) each(pattern string, visit func(at []string, value any)) {
 			if rest[0] != "*" && rest[0] != name {
 				continue
 			}
-			here := append(at[:len(at):len(at)], name)
+			here := append(slices.Clip(at), name)
 			if len(rest) == 1 {
 				visit(here, value)
 			} else if below, isTable := value.(map[string]any); isTable {

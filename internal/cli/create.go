@@ -163,7 +163,7 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 
 func explainPack(err error) error {
 	refusal := api.AsError(err)
-	if problems, ok := errors.AsType[project.Problems](err); ok {
+	if problems, ok := errors.AsType[project.ProblemsError](err); ok {
 		for _, problem := range problems {
 			if !slices.Contains(refusal.Next.Options, api.Option{Description: problem.Remedy}) {
 				refusal.Try(problem.Remedy)

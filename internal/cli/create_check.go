@@ -29,7 +29,7 @@ func (c *creation) check(ctx context.Context, folder *project.Project, params ap
 		return err
 	}
 	err := folder.Check(ctx, c.pack)
-	if problems, _ := errors.AsType[project.Problems](err); (err == nil || problems != nil) && (c.pack.DockerSocket != "" || c.dryRun) {
+	if problems, _ := errors.AsType[project.ProblemsError](err); (err == nil || problems != nil) && (c.pack.DockerSocket != "" || c.dryRun) {
 		if problems = append(problems, c.refusedByPolicy(ctx, folder, params)...); len(problems) > 0 {
 			err = problems
 		}
@@ -61,7 +61,7 @@ func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {
 }
 
 // refusedByPolicy plays the project against the built-in preset, with the caller's own compose.
-func (c *creation) refusedByPolicy(ctx context.Context, folder *project.Project, params api.CreateParams) (problems project.Problems) {
+func (c *creation) refusedByPolicy(ctx context.Context, folder *project.Project, params api.CreateParams) (problems project.ProblemsError) {
 	kind := "grand"
 	if params.Scratch {
 		kind = "fork"

@@ -34,10 +34,10 @@ func (o PackOptions) progress(format string, args ...any) {
 // Problem is something that a move would lose or break.
 type Problem struct{ What, Remedy string }
 
-// Problems is the refusal that PackOptions.Force overrides.
-type Problems []Problem
+// ProblemsError is the refusal that PackOptions.Force overrides.
+type ProblemsError []Problem
 
-func (p Problems) Error() string {
+func (p ProblemsError) Error() string {
 	var sentences []string
 	for _, problem := range p {
 		sentences = append(sentences, problem.What)
@@ -167,7 +167,7 @@ func (s *source) checkOwners(stream *seed.Writer) error {
 	if stream.LostOwner == "" || s.docker == nil || s.opts.Force { // The other end warns of it.
 		return nil
 	}
-	return Problems{{
+	return ProblemsError{{
 		fmt.Sprintf("%q has an owner or group above %d, which a repo cannot have", stream.LostOwner, seed.MaxOwner),
 		"Run its service as a user with a lower id, and change the owner of its files to that",
 	}}

@@ -129,7 +129,8 @@ func (s *stack) follow(written string) (link, exit string) {
 			return link, whole
 		}
 		done, rest, target := ".", strings.TrimPrefix(whole[len(repoDir):], "/"), ""
-		for name := ""; rest != "" && target == ""; {
+		for rest != "" && target == "" {
+			var name string
 			name, rest, _ = strings.Cut(rest, "/")
 			done = path.Join(done, name)
 			target, _ = os.Readlink(filepath.Join(s.project.Dir, done)) // It fails for all but a symlink.

@@ -36,7 +36,7 @@ type source struct {
 	networks     []seed.Network
 
 	toStop   []running
-	problems Problems
+	problems ProblemsError
 	warnings []string
 }
 

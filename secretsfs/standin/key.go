@@ -38,6 +38,9 @@ func NewPEM(value []byte) (_ []byte, ok bool) {
 
 func newKeyLike(block *pem.Block) *pem.Block {
 	key, err := ssh.ParseRawPrivateKey(pem.EncodeToMemory(block))
+	if err != nil {
+		return nil
+	}
 	switch old := key.(type) {
 	case *rsa.PrivateKey:
 		key, err = rsa.GenerateKey(rand.Reader, min(old.N.BitLen(), largestRSA))
