@@ -59,7 +59,7 @@ func replaceValue(before, text, key, value string) string {
 	if !strings.Contains(text, value) {
 		return text
 	}
-	if len(value) >= longValue || detect.IsDistinctive(value) {
+	if len(value) >= longValue || detect.IsDistinctive(value) || strings.Contains(value, "://") {
 		return strings.ReplaceAll(text, value, reference.To(key))
 	}
 	var out strings.Builder
