@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -39,7 +40,7 @@ func (p *Pool) ChangesSince(id, at string, since Mark) (changes Changes, _ error
 	if _, isBtrfs := p.folders.(subvolumes); !isBtrfs {
 		return changes, nil
 	}
-	device, err := mountSource(at)
+	device, err := deviceOf(at)
 	if err != nil {
 		return changes, err
 	}
@@ -57,6 +58,17 @@ func (p *Pool) ChangesSince(id, at string, since Mark) (changes Changes, _ error
 		return Changes{}, fmt.Errorf("find what changed in image %s: %w", id, err)
 	}
 	return changes, nil
+}
+
+// deviceOf returns the kernel's own node for what is mounted at a folder. A mapping's name in /dev/mapper
+// goes as soon as its removal is deferred.
+func deviceOf(at string) (string, error) {
+	var stat unix.Stat_t
+	if err := unix.Stat(at, &stat); err != nil {
+		return "", &os.PathError{Op: "stat", Path: at, Err: err}
+	}
+	described, err := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)))
+	return "/dev/" + filepath.Base(described), err
 }
 
 // From linux/btrfs.h and linux/btrfs_tree.h.

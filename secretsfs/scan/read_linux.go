@@ -141,6 +141,13 @@ func (n *Note) cost() int {
 }
 
 func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread Reason, err error) {
+	// Most large files are told by their start to be media or data, and then no more of them is read.
+	if file.Size > maxSettings && file.Blocks*512 >= file.Size {
+		head, err := file.ReadUpTo(sniffed)
+		if _, unread := classify(file, head, inDatabase); unread != 0 || err != nil {
+			return unread, err
+		}
+	}
 	first, isText, line, covered := true, false, 1, int64(0)
 	err = file.Windows(f.ctx, max(longestHit, f.needles.longest), func(window tree.Window) error {
 		if first {
