@@ -35,7 +35,16 @@ func DockerdCommand(program, dir string) *exec.Cmd {
 	return cmd
 }
 
-var runningDockerds atomic.Int32
+var (
+	runningDockerds atomic.Int32
+	// sharedNetwork is set once a dockerd has run in the private host's own network.
+	sharedNetwork atomic.Bool
+)
+
+// A dockerd that is killed leaves its bridges, whose subnets run out, and its tenants' firewall.
+const forgetEarlierDockerd = `
+for bridge in $(ip -brief link show type bridge | grep -oE '^(docker0|br-[0-9a-f]{12}) '); do ip link delete "$bridge"; done
+nft flush ruleset`
 
 // Dockerd starts a plain dockerd that holds BusyboxImage, and returns its socket.
 // The daemon and its containers end with the test. It shares the private host's
@@ -59,6 +68,8 @@ func Dockerd(t testing.TB) (socketPath string) {
 	cmd.Stdout, cmd.Stderr = log, log
 	if runningDockerds.Add(1) > 1 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET
+	} else if sharedNetwork.Swap(true) {
+		Shell(t, dir, forgetEarlierDockerd)
 	}
 	t.Cleanup(func() { runningDockerds.Add(-1) })
 	require.NoError(t, cmd.Start())
