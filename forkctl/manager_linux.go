@@ -177,6 +177,8 @@ func (m *Manager) finish(last func(*Repo) error) error {
 			r.awaitViews()
 			r.closeSocket()
 			r.closeGateway()
+			// The next daemon may start before this process ends, and would stop forwarding a port that it finds taken.
+			defer r.dismiss()
 			if r.gone.Load() {
 				return
 			}
