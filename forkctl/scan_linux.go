@@ -20,7 +20,7 @@ func (r *Repo) Scan(ctx context.Context) (report *scrub.Report, _ error) {
 		return nil, fmt.Errorf("%s has not been started yet: bring it up first", r.name)
 	}
 	err := r.scans.Run(ctx, func(ctx context.Context) (err error) {
-		report, err = r.scan(ctx)
+		report, err = r.scan(ctx, nil)
 		return err
 	})
 	return report, err
@@ -31,19 +31,19 @@ func (r *Repo) refreshScan() {
 	if l := r.running(); l == nil || !l.isOpen() || !r.Record().Kind.IsGrand() || r.Record().Intent != "" {
 		return
 	}
-	r.scans.Refresh(r.m.closing, func(ctx context.Context) {
-		if _, err := r.scan(ctx); err != nil && ctx.Err() == nil {
+	r.scans.Refresh(r.m.closing, func(ctx context.Context, pace func()) {
+		if _, err := r.scan(ctx, pace); err != nil && ctx.Err() == nil {
 			slog.Warn("scan in the background", "repo", r.name, "error", err)
 		}
 	})
 }
 
-func (r *Repo) scan(ctx context.Context) (report *scrub.Report, _ error) {
+func (r *Repo) scan(ctx context.Context, pace func()) (report *scrub.Report, _ error) {
 	state, err := r.Secrets()
 	if err != nil {
 		return nil, err
 	}
-	options := scrub.Options{Known: state.ForScan(), Began: time.Now(), Explain: true}
+	options := scrub.Options{Known: state.ForScan(), Began: time.Now(), Explain: true, Pace: pace}
 	err = r.readImage(ctx, func(image *os.Root) (err error) {
 		var changes volume.Changes
 		if report, changes, err = r.scanImage(ctx, image, options); err == nil {

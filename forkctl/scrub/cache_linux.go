@@ -6,10 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"bulkhead/forkctl/volume"
-	"bulkhead/isolate/thread"
 	"bulkhead/secretsfs/scan"
 )
 
@@ -40,8 +37,16 @@ type Cache struct {
 type run struct {
 	cancel context.CancelCauseFunc
 	done   chan struct{}
-	// thread is that of a scan at low priority, while it runs.
-	thread int
+	// awaited ends once another scan waits for this one.
+	awaited context.Context
+	await   context.CancelFunc
+}
+
+func newRun(ctx context.Context) (context.Context, *run) {
+	r := &run{done: make(chan struct{})}
+	ctx, r.cancel = context.WithCancelCause(ctx)
+	r.awaited, r.await = context.WithCancel(ctx)
+	return ctx, r
 }
 
 // Load returns the zero Baseline before the first scan.
@@ -58,11 +63,10 @@ func (c *Cache) Store(baseline Baseline) {
 	c.baseline = baseline
 }
 
-// Run calls work once no other scan runs. One in the background is given normal priority meanwhile.
+// Run calls work once no other scan runs. One in the background goes at full speed meanwhile.
 func (c *Cache) Run(ctx context.Context, work func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	own := &run{cancel: cancel, done: make(chan struct{})}
+	ctx, own := newRun(ctx)
+	defer own.cancel(nil)
 	for {
 		other, err := c.begin(own)
 		if err != nil {
@@ -90,9 +94,8 @@ func (c *Cache) begin(own *run) (*run, error) {
 	case c.running == nil:
 		c.running = own
 		return nil, nil
-	case c.running.thread != 0:
-		setPriority(c.running.thread, 0)
 	}
+	c.running.await()
 	return c.running, nil
 }
 
@@ -103,33 +106,37 @@ func (c *Cache) end() {
 	c.running = nil
 }
 
-// Refresh starts work in the background, at low priority, unless it has done so lately.
-func (c *Cache) Refresh(ctx context.Context, work func(context.Context)) {
+// Refresh starts work in the background, unless it has done so lately. work must call pace often.
+func (c *Cache) Refresh(ctx context.Context, work func(ctx context.Context, pace func())) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.running != nil || c.paused > 0 || time.Now().Before(c.due) {
 		return
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	own := &run{cancel: cancel, done: make(chan struct{})}
+	ctx, own := newRun(ctx)
 	c.running, c.due = own, time.Now().Add(refreshInterval)
 	go func() {
-		defer cancel(nil)
-		_ = thread.Disposable(func() error {
-			defer c.end()
-			const nice = 15
-			c.mu.Lock()
-			own.thread = unix.Gettid()
-			setPriority(own.thread, nice)
-			c.mu.Unlock()
-			work(ctx)
-			return nil
-		})
+		defer own.cancel(nil)
+		defer c.end()
+		work(ctx, own.pacer())
 	}()
 }
 
-// setPriority sets a thread's share of the disk too, which follows its nice value. Where it fails, only speed is lost.
-func setPriority(thread, nice int) { _ = unix.Setpriority(unix.PRIO_PROCESS, thread, nice) }
+// pacer returns a function that rests for 49 times as long as the work since its last rest, until the scan is awaited.
+// A nice value would not do: it counts only within a cgroup, and each cell has its own.
+func (r *run) pacer() func() {
+	const burst, restFactor, longestRest = 5 * time.Millisecond, 49, 5 * time.Second
+	resumed := time.Now()
+	return func() {
+		if worked := time.Since(resumed); worked >= burst {
+			select {
+			case <-time.After(min(worked*restFactor, longestRest)):
+			case <-r.awaited.Done():
+			}
+			resumed = time.Now()
+		}
+	}
+}
 
 // Pause ends the scan that runs, and refuses others until resume is called.
 func (c *Cache) Pause() (resume func()) {

@@ -34,6 +34,8 @@ type Options struct {
 	Began time.Time
 	// Explain asks for Report.NotRead.
 	Explain bool
+	// Pace, if set, is called between small pieces of work, and may wait.
+	Pace func()
 }
 
 // Report is what a scan found. It holds values, and must not leave the daemon.
@@ -82,7 +84,7 @@ func Scan(ctx context.Context, image *os.Root, options Options) (*Report, error)
 	index, query := options.Index, options.Index.Query().With(s.stored)
 	for pass := 1; ; pass++ {
 		index, err = index.Update(ctx, tree.Tree{Root: image}, scan.Options{
-			Layout: s.layout, IsDatabase: rekey.IsDataDir, Changed: options.Changed, Began: options.Began, Query: query,
+			Layout: s.layout, IsDatabase: rekey.IsDataDir, Changed: options.Changed, Began: options.Began, Query: query, Pace: options.Pace,
 		})
 		if err != nil {
 			return nil, err

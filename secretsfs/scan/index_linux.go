@@ -52,6 +52,8 @@ type Options struct {
 	Began time.Time
 	// Query is what to search for. Whatever the old index lacks of it has every file read again.
 	Query Query
+	// Pace, if set, is called between small pieces of work, and may wait.
+	Pace func()
 }
 
 // Index is what a scan has found. The nil Index is empty.
@@ -61,7 +63,7 @@ type Index struct {
 }
 
 type folder struct {
-	inode uint64
+	inode uint32
 	// given is the folder's area by its place, and area the same unless it is a database's.
 	given, area Area
 	folders     map[string]*folder
@@ -102,7 +104,7 @@ func (x *Index) Update(ctx context.Context, files tree.Tree, options Options) (*
 	// A write sets the change time before its data is there, and two in one tick of the clock set the same.
 	const writeTime = time.Second
 	u := &update{
-		Options: options, reader: newReader(ctx, options.Query), dirty: map[*folder]bool{},
+		Options: options, reader: newReader(ctx, options), dirty: map[*folder]bool{},
 		settled: options.Began.Add(-writeTime).UnixNano(), searchAll: !x.Query().Covers(options.Query),
 	}
 	var old *folder
@@ -131,7 +133,7 @@ type update struct {
 
 // markDirty marks the folders that have a change anywhere beneath them.
 func (u *update) markDirty(f *folder) bool {
-	dirty := f.unsettled || u.Changed(uint32(f.inode)) || slices.ContainsFunc(f.files, func(e file) bool { return u.Changed(e.inode) })
+	dirty := f.unsettled || u.Changed(f.inode) || slices.ContainsFunc(f.files, func(e file) bool { return u.Changed(e.inode) })
 	for _, below := range f.folders {
 		dirty = u.markDirty(below) || dirty
 	}
@@ -141,7 +143,7 @@ func (u *update) markDirty(f *folder) bool {
 	return dirty
 }
 
-func (u *update) folder(dir tree.Folder, inode uint64, given Area, old *folder) (*folder, error) {
+func (u *update) folder(dir tree.Folder, inode uint32, given Area, old *folder) (*folder, error) {
 	now := &folder{inode: inode, given: given, area: given}
 	entries, err := dir.List()
 	if now.tooLarge = errors.Is(err, tree.ErrTooLarge); now.tooLarge || err != nil {
@@ -153,8 +155,10 @@ func (u *update) folder(dir tree.Folder, inode uint64, given Area, old *folder) 
 	if old == nil || old.area != now.area {
 		old = &folder{}
 	}
-	for _, entry := range entries {
-		if u.reader.ctx.Err() != nil {
+	now.files = make([]file, 0, len(entries))
+	for i, entry := range entries {
+		entries[i].Name = "" // A folder may have a million names, which need not all outlast the walk of it.
+		if u.reader.pace(); u.reader.ctx.Err() != nil {
 			return nil, context.Cause(u.reader.ctx)
 		}
 		if err := tree.Present(u.entry(dir, entry, old, now)); err != nil {
@@ -162,7 +166,6 @@ func (u *update) folder(dir tree.Folder, inode uint64, given Area, old *folder) 
 		}
 	}
 	slices.SortFunc(now.files, func(a, b file) int { return cmp.Compare(a.inode, b.inode) })
-	now.files = slices.Clone(now.files) // Without the spare capacity.
 	return now, nil
 }
 
@@ -188,7 +191,7 @@ func (u *update) entry(dir tree.Folder, listed tree.Listed, old, now *folder) er
 	if listed.Type != unix.DT_REG { // ext4 records every entry's type.
 		return nil
 	}
-	current, note := file{inode: uint32(listed.Inode)}, old.notes[listed.Name]
+	current, note := file{inode: listed.Inode}, old.notes[listed.Name]
 	if i, found := slices.BinarySearchFunc(old.files, current.inode, func(e file, inode uint32) int { return cmp.Compare(e.inode, inode) }); found {
 		current = old.files[i]
 	}

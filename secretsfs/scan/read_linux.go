@@ -78,10 +78,14 @@ type reader struct {
 	needles *Needles
 	common  []string
 	budget  int
+	pace    func()
 }
 
-func newReader(ctx context.Context, query Query) *reader {
-	return &reader{ctx, query.Needles(), query.Common(), maxHits}
+func newReader(ctx context.Context, options Options) *reader {
+	if options.Pace == nil {
+		options.Pace = func() {}
+	}
+	return &reader{ctx, options.Query.Needles(), options.Query.Common(), maxHits, options.Pace}
 }
 
 // reading is one file being read.
@@ -229,6 +233,7 @@ func classify(file tree.Entry, head []byte, inDatabase bool) (isText bool, unrea
 
 // search notes the first copy of each needle, with the rest of its place taken from like.
 func (f *reading) search(content []byte, own, firstLine int, like Hit) {
+	f.pace()
 	matches, err := f.needles.In(content, own)
 	if err != nil {
 		f.Incomplete = TooCostly

@@ -21,8 +21,9 @@ type Folder struct {
 
 // Listed is an entry as its folder records it.
 type Listed struct {
-	Name  string
-	Inode uint64
+	Name string
+	// Inode is the number's lower half, which on ext4 is all of it.
+	Inode uint32
 	// Type is unix.DT_REG, unix.DT_DIR and so on, or unix.DT_UNKNOWN.
 	Type uint8
 }
@@ -73,7 +74,7 @@ func (f Folder) List() (entries []Listed, _ error) {
 		}
 		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
 			if name, _, _ := bytes.Cut(rest[nameAt:], []byte{0}); string(name) != "." && string(name) != ".." {
-				entries = append(entries, Listed{string(name), binary.NativeEndian.Uint64(rest), rest[typeAt]})
+				entries = append(entries, Listed{string(name), uint32(binary.NativeEndian.Uint64(rest)), rest[typeAt]})
 			}
 		}
 		listed += n
