@@ -51,6 +51,10 @@ func (p *Pool) ChangesSince(id, at string, since Mark) (changes Changes, _ error
 		if since == (Mark{}) || since.subvolume != changes.Now.subvolume && since.subvolume != changes.Origin.subvolume {
 			return nil
 		}
+		// btrfs records a direct write's extent some time after the write has returned. A commit waits for that.
+		if err := btrfsCommit(p.folder(id)); err != nil {
+			return err
+		}
 		changes.Inodes, err = changedInodes(image, device, since.generation)
 		return err
 	})

@@ -2,6 +2,7 @@ package volume
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -62,6 +63,9 @@ func checkChanges(t *testing.T, p *Pool, key []byte) {
 			mark = changes.Origin
 			require.NoError(t, p.Unmount(context.Background(), id, at))
 			require.NoError(t, p.Remove(ctx, id))
+			if _, isBtrfs := p.folders.(subvolumes); isBtrfs {
+				require.NoError(t, whileBusy(ctx, func() error { return errors.Join(btrfsCommit(p.imagesDir()), btrfsCleaned(p.imagesDir())) }))
+			}
 		}
 		if _, isBtrfs := p.folders.(subvolumes); !isBtrfs || round == 0 {
 			require.Nil(t, changes.Inodes)
