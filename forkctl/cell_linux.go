@@ -118,7 +118,7 @@ func (r *Repo) readyImage(ctx context.Context) error {
 		return err
 	}
 	if r.Record().Unprepared {
-		if err := errors.Join(r.scrub(), r.scrubSecrets(ctx)); err != nil {
+		if err := errors.Join(r.scrub(), r.scrubImage(ctx, nil)); err != nil {
 			return err
 		}
 	}

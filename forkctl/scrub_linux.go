@@ -123,9 +123,6 @@ func (r *Repo) scrubSeed(ctx context.Context) error {
 	return r.scrubImage(ctx, nil)
 }
 
-// scrubSecrets is the step of an unprepared fork's start.
-func (r *Repo) scrubSecrets(ctx context.Context) error { return r.scrubImage(ctx, nil) }
-
 // scrubImage takes its parent's credentials from a new fork, whose image is mounted. It can be repeated,
 // and then only applies the masks again. origin, if any, is told what the scan of the untouched clone found.
 func (r *Repo) scrubImage(ctx context.Context, origin *scrub.Cache) error {
