@@ -11,10 +11,10 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/seed"
 	"bulkhead/forkctl/volume"
-	"bulkhead/internal/egress"
 	"bulkhead/internal/lazy"
 	"bulkhead/isolate"
 )

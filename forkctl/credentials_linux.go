@@ -3,8 +3,8 @@ package forkctl
 import (
 	"sync"
 
-	"bulkhead/internal/egress"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/egress"
+	"bulkhead/internal/reference"
 )
 
 // credentialCache spares each connection the unsealing of the repo's secrets.

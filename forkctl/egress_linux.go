@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/internal/egress"
 )
 
 // The failures of a change to egress.

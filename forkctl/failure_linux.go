@@ -7,7 +7,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 
 	"bulkhead/forkctl/stack"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // maxFailures bounds the logs that one status reads.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/internal/egress"
 	"bulkhead/secretsfs"
 )
 

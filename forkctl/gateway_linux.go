@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bulkhead/internal/egress"
+	"bulkhead/egress"
 	"bulkhead/isolate/network"
 )
 

@@ -16,11 +16,11 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/internal/tree"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/lift"
-	"bulkhead/secretsfs/tree"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/rekey"
 	"bulkhead/forkctl/stack"
-	"bulkhead/internal/egress"
 	"bulkhead/isolate"
 	"bulkhead/isolate/network"
 	"bulkhead/proxy"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"bulkhead/internal/egress"
+	"bulkhead/egress"
 	"bulkhead/secretsfs"
 )
 

@@ -16,9 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
-	"bulkhead/internal/egress"
 	"bulkhead/isolate/dockerconf"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"

@@ -13,8 +13,8 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/scrub"
+	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"bulkhead/internal/reference"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/lift"
-	"bulkhead/secretsfs/reference"
 )
 
 // ReplaceSecrets puts references in place of the stored values in a create or exec request, so that Docker records none.

@@ -13,9 +13,9 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/stack"
+	"bulkhead/internal/reference"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
-	"bulkhead/secretsfs/reference"
 )
 
 // Secrets returns the repo's sealed state. It holds values, and must not leave the daemon.

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/reference"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/thread"
-	"bulkhead/secretsfs/reference"
 )
 
 // secrets adds the tmpfs that holds a cell's secrets. It is mounted nowhere on

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // Deliver makes a cell's tmpfs hold what the state does. Files change in place,

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unicode"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // The limits of scoped secrets. A value that is too short would be found in replies by chance.

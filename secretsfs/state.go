@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // The limits of one repo's secrets.

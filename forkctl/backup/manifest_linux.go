@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/internal/egress"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )

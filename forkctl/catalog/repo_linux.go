@@ -9,7 +9,7 @@ package catalog
 import (
 	"time"
 
-	"bulkhead/internal/egress"
+	"bulkhead/egress"
 	"bulkhead/isolate"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 // findACLs gives each new file or folder its ACL from the target, as the fork's does not show in a diff:

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/testhost"
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 // grow fills a folder with odd names and contents, which two calls will partly share.

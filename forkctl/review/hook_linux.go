@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"bulkhead/forkctl/hooks"
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 // noteHook looks for an inspect hook where the hooks' runner would.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"bulkhead/forkctl/hooks"
+	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 const (

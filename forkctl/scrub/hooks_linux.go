@@ -11,8 +11,8 @@ import (
 
 	"bulkhead/forkctl/hooks"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
 )
 
 const (

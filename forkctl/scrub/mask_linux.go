@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/tree"
 )
 
 // VolumePrefix starts a mask of the form volume:NAME/PATH. Any other is a path in the working folder.

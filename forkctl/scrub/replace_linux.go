@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/internal/tree"
 	"bulkhead/secretsfs/scan"
-	"bulkhead/secretsfs/tree"
 )
 
 // Unreplaced returns the fingerprints of the open findings, in order.

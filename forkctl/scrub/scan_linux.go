@@ -13,9 +13,9 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/rekey"
+	"bulkhead/internal/tree"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/scan"
-	"bulkhead/secretsfs/tree"
 )
 
 // The folders at the top of an image that a fork's users can reach.

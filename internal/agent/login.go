@@ -14,8 +14,8 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs/envfile"
-	"bulkhead/secretsfs/reference"
 )
 
 // shortestKey is the length below which a key is a dummy, as for a gateway that takes any.

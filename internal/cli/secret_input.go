@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // fromInput as a flag's value stands for standard input.

@@ -15,7 +15,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/filesync"
 	"bulkhead/internal/project"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // findHolds decides what the copy of a folder leaves alone, and reports whether there may be anything else to do.

@@ -14,12 +14,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
-	"bulkhead/internal/egress"
 )
 
 // maxRunDir leaves room for the sockets' names within the kernel's 107 bytes.

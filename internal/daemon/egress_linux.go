@@ -7,9 +7,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
-	"bulkhead/internal/egress"
 )
 
 // egressFacts are those destinations of a call that need more than a member's rights.

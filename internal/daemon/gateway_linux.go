@@ -11,10 +11,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"bulkhead/egress"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/durable"
-	"bulkhead/internal/egress"
 	"bulkhead/internal/text"
 	"bulkhead/isolate/network"
 	"bulkhead/policy"

@@ -9,8 +9,8 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
+	"bulkhead/internal/reference"
 	"bulkhead/isolate"
-	"bulkhead/secretsfs/reference"
 )
 
 func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (api.Repo, error) {

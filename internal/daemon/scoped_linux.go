@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/egress"
 	"bulkhead/internal/api"
-	"bulkhead/internal/egress"
 	"bulkhead/secretsfs"
 )
 

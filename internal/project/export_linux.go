@@ -19,10 +19,10 @@ import (
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/seed"
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/envfile"
 	"bulkhead/secretsfs/lift"
-	"bulkhead/secretsfs/reference"
 )
 
 // secretsDir is where an exported folder has the file secrets that were never files of its own.

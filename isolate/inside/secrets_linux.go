@@ -15,8 +15,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/reference"
 	"bulkhead/isolate/plan"
-	"bulkhead/secretsfs/reference"
 )
 
 // resolveProcess swaps the references in a process's environment and arguments for

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"bulkhead/internal/lazy"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 const (

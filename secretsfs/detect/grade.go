@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"bulkhead/internal/lazy"
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // grade is how much a value looks like a credential by itself.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // liftAll lifts each credential under its own name, and returns why any cannot be.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // Compose reads the same from a lifted file, once its references are swapped, as from the original.

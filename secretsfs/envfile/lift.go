@@ -9,9 +9,9 @@ import (
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/detect"
-	"bulkhead/secretsfs/reference"
 )
 
 // Credentials returns the variables that look like credentials, but not those

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 // Restore is the inverse of Lift: it returns the file with values in place of the references to their keys.

@@ -9,7 +9,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/stretchr/testify/require"
 
-	"bulkhead/secretsfs/reference"
+	"bulkhead/internal/reference"
 )
 
 func FuzzRestore(f *testing.F) {

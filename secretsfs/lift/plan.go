@@ -16,10 +16,10 @@ import (
 	"strings"
 
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/envfile"
-	"bulkhead/secretsfs/reference"
 )
 
 // Folder is the project's files. Names are slash-separated, from its top.

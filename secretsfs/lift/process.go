@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs/detect"
-	"bulkhead/secretsfs/reference"
 )
 
 var (

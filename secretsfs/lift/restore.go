@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"slices"
 
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/envfile"
-	"bulkhead/secretsfs/reference"
 )
 
 // Restore is the inverse of a plan: the changes that put secrets back into the files that refer

@@ -11,8 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs/envfile"
-	"bulkhead/secretsfs/reference"
 )
 
 // A source is a file that may hold credentials, and the ways in which the project uses it.

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/envfile"
-	"bulkhead/secretsfs/reference"
 )
 
 // envSource is a source that is an env file.

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 // Mode says how the files of a folder are read.

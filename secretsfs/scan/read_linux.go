@@ -13,9 +13,9 @@ import (
 
 	"bulkhead/internal/lazy"
 	"bulkhead/internal/text"
+	"bulkhead/internal/tree"
 	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/githistory"
-	"bulkhead/secretsfs/tree"
 )
 
 const (

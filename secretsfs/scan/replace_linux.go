@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
+	"bulkhead/internal/tree"
 	"bulkhead/secretsfs/standin"
-	"bulkhead/secretsfs/tree"
 )
 
 // Replacer writes stand-ins over credentials.

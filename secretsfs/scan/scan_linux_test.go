@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"bulkhead/internal/testhost"
-	"bulkhead/secretsfs/tree"
+	"bulkhead/internal/tree"
 )
 
 const (
