@@ -21,7 +21,7 @@ linters:
     - wastedassign
   settings:
     errcheck:
-      exclude-functions: ["(*bulkhead/internal/api.Error).Try"] # It returns its receiver.
+      exclude-functions: ["(*bulkhead/internal/fault.Error).Try"] # It returns its receiver.
     gocritic:
       disabled-checks: [exitAfterDefer, ifElseChain]
     nolintlint:

@@ -1,10 +1,11 @@
 package egress
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+
+	"bulkhead/internal/fault"
 )
 
 // MaxRules bounds a fork's rules, a default and a ceiling.
@@ -12,8 +13,10 @@ const MaxRules = 256
 
 // The lists that cannot be set.
 var (
-	ErrTooManyRules = fmt.Errorf("a repo can have at most %d egress rules", MaxRules)
-	ErrPastCeiling  = errors.New("the default would be past the ceiling")
+	ErrTooManyRules = fault.New(fault.Usage, fmt.Sprintf("a repo can have at most %d egress rules", MaxRules)).
+			Try("Use a wildcard, or name a set in config.toml")
+	ErrPastCeiling = fault.New(fault.Usage, "the default would be past the ceiling").
+			Try("Give --default and --ceiling together, with the default within the ceiling")
 )
 
 // Limits are an operator's word on a repo and its forks. A nil list is not set, which differs from an empty one.

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -9,11 +8,12 @@ import (
 	"strings"
 	"unicode"
 
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 )
 
 // ErrBadRule marks text that names no destination.
-var ErrBadRule = errors.New("is not a destination")
+var ErrBadRule = fault.New(fault.Usage, "is not a destination").Try("See the forms of a destination", "bulkhead", "egress", "allow", "--help")
 
 // The values of Rule.Port that stand for several.
 const (

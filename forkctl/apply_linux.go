@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/review"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -22,8 +23,10 @@ const (
 
 // The failures of an apply.
 var (
-	ErrNoParent      = errors.New("has no parent to carry files to")
-	ErrUnknownDigest = errors.New("has no reviewed state with that digest")
+	ErrNoParent = fault.New(fault.Usage, "has no parent to carry files to").
+			Try("Name a fork whose parent is not deleted, or take the files as a patch", "bulkhead", "repo", "diff", "--name", fault.Repo, "--patch")
+	ErrUnknownDigest = fault.New(fault.NotFound, "has no reviewed state with that digest").
+				Try("Review it again, and give the whole digest that this prints", "bulkhead", "repo", "diff", "--name", fault.Repo)
 )
 
 // ApplyOptions say which files to carry.
@@ -50,7 +53,7 @@ func (r *Repo) Parent() (*Repo, error) {
 			return other, nil
 		}
 	}
-	return nil, &RepoError{r.name, ErrNoParent}
+	return nil, fault.InRepo(r.name, ErrNoParent)
 }
 
 // Apply carries files from a reviewed state of r to target, which goes on
@@ -105,7 +108,7 @@ func (r *Repo) withReviewed(ctx context.Context, job *Job, digest string, use fu
 		checkpoints := r.Record().Checkpoints
 		i := slices.IndexFunc(checkpoints, func(c catalog.Checkpoint) bool { return c.Digest == digest })
 		if i < 0 || digest == "" {
-			return &RepoError{r.name, ErrUnknownDigest}
+			return fault.InRepo(r.name, ErrUnknownDigest)
 		}
 		job.Progress("compare")
 		return r.withSides(ctx, checkpoints[i], func(_, _ view, sides review.Sides) error {
@@ -114,7 +117,7 @@ func (r *Repo) withReviewed(ctx context.Context, job *Job, digest string, use fu
 				return err
 			}
 			if files.Digest(r.guid) != digest {
-				return &RepoError{r.name, ErrUnknownDigest}
+				return fault.InRepo(r.name, ErrUnknownDigest)
 			}
 			return use(ctx, files)
 		})
@@ -150,13 +153,20 @@ func (r *Repo) planApply(ctx context.Context, fork *Repo, files *review.Files, p
 		return nil, nil, err
 	}
 	plan, err := files.Plan(ctx, choice.Taken, working, review.StandIns{Values: state.Drawn(), Named: paths})
-	return plan, choice.Held, err
+	return plan, choice.Held, nothingCarried(err)
+}
+
+func nothingCarried(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("nothing was carried, because %w", err)
 }
 
 func (r *Repo) carry(ctx context.Context, plan *review.Plan) error {
 	err := r.intend(catalog.Applying)
 	if err == nil {
-		err = plan.Stage(ctx, r.inImage(stageDir))
+		err = nothingCarried(plan.Stage(ctx, r.inImage(stageDir)))
 	}
 	r.history.Lock() // No checkpoint or fork gets half of the files.
 	defer r.history.Unlock()

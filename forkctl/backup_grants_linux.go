@@ -14,11 +14,12 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
 // ErrNoSuchGrant means that a path was named that is not among the grants.
-var ErrNoSuchGrant = errors.New("is not one of the writable grants")
+var ErrNoSuchGrant = fault.New(fault.Usage, "is not one of the writable grants").Try("Give the path as it was granted")
 
 func pathsOf(grants []isolate.Grant) (paths []string) {
 	for _, grant := range grants {

@@ -9,10 +9,12 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 )
 
 // ErrNotGrand means that a repo is expendable, and so has no backups.
-var ErrNotGrand = errors.New("is not a grand, and only grands are backed up")
+var ErrNotGrand = fault.New(fault.Usage, "is not a grand, and only grands are backed up").
+	Try("Take a checkpoint instead", "bulkhead", "repo", "checkpoint", "--name", fault.Repo)
 
 // BackupOptions replace those of the repo's last good backup, if they are set.
 type BackupOptions struct {
@@ -26,7 +28,7 @@ type BackupOptions struct {
 // After an error the store's older backups and the repo's options are as they were.
 func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (summary backup.Summary, retErr error) {
 	if !r.Record().Kind.IsGrand() {
-		return summary, &RepoError{r.name, ErrNotGrand}
+		return summary, fault.InRepo(r.name, ErrNotGrand)
 	}
 	keep := cmp.Or(options.Keep, r.Record().Backup.Keep, backup.DefaultKeep)
 	retention, err := backup.ParseKeep(keep)
@@ -40,7 +42,7 @@ func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (sum
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
 	if !r.beginBackup(cancel) {
-		return summary, &RepoError{r.name, fmt.Errorf("%w with another backup", ErrBusy)}
+		return summary, fault.InRepo(r.name, fmt.Errorf("%w with another backup", ErrBusy))
 	}
 	defer r.endBackup()
 	defer func() {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/backup"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )
@@ -19,14 +20,14 @@ import (
 const backupCacheDir = "backup-cache"
 
 // ErrNoTarget means that a repo has never been backed up.
-var ErrNoTarget = errors.New("has no place for its backups yet")
+var ErrNoTarget = fault.New(fault.Usage, "has no place for its backups yet").Try("Make the first backup with --to", "bulkhead", "repo", "backup", "--help")
 
 // BackupTarget returns where the repo's last good backup went.
 func (r *Repo) BackupTarget() (target backup.Target, _ error) {
 	sealed, err := r.m.vault.BackupAccess(r.guid)
 	defer clear(sealed)
 	if errors.Is(err, secretsfs.ErrNoKey) {
-		return target, &RepoError{r.name, ErrNoTarget}
+		return target, fault.InRepo(r.name, ErrNoTarget)
 	}
 	if err == nil {
 		err = json.Unmarshal(sealed, &target)

@@ -11,6 +11,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/retention"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -29,7 +30,7 @@ func (r *Repo) imageOf(checkpoint catalog.Checkpoint) string { return r.guid + "
 func (r *Repo) LastGood() (catalog.Checkpoint, error) {
 	good, err := retention.LastGood(r.Record().Checkpoints, r.Reclaimed())
 	if err != nil {
-		return good, &RepoError{r.name, err}
+		return good, fault.InRepo(r.name, err)
 	}
 	return good, nil
 }
@@ -41,7 +42,7 @@ func (r *Repo) FindCheckpoint(id string) (catalog.Checkpoint, error) {
 			return checkpoint, nil
 		}
 	}
-	return catalog.Checkpoint{}, &RepoError{r.name, fmt.Errorf("%w as %q", ErrNoCheckpoint, id)}
+	return catalog.Checkpoint{}, fault.InRepo(r.name, fmt.Errorf("%w as %q", ErrNoCheckpoint, id))
 }
 
 // Checkpoint takes one that stays until it is removed.
@@ -50,11 +51,11 @@ func (r *Repo) Checkpoint(ctx context.Context, message string) (catalog.Checkpoi
 	defer r.history.Unlock()
 	record := r.Record()
 	if r.whole() != nil || record.Unprepared {
-		return catalog.Checkpoint{}, &RepoError{r.name, ErrBusy}
+		return catalog.Checkpoint{}, fault.InRepo(r.name, ErrBusy)
 	}
 	asked := slices.DeleteFunc(slices.Clone(record.Checkpoints), func(c catalog.Checkpoint) bool { return c.Cause != catalog.Asked })
 	if len(asked) >= maxAskedCheckpoints {
-		return catalog.Checkpoint{}, &RepoError{r.name, ErrTooManyCheckpoints}
+		return catalog.Checkpoint{}, fault.InRepo(r.name, ErrTooManyCheckpoints)
 	}
 	return r.snapshot(ctx, catalog.Asked, message)
 }

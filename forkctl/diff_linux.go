@@ -8,13 +8,15 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/review"
+	"bulkhead/internal/fault"
 )
 
 // keptReviews is how many of a fork's latest digests can be applied.
 const keptReviews = 8
 
 // ErrNoStartingPoint is a review of a grand.
-var ErrNoStartingPoint = errors.New("is a grand, which has no starting point to be compared with")
+var ErrNoStartingPoint = fault.New(fault.Usage, "is a grand, which has no starting point to be compared with").
+	Try("Name a fork", "bulkhead", "repo", "list")
 
 // Diff is how a repo differs from its starting point.
 type Diff struct {
@@ -40,7 +42,7 @@ type DiffOptions struct {
 // point. It starts nothing in the repo. A fork that nobody has entered has no differences.
 func (r *Repo) Diff(ctx context.Context, job *Job, options DiffOptions) (diff Diff, err error) {
 	if r.Record().Kind.IsGrand() {
-		return diff, &RepoError{r.name, ErrNoStartingPoint}
+		return diff, fault.InRepo(r.name, ErrNoStartingPoint)
 	}
 	var frozen catalog.Checkpoint
 	err = r.whileViewing(ctx, job, func(ctx context.Context) (err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 )
 
 // How a caller reached a repo's Docker, as policy sees it.
@@ -74,7 +75,7 @@ func (r *Repo) dialDocker(ctx context.Context) (net.Conn, error) {
 			return nil, context.Cause(ctx)
 		case err := <-started:
 			if l = r.running(); errors.Is(err, ErrDown) || err == nil && l == nil {
-				return nil, fmt.Errorf("%w: start it with `bulkhead repo up --name %s`", &RepoError{r.name, ErrDown}, r.name)
+				return nil, fmt.Errorf("%w: start it with `bulkhead repo up --name %s`", fault.InRepo(r.name, ErrDown), r.name)
 			} else if err != nil {
 				return nil, err
 			}
@@ -90,7 +91,7 @@ func (r *Repo) ResolveBind(source string) (string, error) {
 	}
 	l := r.running()
 	if l == nil {
-		return "", &RepoError{r.name, ErrDown}
+		return "", fault.InRepo(r.name, ErrDown)
 	}
 	return r.resolveAliased(l.cell, source)
 }

@@ -7,12 +7,15 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 )
 
 // The failures of a change to egress.
 var (
-	ErrNoGateway  = errors.New("is a grand, whose traffic does not pass the gateway")
-	ErrInheritsIt = errors.New("is a fork, and has the limits of the repo that it comes from")
+	ErrNoGateway = fault.New(fault.Usage, "is a grand, whose traffic does not pass the gateway").
+			Try("Name a fork or a scratch repo, or see how to set what a grand's forks get", "bulkhead", "egress", "limit", "--help")
+	ErrInheritsIt = fault.New(fault.Usage, "is a fork, and has the limits of the repo that it comes from").
+			Try("Set the limits on that repo, or use `bulkhead egress allow` and `deny` on this one")
 )
 
 // EgressLimits returns the default and the ceiling that hold for the repo and its forks.
@@ -44,7 +47,7 @@ func (r *Repo) DenyEgress(rules []egress.Rule) error {
 // changeAccess does not wait for the repo's turn, which a hook can keep for as long as it likes.
 func (r *Repo) changeAccess(change func(egress.Access, []egress.Rule) egress.Access, rules []egress.Rule) error {
 	if r.Record().Kind.IsGrand() {
-		return &RepoError{r.name, ErrNoGateway}
+		return fault.InRepo(r.name, ErrNoGateway)
 	}
 	r.m.egress.Lock()
 	defer r.m.egress.Unlock()
@@ -66,7 +69,7 @@ func (r *Repo) changeAccess(change func(egress.Access, []egress.Rule) egress.Acc
 // LimitEgress changes the limits of a repo that was created, and of all that was forked from it.
 func (r *Repo) LimitEgress(edit func(*egress.Limits)) error {
 	if r.Record().Kind == catalog.Fork {
-		return &RepoError{r.name, ErrInheritsIt}
+		return fault.InRepo(r.name, ErrInheritsIt)
 	}
 	r.m.egress.Lock()
 	defer r.m.egress.Unlock()
@@ -101,7 +104,7 @@ func (r *Repo) firstEgress(parent *Repo, wanted []egress.Rule) error {
 	if !r.Record().Kind.IsGrand() {
 		first.Access = host.Sets.Allow(host.Sets.Allow(nil, first.Limits.Or(host.Limits).Default), wanted)
 	} else if len(wanted) > 0 {
-		return &RepoError{r.name, ErrNoGateway}
+		return fault.InRepo(r.name, ErrNoGateway)
 	}
 	// In memory only: the step that finishes the repo stores it.
 	r.saving.Lock()

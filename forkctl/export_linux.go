@@ -14,10 +14,12 @@ import (
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/seed"
+	"bulkhead/internal/fault"
 )
 
 // ErrStillServing refuses an export that would miss later writes.
-var ErrStillServing = errors.New("is up, so an export would not have its last writes")
+var ErrStillServing = fault.New(fault.Failed, "is up, so an export would not have its last writes").
+	Try("Take it down first", "bulkhead", "repo", "down", "--name", fault.Repo)
 
 // ExportOptions say what goes with the working folder.
 type ExportOptions struct{ Docker, Secrets bool }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
@@ -33,7 +34,7 @@ func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...iso
 			return err
 		}
 		if r.running() != nil {
-			return &RepoError{r.name, ErrRunning}
+			return fault.InRepo(r.name, ErrRunning)
 		}
 		r.closeSocket() // Its guard knows the old grants.
 		err := r.update(func(record *catalog.Repo) {

@@ -2,18 +2,18 @@ package forkctl
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
 // ErrNotEncrypted is the failure to get the key of a repo that has none.
-var ErrNotEncrypted = errors.New("is not encrypted")
+var ErrNotEncrypted = fault.New(fault.Failed, "is not encrypted").Try("Its image is plain ext4, which needs no key")
 
 // Vault returns the store of the repos' keys.
 func (m *Manager) Vault() *secretsfs.Vault { return m.vault }
@@ -56,7 +56,7 @@ func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error
 // ImageKey returns the repo's LUKS2 file and the key that opens it, and all its lineage.
 func (r *Repo) ImageKey() (image string, key []byte, err error) {
 	if !r.Record().Encrypted {
-		return "", nil, &RepoError{r.name, ErrNotEncrypted}
+		return "", nil, fault.InRepo(r.name, ErrNotEncrypted)
 	}
 	key, err = r.m.vault.ImageKey(r.guid)
 	return r.m.pool.ImagePath(r.guid), key, err

@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
@@ -29,7 +30,8 @@ const (
 )
 
 // ErrCannotLift means that a lift changed nothing.
-var ErrCannotLift = errors.New("nothing was lifted")
+var ErrCannotLift = fault.New(fault.Failed, "nothing was lifted").
+	Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", fault.Repo)
 
 // Lifted is what a Lift did.
 type Lifted struct {

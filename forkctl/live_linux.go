@@ -15,6 +15,7 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/rekey"
 	"bulkhead/forkctl/stack"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	"bulkhead/isolate/network"
 	"bulkhead/proxy"
@@ -138,6 +139,10 @@ type PortError struct {
 }
 
 func (e *PortError) Error() string { return fmt.Sprintf("container %s: %v", e.Container, e.Err) }
+
+func (e *PortError) Unwrap() error {
+	return fault.New(fault.Failed, "port taken").Try("See what has the port", "ss", "-lntup")
+}
 
 // maxRememberedPorts bounds what a fork can add to the catalog.
 const maxRememberedPorts = 1024

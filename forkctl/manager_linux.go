@@ -19,6 +19,7 @@ import (
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate/dockerconf"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
@@ -137,7 +138,7 @@ func (m *Manager) Find(name string) (*Repo, error) {
 	if repo, ok := m.repos[name]; ok {
 		return repo, nil
 	}
-	return nil, &RepoError{name, ErrNotFound}
+	return nil, fault.InRepo(name, ErrNotFound)
 }
 
 // List returns every repo, by name.

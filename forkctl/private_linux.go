@@ -4,12 +4,13 @@ import (
 	"errors"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 )
 
 // A repo is private or shared, never both: whoever can write to it can have its agent run anything.
 var (
-	ErrShared  = errors.New("has been used by another user, so it cannot hold your login")
-	ErrPrivate = errors.New("holds its creator's login")
+	ErrShared  = fault.New(fault.Denied, "has been used by another user, so it cannot hold your login").Try("Work in a fork of your own, which --tag makes")
+	ErrPrivate = fault.New(fault.Denied, "holds its creator's login").Try("Work in a fork of your own, which --tag makes")
 )
 
 // MakePrivate marks a repo that holds its creator's own files, such as an agent's login.
@@ -31,7 +32,7 @@ func (r *Repo) mark(flags func(*catalog.Repo) (wanted, opposite *bool), conflict
 	err := r.update(func(record *catalog.Repo) {
 		wanted, opposite := flags(record)
 		if *wanted = !*opposite; *opposite {
-			refused = &RepoError{r.name, conflict}
+			refused = fault.InRepo(r.name, conflict)
 		}
 	})
 	return errors.Join(err, refused)

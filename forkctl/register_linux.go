@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
@@ -75,7 +76,7 @@ func (m *Manager) register(record catalog.Repo) (*Repo, error) {
 // admits says whether there is a place for one more repo. It needs m.mu held.
 func (m *Manager) admits(name string, kind catalog.Kind) error {
 	if m.repos[name] != nil || m.returning[name] != nil {
-		return &RepoError{name, ErrExists}
+		return fault.InRepo(name, ErrExists)
 	}
 	return m.roomForAnother(kind)
 }

@@ -13,6 +13,7 @@ import (
 	"bulkhead/forkctl/activity"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/scrub"
+	"bulkhead/internal/fault"
 )
 
 // Folders under Config.Root and Config.RunDir.
@@ -110,7 +111,7 @@ func (r *Repo) update(edit func(*catalog.Repo)) error {
 	r.saving.Lock()
 	defer r.saving.Unlock()
 	if r.gone.Load() {
-		return &RepoError{r.name, ErrNotFound}
+		return fault.InRepo(r.name, ErrNotFound)
 	}
 	record := r.Record()
 	edit(&record)
@@ -149,7 +150,7 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 		return ErrShuttingDown
 	}
 	if r.gone.Load() {
-		return cmp.Or[error](r.unfit, &RepoError{r.name, ErrNotFound})
+		return cmp.Or[error](r.unfit, fault.InRepo(r.name, ErrNotFound))
 	}
 	return r.destroyIfUnfit(ctx, withCause(ctx, work(ctx)))
 }
@@ -184,18 +185,18 @@ func (r *Repo) untilInterrupted(ctx context.Context) (context.Context, context.C
 func (r *Repo) interrupt(by string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.endEra(&RepoError{r.name, fmt.Errorf("%w by %s", ErrInterrupted, by)})
+	r.endEra(fault.InRepo(r.name, fmt.Errorf("%w by %s", ErrInterrupted, by)))
 	r.era, r.endEra = context.WithCancelCause(context.Background())
 }
 
 // whole refuses a repo that is half made, half reset or half deleted.
 func (r *Repo) whole() error {
 	if r.gone.Load() {
-		return &RepoError{r.name, ErrNotFound}
+		return fault.InRepo(r.name, ErrNotFound)
 	}
 	switch r.Record().Intent {
 	case catalog.Creating, catalog.Forking, catalog.Resetting, catalog.Trashing, catalog.Deleting:
-		return &RepoError{r.name, ErrBusy}
+		return fault.InRepo(r.name, ErrBusy)
 	default:
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
@@ -62,7 +63,7 @@ func (r *Repo) Reset(ctx context.Context, job *Job, id string, choice SecretChoi
 		if err != nil && errors.Is(context.Cause(ctx), ErrInterrupted) { // That operation decides whether it runs.
 			job.warnf("%s was reset, and not started: %v", r.name, context.Cause(ctx))
 		} else if err != nil {
-			return &RepoError{r.name, &NotUpError{err}}
+			return fault.InRepo(r.name, &NotUpError{err})
 		}
 		return nil
 	})

@@ -1,14 +1,16 @@
 package forkctl
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"bulkhead/internal/fault"
 )
 
 // ErrSameSecret is a key that a reset was told to restore, and that has not changed.
-var ErrSameSecret = errors.New("has the same value now and in that checkpoint, or in neither")
+var ErrSameSecret = fault.New(fault.Usage, "has the same value now and in that checkpoint, or in neither").
+	Try("Leave out --restore-secret to see which secrets differ")
 
 // SecretChoice answers a SecretsDifferError. The zero value has not been asked.
 type SecretChoice struct {

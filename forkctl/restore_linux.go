@@ -12,11 +12,13 @@ import (
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
 // ErrUnsound means that a backup was restored, and its application does not work.
-var ErrUnsound = errors.New("does not come up")
+var ErrUnsound = fault.New(fault.Failed, "does not come up").
+	Try("It ran as a fork does, without production's secrets or egress. To look into it, use `bulkhead repo restore --as`")
 
 // RestoreOptions say which backup becomes which repo.
 type RestoreOptions struct {
@@ -38,7 +40,7 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 		return nil, backup.Snapshot{}, fmt.Errorf("%q %w", name, ErrBadName)
 	}
 	if _, err := m.Find(name); err == nil {
-		return nil, backup.Snapshot{}, &RepoError{name, ErrExists}
+		return nil, backup.Snapshot{}, fault.InRepo(name, ErrExists)
 	}
 	named := func(snapshot backup.Snapshot) bool { return snapshot.Name() == options.Name }
 	found, err := m.findBackup(ctx, job, options.Target, options.Snapshot, named)

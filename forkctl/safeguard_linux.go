@@ -149,10 +149,10 @@ func (r *Repo) safeguard(ctx context.Context, cause catalog.Cause, reason string
 }
 
 func (r *Repo) safeguardAs(ctx context.Context, checkpoint catalog.Checkpoint) (catalog.Checkpoint, error) {
-	err := r.whole()
-	if err == nil {
-		checkpoint, err = r.snapshotAs(ctx, checkpoint)
+	if err := r.whole(); err != nil {
+		return checkpoint, err
 	}
+	checkpoint, err := r.snapshotAs(ctx, checkpoint)
 	if err != nil {
 		return checkpoint, fmt.Errorf("%w: %w", ErrNoWayBack, err)
 	}

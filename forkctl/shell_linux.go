@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"bulkhead/forkctl/hooks"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
 )
@@ -41,7 +42,7 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 	}
 	defer func() {
 		if retErr != nil && l.ctx.Err() != nil { // The cell was stopped meanwhile, and any step may have missed its files.
-			retErr = cmp.Or[error](r.whole(), &RepoError{r.name, fmt.Errorf("%w by a command that stopped it", ErrInterrupted)})
+			retErr = cmp.Or[error](r.whole(), fault.InRepo(r.name, fmt.Errorf("%w by a command that stopped it", ErrInterrupted)))
 		}
 	}()
 	if err := r.beforeUse(ctx, "before a shell"); err != nil {

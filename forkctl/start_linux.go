@@ -6,6 +6,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/stack"
+	"bulkhead/internal/fault"
 )
 
 // start makes the repo usable: its cell runs, a new fork is prepared and,
@@ -98,7 +99,7 @@ func (r *Repo) use(ctx context.Context, job *Job, evenIfDown bool) (l *live, err
 			return err
 		}
 		if r.Record().Wish.IsDown() && r.running() == nil && !evenIfDown {
-			return &RepoError{r.name, ErrDown}
+			return fault.InRepo(r.name, ErrDown)
 		}
 		l, err = r.start(ctx, job)
 		return err

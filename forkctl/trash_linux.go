@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/fault"
 )
 
 // Trash returns the deleted repos, oldest first.
@@ -25,7 +26,7 @@ func (m *Manager) FindInTrash(nameOrGUID string) (*Repo, error) {
 			return r, nil
 		}
 	}
-	return nil, &RepoError{nameOrGUID, fmt.Errorf("%w in the trash", ErrNotFound)}
+	return nil, fault.InRepo(nameOrGUID, fmt.Errorf("%w in the trash", ErrNotFound))
 }
 
 // ListAll returns the repos and the trash.

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"path/filepath"
 
+	"bulkhead/internal/fault"
 	"bulkhead/isolate/network"
 )
 
@@ -38,7 +39,7 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (Dialer, err
 	return func(ctx context.Context) (net.Conn, error) {
 		l := r.running()
 		if l == nil || !l.isOpen() {
-			return nil, &RepoError{r.name, ErrDown}
+			return nil, fault.InRepo(r.name, ErrDown)
 		}
 		oneAtATime <- struct{}{}
 		defer func() { <-oneAtATime }()

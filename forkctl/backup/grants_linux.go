@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
@@ -19,7 +20,7 @@ import (
 const grantsDir = "bulkhead-grants"
 
 // ErrBadPlace means that a grant's files cannot be restored to the place that was named.
-var ErrBadPlace = errors.New("cannot take a grant's files")
+var ErrBadPlace = fault.New(fault.Usage, "cannot take a grant's files").Try("Name an empty folder, or a new name in a folder that exists")
 
 // GrantPath returns where the files of a granted path are in the snapshot, if they are.
 func (m Manifest) GrantPath(granted string) (inSnapshot string, saved bool) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"bulkhead/internal/crashpoint"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate/thread"
 )
 
@@ -105,6 +106,8 @@ func (s Store) run(ctx context.Context, call invocation) error {
 		return nil
 	case cmd.ProcessState.ExitCode() == exitIncomplete:
 		return fmt.Errorf("%w: %w: %s", ErrRestic, errIncomplete, strings.ToValidUTF8(complaint, ""))
+	case errors.Is(err, exec.ErrNotFound):
+		return fault.Errorf(fault.Unsupported, "%v: %v", ErrRestic, err).Try("Install it", "apt-get", "install", "restic")
 	case complaint == "":
 		return fmt.Errorf("%w: %w", ErrRestic, err)
 	case strings.Contains(complaint, "Fatal: wrong password"):

@@ -6,22 +6,25 @@
 package backup
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"strings"
 
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 )
 
 // The failures that a caller can do something about.
 var (
-	ErrBadTarget     = errors.New("cannot hold backups")
-	ErrBadKeep       = errors.New("is not a retention")
-	ErrWrongPassword = errors.New("that is not the backups' password")
-	ErrNoSnapshot    = errors.New("there is no such backup")
-	ErrRestic        = errors.New("restic failed")
+	ErrBadTarget = fault.New(fault.Usage, "cannot hold backups").
+			Try("Give the absolute path of a folder on another disk, sftp:HOST:/PATH or s3:URL/BUCKET")
+	ErrBadKeep       = fault.New(fault.Usage, "is not a retention").Try("Give counts of days, weeks, months and years, as in 7d,4w,6m,2y, or all")
+	ErrWrongPassword = fault.New(fault.Denied, "that is not the backups' password").
+				Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE to the one that the store was made with")
+	ErrNoSnapshot = fault.New(fault.NotFound, "there is no such backup").Try("See which there are with `bulkhead repo backup list`")
+	ErrRestic     = fault.New(fault.Failed, "restic failed").
+			Try("Check that the store is there and root can reach it, its credentials, and the free space at both ends")
 )
 
 // DefaultKeep is the retention of a repo that names none.

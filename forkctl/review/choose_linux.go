@@ -1,14 +1,15 @@
 package review
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
+
+	"bulkhead/internal/fault"
 )
 
 // ErrBadPath is a named path that cannot be carried.
-var ErrBadPath = errors.New("cannot be carried")
+var ErrBadPath = fault.New(fault.Usage, "cannot be carried").Try("See which paths there are", "bulkhead", "repo", "diff", "--name", fault.Repo, "--stat")
 
 // Dependent is a change that makes no sense without another that is held.
 const Dependent Hold = "depends on what is held"

@@ -8,6 +8,8 @@ import (
 	"io"
 	"path"
 	"slices"
+
+	"bulkhead/internal/fault"
 )
 
 // ConflictError lists paths that changed on both sides.
@@ -15,7 +17,11 @@ type ConflictError struct {
 	Paths []string
 }
 
-func (e *ConflictError) Error() string { return "changed on both sides: " + Some(e.Paths) }
+func (e *ConflictError) Error() string { return "these changed on both sides: " + Some(e.Paths) }
+
+func (e *ConflictError) Unwrap() error {
+	return fault.New(fault.Failed, "conflict").Try("Name the other paths to carry only those, or redo the change in a new fork")
+}
 
 // Plan is how a choice of changes gets into one working folder.
 type Plan struct {

@@ -14,10 +14,11 @@ import (
 
 	"bulkhead/internal/crashpoint"
 	"bulkhead/internal/durable"
+	"bulkhead/internal/fault"
 )
 
 // ErrHalfApplied means that an apply could be neither finished nor wholly undone.
-var ErrHalfApplied = errors.New("these could not be put back")
+var ErrHalfApplied = fault.New(fault.Failed, "these could not be put back")
 
 var errMoved = errors.New("it changed meanwhile")
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/durable"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -24,7 +25,8 @@ const (
 )
 
 // ErrNoRoom means that the files would leave the target short of space.
-var ErrNoRoom = errors.New("the files would take more than half of the free space")
+var ErrNoRoom = fault.New(fault.Failed, "the files would take more than half of the free space").
+	Try("Name fewer files, or grow the parent with `bulkhead repo resize`")
 
 // A stage is a folder on the target's filesystem that nobody else can reach.
 // Each step has a slot in it, named by its number: for the new file before the

@@ -9,6 +9,7 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 	"github.com/rogpeppe/go-internal/diff"
 
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs/scan"
 	"bulkhead/secretsfs/standin"
 )
@@ -20,7 +21,12 @@ type StandInError struct {
 }
 
 func (e *StandInError) Error() string {
-	return "would put a stand-in in the place of a real credential: " + Some(e.Paths)
+	return "these would put a stand-in in the place of a real credential: " + Some(e.Paths)
+}
+
+func (e *StandInError) Unwrap() error {
+	return fault.New(fault.Failed, "stand-in").
+		Try("Put those lines back as they were in the fork; or name each such file to carry it as it is, and then put the real value back yourself")
 }
 
 // StandIns are those of the fork whose files are carried. No real value is needed: the target's own text is kept.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 )
 
@@ -20,7 +21,8 @@ const (
 )
 
 // ErrTooMuch means that a fork has more changes than can be listed.
-var ErrTooMuch = errors.New("too much has changed to be listed")
+var ErrTooMuch = fault.New(fault.Failed, "too much has changed to be listed").
+	Try("Remove what was generated, or move it to a volume", "bulkhead", "term", "connect", "-r", fault.Repo)
 
 // walk visits each path beneath top in either tree, in order, a folder before what
 // it holds. It opens no file. A folder that it does not enter has Hold set.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
 )
@@ -18,7 +19,8 @@ import (
 const VolumePrefix = "volume:"
 
 // ErrBadMask means that a mask cannot name files of a repo.
-var ErrBadMask = errors.New("cannot be masked")
+var ErrBadMask = fault.New(fault.Usage, "cannot be masked").
+	Try("Give a path in the repo's folder, or volume:NAME/PATH, that passes no symlink out of it; * matches within one name")
 
 // CleanMask returns the one spelling of a mask. It may be a line of a list that was saved on Windows.
 func CleanMask(mask string) (string, error) {

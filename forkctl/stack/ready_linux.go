@@ -8,9 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	cerrdefs "github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -53,6 +56,11 @@ func WithinGrace(ctx context.Context, grace time.Duration, wait func(context.Con
 }
 
 func (e *NotReadyError) Error() string { return fmt.Sprintf("container %s %s", e.Container, e.Reason) }
+
+func (e *NotReadyError) Unwrap() error {
+	return fault.New(fault.Failed, "not ready").
+		Try("Read its log", "bulkhead", "term", "connect", "-r", fault.Repo, "-c", shellescape.QuoteCommand([]string{"docker", "logs", e.Container}))
+}
 
 // WaitForServices waits until the compose services that run, or were started
 // since the given time, are ready. Unlike `compose up --wait` it works with

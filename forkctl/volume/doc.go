@@ -12,25 +12,36 @@
 // The package needs Linux, root, and the programs mkfs.ext4, e2fsck, mkfs.btrfs and cryptsetup.
 package volume
 
-import "errors"
+import (
+	"errors"
+
+	"bulkhead/internal/fault"
+)
 
 var (
 	// ErrPoolFull means that the pool is short of space and cannot grow.
-	ErrPoolFull = errors.New("the pool is full")
+	ErrPoolFull = fault.New(fault.PoolFull, "the pool is full").
+			Try("Delete forks that you no longer need, or give the pool more space", "bulkhead", "repo", "list")
 	// ErrNoQuotas means that a pool can neither bound its forks nor hold all that they could write.
-	ErrNoQuotas = errors.New("the pool has no quotas")
+	ErrNoQuotas = fault.New(fault.PoolFull, "the pool has no quotas").
+			Try("Unmount forks with `bulkhead repo down --unmount`, or delete them", "bulkhead", "repo", "list").
+			Try("Or use a btrfs pool with simple quotas (Linux 6.7), or accept the risk with forks.overcommit in config.toml")
 	// ErrCannotClone means that a folder's filesystem could only fork an image by copying it.
-	ErrCannotClone = errors.New("the filesystem cannot clone files")
+	ErrCannotClone = fault.New(fault.Unsupported, "the filesystem cannot clone files").
+			Try("Set pool.dir in config.toml to a folder on btrfs or XFS, or leave it out for the embedded pool")
 	// ErrNoDMCrypt means that the kernel cannot open encrypted images.
-	ErrNoDMCrypt = errors.New("the kernel has no dm-crypt")
+	ErrNoDMCrypt = fault.New(fault.Unsupported, "the repo cannot be encrypted: the kernel has no dm-crypt").
+			Try("Load the kernel's module", "modprobe", "dm-crypt").
+			Try("Or add --no-encrypt to make an unencrypted repo")
 	// ErrWrongKey means that a key is missing, or is not the image's.
 	ErrWrongKey = errors.New("wrong key")
 	// ErrBusy means that a mount or a device outlasted the wait for it.
-	ErrBusy = errors.New("still in use")
+	ErrBusy = fault.New(fault.Busy, "still in use").Try("See what it is doing, then try again", "bulkhead", "repo", "status", "--name", fault.Repo)
 	// ErrNeedsCheck means that a mounted image has had errors. Its next mount checks it.
-	ErrNeedsCheck = errors.New("its filesystem has had errors, and cannot grow until it has been checked")
+	ErrNeedsCheck = fault.New(fault.Failed, "its filesystem has had errors, and cannot grow until it has been checked").
+			Try("Stop and unmount it; it is checked when it next starts", "bulkhead", "repo", "down", "--name", fault.Repo, "--unmount")
 	// ErrBadSize means that a size is outside the limits.
-	ErrBadSize = errors.New("size out of range")
+	ErrBadSize = fault.New(fault.Usage, "size out of range").Try("Give another --size")
 )
 
 // Limits on sizes, in bytes.

@@ -40,7 +40,7 @@ func (p *Pool) growMounted(ctx context.Context, id, at string, bytes int64, key 
 		return err
 	}
 	if marked, err := hadErrors(device); marked || err != nil {
-		return cmp.Or(err, ErrNeedsCheck)
+		return cmp.Or[error](err, ErrNeedsCheck)
 	}
 	// Asking for the present size costs nothing, and fails where growing would.
 	if err := resizeExt4(at, device); errors.Is(err, unix.EPERM) {

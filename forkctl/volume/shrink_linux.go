@@ -59,7 +59,7 @@ func (p *Pool) shrinkTo(bytes int64) error {
 	}
 	// The request does nothing, and reports no errno, while someone runs a balance.
 	if usage, err := p.Usage(); err != nil || usage.Total != bytes {
-		return cmp.Or(err, ErrBusy)
+		return cmp.Or[error](err, ErrBusy)
 	}
 	if err := os.Truncate(p.config.BackingFile, bytes); err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.Applied, error) {
 	parent, err := r.repo.Parent()
 	if err != nil {
-		return api.Applied{}, explainReview(err, p.Name)
+		return api.Applied{}, err
 	}
 	if p.Keep && !p.Rehearse {
 		return api.Applied{}, api.Errorf(api.CodeUsage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
@@ -42,9 +42,9 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	}
 	applied, err := r.repo.Apply(ctx, r.job, parent, options)
 	if err != nil {
-		failure := explain(explainReview(err, p.Name), parent.Name())
+		failure := explain(err, p.Name)
 		if errors.Is(err, review.ErrHalfApplied) {
-			failure = failure.Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
+			failure = api.Errorf(api.CodeFailed, "the apply was given up: %s", failure.Message).Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
 		}
 		event.Verdict, event.Error = audit.Failed, string(failure.Code)
 		d.note(event)
@@ -59,9 +59,9 @@ func rehearse(ctx context.Context, r *request, parent *forkctl.Repo, options for
 	rehearsal, applied, err := r.repo.Rehearse(ctx, r.job, parent, options)
 	switch {
 	case rehearsal == nil:
-		return api.Applied{}, explainReview(err, r.repo.Name())
+		return api.Applied{}, err
 	case err != nil && ctx.Err() == nil:
-		failure := explain(explainReview(err, r.repo.Name()), rehearsal.Name())
+		failure := explain(err, rehearsal.Name())
 		failure.Message = "the rehearsal failed, and " + parent.Name() + " is unchanged: " + failure.Message
 		return api.Applied{}, failure.Try("Its fork is kept for a day; remove it sooner", "bulkhead", "repo", "delete", "--name", rehearsal.Name())
 	}
@@ -85,36 +85,4 @@ func describeApplied(fork, parent *forkctl.Repo, applied forkctl.Applied) api.Ap
 		return described
 	}
 	return api.Applied{Name: fork.Name(), Parent: parent.Name(), Carried: list(applied.Carried), Held: list(applied.Held)}
-}
-
-// explainReview gives the failures of a diff or an apply their remedies.
-func explainReview(err error, fork string) error {
-	_, conflicts := errors.AsType[*review.ConflictError](err)
-	_, losesValue := errors.AsType[*review.StandInError](err)
-	as := func(code api.Code, prefix string) *api.Error {
-		return api.Errorf(code, "%s%s", prefix, strings.ReplaceAll(err.Error(), "\n", "; "))
-	}
-	switch {
-	case errors.Is(err, forkctl.ErrNoStartingPoint):
-		return as(api.CodeUsage, "").Try("Name a fork", "bulkhead", "repo", "list")
-	case errors.Is(err, forkctl.ErrNoParent):
-		return as(api.CodeUsage, "").Try("Name a fork whose parent is not deleted, or take the files as a patch", "bulkhead", "repo", "diff", "--name", fork, "--patch")
-	case errors.Is(err, forkctl.ErrUnknownDigest):
-		return as(api.CodeNotFound, "").Try("Review it again, and give the whole digest that this prints", "bulkhead", "repo", "diff", "--name", fork)
-	case errors.Is(err, review.ErrTooMuch):
-		return as(api.CodeFailed, "").Try("Remove what was generated, or move it to a volume", "bulkhead", "term", "connect", "-r", fork)
-	case errors.Is(err, review.ErrBadPath):
-		return as(api.CodeUsage, "").Try("See which paths there are", "bulkhead", "repo", "diff", "--name", fork, "--stat")
-	case errors.Is(err, review.ErrNoRoom):
-		return as(api.CodeFailed, "nothing was carried: ").Try("Name fewer files, or grow the parent with `bulkhead repo resize`")
-	case errors.Is(err, review.ErrHalfApplied):
-		return as(api.CodeFailed, "the apply was given up: ")
-	case losesValue:
-		return as(api.CodeFailed, "nothing was carried, because these ").
-			Try("Put those lines back as they were in the fork; or name each such file to carry it as it is, and then put the real value back yourself")
-	case conflicts:
-		return as(api.CodeFailed, "nothing was carried, because these ").Try("Name the other paths to carry only those, or redo the change in a new fork")
-	default:
-		return err
-	}
 }

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/backup"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 const maxTargetSize = 1 << 20
@@ -40,7 +40,7 @@ func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResu
 	return api.BackupResult{
 		Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged,
 		Grants: last.Grants, ExcludedGrants: last.ExcludedGrants,
-	}, explainBackup(err, p.Name)
+	}, err
 }
 
 func cleanPaths(paths []string) (clean []string) {
@@ -53,7 +53,7 @@ func cleanPaths(paths []string) (clean []string) {
 func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
 	target, err := targetToList(r, p)
 	if err != nil {
-		return nil, explainBackup(err, p.Name)
+		return nil, err
 	}
 	snapshots, err := d.repos.Backups(ctx, r.job, target)
 	listed := []api.Snapshot{}
@@ -62,7 +62,7 @@ func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListPa
 			listed = append(listed, describeSnapshot(snapshot))
 		}
 	}
-	return listed, explainBackup(err, p.Name)
+	return listed, err
 }
 
 func targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
@@ -73,14 +73,14 @@ func targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
 		return backup.Target{}, api.Errorf(api.CodeUsage, "whose backups?").Try("Give --name, --from or both")
 	}
 	if r.repo == nil {
-		return backup.Target{}, &forkctl.RepoError{Name: p.Name, Err: forkctl.ErrNotFound}
+		return backup.Target{}, fault.InRepo(p.Name, forkctl.ErrNotFound)
 	}
 	return r.repo.BackupTarget()
 }
 
 func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (api.VerifiedBackup, error) {
 	snapshot, containers, err := r.repo.VerifyBackup(ctx, r.job, p.Snapshot)
-	return api.VerifiedBackup{Snapshot: describeSnapshot(snapshot), Containers: containers}, explainBackup(err, p.Name)
+	return api.VerifiedBackup{Snapshot: describeSnapshot(snapshot), Containers: containers}, err
 }
 
 func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (_ api.RestoredBackup, err error) {
@@ -103,42 +103,11 @@ func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (
 		return api.RestoredBackup{}, api.Errorf(api.CodeExists, "%v, and a restore never replaces one", err).Try("Restore beside it with --as NAME, or delete it first")
 	}
 	if err != nil {
-		return api.RestoredBackup{}, explainBackup(err, p.Name)
+		return api.RestoredBackup{}, err
 	}
 	return api.RestoredBackup{Repo: describe(repo), Snapshot: describeSnapshot(snapshot)}, nil
 }
 
 func describeSnapshot(s backup.Snapshot) api.Snapshot {
 	return api.Snapshot{ID: s.ID, Time: s.Time, Name: s.Name(), GUID: s.GUID(), Host: s.Host}
-}
-
-// explainBackup leaves to explain what is not particular to backups.
-func explainBackup(err error, repo string) error {
-	as := func(code api.Code) *api.Error { return api.Errorf(code, "%s", explain(err, repo).Message) }
-	switch {
-	case errors.Is(err, backup.ErrRestic) && errors.Is(err, exec.ErrNotFound):
-		return as(api.CodeUnsupported).Try("Install it", "apt-get", "install", "restic")
-	case errors.Is(err, backup.ErrRestic):
-		return as(api.CodeFailed).Try("Check that the store is there and root can reach it, its credentials, and the free space at both ends")
-	case errors.Is(err, backup.ErrWrongPassword):
-		return as(api.CodeDenied).Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE to the one that the store was made with")
-	case errors.Is(err, backup.ErrBadTarget):
-		return as(api.CodeUsage).Try("Give the absolute path of a folder on another disk, sftp:HOST:/PATH or s3:URL/BUCKET")
-	case errors.Is(err, backup.ErrBadPlace):
-		return as(api.CodeUsage).Try("Name an empty folder, or a new name in a folder that exists")
-	case errors.Is(err, forkctl.ErrNoSuchGrant):
-		return as(api.CodeUsage).Try("Give the path as it was granted")
-	case errors.Is(err, backup.ErrBadKeep):
-		return as(api.CodeUsage).Try("Give counts of days, weeks, months and years, as in 7d,4w,6m,2y, or all")
-	case errors.Is(err, backup.ErrNoSnapshot):
-		return as(api.CodeNotFound).Try("See which there are with `bulkhead repo backup list`")
-	case errors.Is(err, forkctl.ErrNoTarget):
-		return as(api.CodeUsage).Try("Make the first backup with --to", "bulkhead", "repo", "backup", "--help")
-	case errors.Is(err, forkctl.ErrNotGrand):
-		return as(api.CodeUsage).Try("Take a checkpoint instead", "bulkhead", "repo", "checkpoint", "--name", repo)
-	case errors.Is(err, forkctl.ErrUnsound):
-		return as(api.CodeFailed).Try("It ran as a fork does, without production's secrets or egress. To look into it, use `bulkhead repo restore --as`")
-	default:
-		return err
-	}
 }

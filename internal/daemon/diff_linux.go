@@ -12,8 +12,7 @@ import (
 )
 
 func diff(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error) {
-	shown, err := compare(ctx, r, p)
-	return shown, explainReview(err, p.Name)
+	return compare(ctx, r, p)
 }
 
 // compare returns all but the files even with review.ErrTooMuch.

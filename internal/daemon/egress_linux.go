@@ -132,22 +132,3 @@ func describeEgress(repo *forkctl.Repo) api.Egress {
 	}
 	return described
 }
-
-// explainEgress is explain for the failures of egress, and nil for others.
-func explainEgress(err error) *api.Error {
-	usage := api.Errorf(api.CodeUsage, "%v", err)
-	switch {
-	case errors.Is(err, egress.ErrBadRule):
-		return usage.Try("See the forms of a destination", "bulkhead", "egress", "allow", "--help")
-	case errors.Is(err, egress.ErrTooManyRules):
-		return usage.Try("Use a wildcard, or name a set in config.toml")
-	case errors.Is(err, egress.ErrPastCeiling):
-		return usage.Try("Give --default and --ceiling together, with the default within the ceiling")
-	case errors.Is(err, forkctl.ErrNoGateway):
-		return usage.Try("Name a fork or a scratch repo, or see how to set what a grand's forks get", "bulkhead", "egress", "limit", "--help")
-	case errors.Is(err, forkctl.ErrInheritsIt):
-		return usage.Try("Set the limits on that repo, or use `bulkhead egress allow` and `deny` on this one")
-	default:
-		return nil
-	}
-}

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"bulkhead/forkctl"
@@ -15,9 +14,6 @@ func export(ctx context.Context, r *request, p api.ExportParams) (api.Export, er
 		stream = r.Stdout
 	}
 	contents, err := r.repo.Export(ctx, r.job, stream, forkctl.ExportOptions{Docker: p.Docker, Secrets: p.WithSecrets})
-	if errors.Is(err, forkctl.ErrStillServing) {
-		return api.Export{}, api.Errorf(api.CodeFailed, "%v", err).Try("Take it down first", "bulkhead", "repo", "down", "--name", p.Name)
-	}
 	result := api.Export{
 		Name: p.Name, Project: r.repo.Record().Project, Volumes: []string{}, Containers: []string{},
 		Images: append([]string{}, contents.Images...), Secrets: append([]string{}, contents.Secrets...),

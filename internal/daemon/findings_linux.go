@@ -22,7 +22,7 @@ const (
 
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
 	lifted, err := r.repo.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
-	if errors.Is(err, forkctl.ErrCannotLift) || errors.Is(err, secretsfs.ErrBadSecret) {
+	if errors.Is(err, secretsfs.ErrBadSecret) {
 		return api.Lifted{}, api.Errorf(api.CodeFailed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
 	}
 	result := api.Lifted{Name: p.Name, Keys: append([]string{}, lifted.Keys...), Recreated: lifted.Recreated, Remains: []api.Remnant{}}
@@ -99,9 +99,6 @@ func maskFiles(ctx context.Context, r *request, p api.MaskParams) (api.Masks, er
 	}
 	if err == nil {
 		counts, err = r.repo.CountMasked(ctx, state.Masks)
-	}
-	if errors.Is(err, scrub.ErrBadMask) {
-		return api.Masks{}, api.Errorf(api.CodeUsage, "%v", err).Try("Give a path in the repo's folder, or volume:NAME/PATH, that passes no symlink out of it; * matches within one name")
 	}
 	result := api.Masks{Masks: []api.Mask{}, KeepLogs: state.KeepLogs}
 	for _, mask := range state.Masks {

@@ -25,7 +25,7 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 		report.Files = nil
 		report.Gaps = append(report.Gaps, "The files are missing: "+err.Error()+".")
 	} else if err != nil {
-		return report, explainReview(err, p.Name)
+		return report, err
 	}
 	commands, complete, err := r.repo.Commands()
 	if err != nil {

@@ -102,9 +102,6 @@ func explainReset(err error, repo, to, replaced string) error {
 			Try("Or go back to the checkpoint's, even those that were rotated", command(to, "--secrets", api.SecretsCheckpoint)...).
 			Try("Or only for some, such as a database's password", command(to, "--restore-secret", differ.Keys[0])...)
 	}
-	if errors.Is(err, forkctl.ErrSameSecret) {
-		return api.Errorf(api.CodeUsage, "%v", err).Try("Leave out --restore-secret to see which secrets differ")
-	}
 	if _, ok := errors.AsType[*forkctl.NotUpError](err); ok && replaced != "" {
 		return explain(err, repo).Try("Or undo the reset", command(replaced)...)
 	}
