@@ -45,7 +45,7 @@ func checkOperations(modules map[string]*ast.Module) error {
 		ast.WalkExprs(modules[name], func(expr *ast.Expr) bool {
 			for _, term := range comparedWith(operationTerm, expr) {
 				if name, ok := term.Value.(ast.String); ok && !slices.Contains(schema.Properties["operation"].Enum, string(name)) {
-					unknown = append(unknown, fmt.Errorf("%s: no operation is named %s; docs/proxy-routes.md lists them", expr.Location, name))
+					unknown = append(unknown, fmt.Errorf("%s: no operation is named %s; docs/reference/proxy-routes.md lists them", expr.Location, name))
 				}
 			}
 			return false

@@ -35,7 +35,7 @@ by `+"`go test ./proxy -run TestRoutesPage -update`."+`
 		page = fmt.Appendf(page, "| %s | `%s %s` | %s | %s | %s |\n",
 			operation, r.Method, strings.Replace(r.Pattern, "{}", "{name}", 1), r.Resource, r.Transfer, strings.Join(params, ", "))
 	}
-	golden(t, "../docs/proxy-routes.md", page)
+	golden(t, "../docs/reference/proxy-routes.md", page)
 }
 
 func readFile(t *testing.T, path string) string {
@@ -46,7 +46,7 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestEveryRuleIsDocumented(t *testing.T) {
-	page, found := readFile(t, "../docs/proxy-rules.md"), 0
+	page, found := readFile(t, "../docs/reference/proxy-rules.md"), 0
 	ruleName := regexp.MustCompile(`(?:"rule": |refusal\.Forbidden\(|refusal\.New\([\w.]+, )"([\w-]+)"`)
 	for _, pattern := range []string{"../rego/bulkhead/*/*.rego", "*.go", "*/*.go"} {
 		files, err := filepath.Glob(pattern)
@@ -69,7 +69,7 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 
 func TestDocumentedPoliciesCompile(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```rego\n(?:package bulkhead.docker\n)?(.*?)```").
-		FindAllStringSubmatch(readFile(t, "../docs/policy.md")+readFile(t, "../docs/proxy.md")+readFile(t, "../docs/builds.md"), -1)
+		FindAllStringSubmatch(readFile(t, "../docs/reference/policy.md")+readFile(t, "../docs/guides/proxy.md")+readFile(t, "../docs/reference/builds.md"), -1)
 	for _, example := range examples {
 		loadPolicy(t, "tenant", example[1])
 	}

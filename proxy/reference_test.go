@@ -66,7 +66,7 @@ parameters each operation has. The page is made from the schema by ` + "`go test
 			}
 		}
 	}
-	golden(t, "../docs/policy-input.md", page)
+	golden(t, "../docs/reference/policy-input.md", page)
 }
 
 func TestExamplePolicies(t *testing.T) {

@@ -3,7 +3,7 @@
 //
 // User and groups give rights, and cannot be forged. Being an agent only lowers
 // them, and is read from /proc, which a process with a person's privileges can
-// falsify if it sets out to. docs/security.md says how.
+// falsify if it sets out to. docs/explanation/security.md says how.
 package caller
 
 // The groups that give rights.

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/commands.md")
 
-const referencePath = "../../docs/commands.md"
+const referencePath = "../../docs/reference/commands.md"
 
 func TestTheReferenceIsCurrent(t *testing.T) {
 	t.Setenv(listenVariable, "")
@@ -28,7 +28,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	}
 	got, err := os.ReadFile(referencePath)
 	if diff := gocmp.Diff(string(got), want); err != nil || diff != "" {
-		t.Errorf("docs/commands.md is stale (%v); refresh it with: go test ./internal/cli -run Reference -update\n%s", err, diff)
+		t.Errorf("docs/reference/commands.md is stale (%v); refresh it with: go test ./internal/cli -run Reference -update\n%s", err, diff)
 	}
 }
 

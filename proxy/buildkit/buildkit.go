@@ -23,7 +23,7 @@ import (
 	"bulkhead/proxy/request"
 )
 
-// The limits, which docs/builds.md states.
+// The limits, which docs/reference/builds.md states.
 const (
 	maxClientMessage = 4 << 20
 	maxDaemonMessage = 16 << 20 // BuildKit's own

@@ -4,7 +4,7 @@
 //
 // Forks get a stand-in for each hit, so a false hit can break one. A value must
 // therefore look the more like a credential, the less its name and its file say
-// that it is one. docs/scan-rules.md has the rules.
+// that it is one. docs/reference/scan-rules.md has the rules.
 package detect
 
 import (

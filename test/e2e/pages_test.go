@@ -69,7 +69,7 @@ func readPage(name string) (page, error) {
 func readManual(t *testing.T) map[string]page {
 	t.Helper()
 	pages := map[string]page{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md"} {
+	for _, pattern := range []string{"*.md", "bench/*.md", "docs/*.md", "docs/*/*.md", "examples/*/*.md"} {
 		names, err := fs.Glob(os.DirFS(checkout), pattern)
 		require.NoError(t, err)
 		for _, name := range names {
@@ -80,8 +80,9 @@ func readManual(t *testing.T) map[string]page {
 	return pages
 }
 
-func TestLinksLeadSomewhere(t *testing.T) {
-	pages, linked := readManual(t), map[string]bool{"README.md": true}
+func TestLinksAndIndex(t *testing.T) {
+	const index = "docs/README.md"
+	pages, linked, indexed := readManual(t), map[string]bool{"README.md": true}, map[string]bool{index: true}
 	for name, p := range pages {
 		for _, link := range p.links {
 			to, err := url.Parse(link)
@@ -94,6 +95,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				target = path.Join(path.Dir(name), to.Path)
 			}
 			linked[target] = true
+			indexed[target] = indexed[target] || name == index
 			_, err = os.Stat(filepath.Join(checkout, target))
 			if _, found := pages[target].sections[to.Fragment]; err != nil || to.Fragment != "" && !found {
 				t.Errorf("%s links to %s, which is not there", name, link)
@@ -103,6 +105,9 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	for name := range pages {
 		if !linked[name] && !strings.HasPrefix(name, "examples/") {
 			t.Errorf("no page links to %s", name)
+		}
+		if !indexed[name] && strings.HasPrefix(name, "docs/") {
+			t.Errorf("%s does not list %s", index, name)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (t Target) judge(ratio float64) string {
 	return ""
 }
 
-// Table begins a Markdown table, which docs/performance.md takes as it is.
+// Table begins a Markdown table, whose figures go to docs/performance.md and whose targets to bench/README.md.
 func Table(baseline string) {
 	fmt.Printf("\n| Work | Bulkhead | %s | Ratio | Target |\n|---|--:|--:|--:|---|\n", baseline)
 }
