@@ -61,7 +61,7 @@ func isOld(e *endpoint) bool {
 	return strings.HasPrefix(e.run("docker version -f '{{.Server.Version}}'"), "20.")
 }
 
-func TestBuildKitBuildsAsItDoesDirectly(t *testing.T) {
+func TestLongBuildKitBuildsAsItDoesDirectly(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	ledger, rules := tenant.NewLedger(), loadPolicy(t, "tenant", "")
 	ann, bob := startProxy(t, root.socket, rules, asTenant("ann", ledger)), startProxy(t, root.socket, rules, asTenant("bob", ledger))
@@ -111,7 +111,7 @@ func TestBuildKitBuildsAsItDoesDirectly(t *testing.T) {
 	})
 }
 
-func TestBuildKitKeepsTenantsApart(t *testing.T) {
+func TestLongBuildKitKeepsTenantsApart(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	ledger, rules := tenant.NewLedger(), loadPolicy(t, "tenant", "")
 	ann, bob := startProxy(t, root.socket, rules, asTenant("ann", ledger)), startProxy(t, root.socket, rules, asTenant("bob", ledger))
@@ -242,7 +242,7 @@ func TestBuildKitKeepsTenantsApart(t *testing.T) {
 	})
 }
 
-func TestBuildKitAndClassicBuildsObeyImageRulesInARepo(t *testing.T) {
+func TestLongBuildKitAndClassicBuildsObeyImageRulesInARepo(t *testing.T) {
 	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	registry := startRegistry(t)
 	login := "echo hunter2 | docker login -u ann --password-stdin " + registry + " >/dev/null 2>&1\n"

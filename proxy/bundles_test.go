@@ -59,7 +59,7 @@ func (p *controlPlane) await(t *testing.T, path, text string) (all string) {
 	return all
 }
 
-func TestSignedBundles(t *testing.T) {
+func TestLongSignedBundles(t *testing.T) {
 	root, dir := &endpoint{t: t, socket: testhost.Dockerd(t)}, t.TempDir()
 	plane := startControlPlane(t, dir)
 	root.run("cd " + dir + "; mkdir src; for key in good other; do openssl ecparam -name prime256v1 -genkey -noout -out $key.pem; done")

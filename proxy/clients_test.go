@@ -66,7 +66,7 @@ func startRegistry(t *testing.T) string {
 	return address
 }
 
-func TestClientsGetWhatTheDaemonGives(t *testing.T) {
+func TestLongClientsGetWhatTheDaemonGives(t *testing.T) {
 	direct := &endpoint{t: t, socket: testhost.Dockerd(t)}
 	// The scripts copy to containers that have health checks, which on this Docker would be refused.
 	trustCopies := func(c *proxy.Config) { c.Tenancy.TrustCopies = true }

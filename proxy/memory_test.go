@@ -33,7 +33,7 @@ type zeros struct{}
 func (zeros) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 
 // The daemon is a mock, so that gigabytes need no disk.
-func TestMemory(t *testing.T) {
+func TestLongStreamsTakeLittleMemory(t *testing.T) {
 	const size = 4 << 30
 	socket := filepath.Join(shortDir(t), "daemon.sock")
 	happened := make(chan struct{})

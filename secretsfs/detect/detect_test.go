@@ -245,7 +245,7 @@ func TestIsDistinctive(t *testing.T) {
 }
 
 // A generated key must rarely slip through (2 in 1,000 at most) because it happens to look like a word, a template or a path.
-func TestGeneratedKeysAreFound(t *testing.T) {
+func TestLongGeneratedKeysAreFound(t *testing.T) {
 	const lower, django = "abcdefghijklmnopqrstuvwxyz", "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"
 	source := rand.New(rand.NewPCG(1, 2))
 	for _, c := range []struct {

@@ -43,6 +43,8 @@ func (h *host) commands() map[string]command {
 		"races":          plain(0, h.races),
 		"cycles":         plain(2, cycles),
 		"crashing":       plain(0, h.crashing),
+		"long":           plain(0, func(*script, []string) {}), // runScripts has read it.
+		"race-detector":  plain(0, h.raceDetector),
 		"crash-each":     plain(2, crashEach),
 		"shop":           plain(1, h.shop),
 		"dockerd":        plain(1, h.dockerd),
@@ -155,6 +157,15 @@ func importServers(ts *script, args []string) {
 
 func (h *host) shop(ts *script, args []string) {
 	ts.Check(ts.Exec("cp", "-rT", filepath.Join(h.kit, "shop"), args[0]))
+}
+
+func (h *host) raceDetector(ts *script, _ []string) {
+	dir := filepath.Join(h.kit, "race")
+	if _, err := os.Stat(filepath.Join(dir, "bulkhead")); err != nil {
+		ts.Logf("running without the race detector: BULKHEAD_TEST_BIN lacks race/bulkhead, which `make test` builds")
+		return
+	}
+	ts.Setenv("PATH", dir+":"+ts.Getenv("PATH"))
 }
 
 func (h *host) dockerd(ts *script, args []string) {

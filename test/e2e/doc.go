@@ -19,6 +19,8 @@
 //	[encrypt]              the kernel has dm-crypt
 //	[resize]               root may grow a mounted filesystem
 //	[buildx]               `docker buildx` works
+//	long                   `make test-long` runs this script, and `make test` does not
+//	race-detector          from here on, use a bulkhead built with -race; before the daemon
 //	[!] bulkhead ARG...    exec bulkhead ARG...
 //	[!] docker ARG...      exec docker ARG...; `docker compose` works too
 //	[!] sh SCRIPT          exec bash -e -o pipefail -c SCRIPT

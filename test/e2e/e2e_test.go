@@ -5,15 +5,19 @@ package e2e
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -22,9 +26,9 @@ import (
 )
 
 const (
-	scriptsAtOnce = 2
-	checkout      = "../.."
-	runDir        = "/run/bh" // A private host has its own /run.
+	maxScriptsAtOnce = 4
+	checkout         = "../.."
+	runDir           = "/run/bh" // A private host has its own /run.
 
 	// TestScripts runs this binary again on each private host, with these set.
 	scriptVar = "BULKHEAD_TEST_SCRIPT"
@@ -44,32 +48,51 @@ func TestScripts(t *testing.T) {
 		runScript(t, script, os.Getenv(kitVar))
 		return
 	}
+	runScripts(t, false)
+}
+
+func TestLongScripts(t *testing.T) { runScripts(t, true) }
+
+var longLine = regexp.MustCompile(`(?m)^long$`)
+
+// runScripts runs the scripts that have the line `long`, or those that do not.
+func runScripts(t *testing.T, long bool) {
 	scripts, err := filepath.Glob("testdata/*.txtar")
 	require.NoError(t, err)
+	kit := newKit(t)
+	// t.Parallel would count the wait for a slot in each script's time, and start them in no fixed order.
+	slots := make(chan struct{}, min(maxScriptsAtOnce, flag.Lookup("test.parallel").Value.(flag.Getter).Get().(int)))
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, script := range scripts {
+		archive, err := txtar.ParseFile(script)
+		require.NoError(t, err)
+		if longLine.Match(archive.Comment) == long {
+			slots <- struct{}{}
+			running.Go(func() {
+				defer func() { <-slots }()
+				t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) { runOnPrivateHost(t, script, kit) })
+			})
+		}
+	}
+}
+
+func runOnPrivateHost(t *testing.T, script string, kit kit) {
+	require.NoError(t, kit.ready())
 	self, err := os.Executable()
 	require.NoError(t, err)
-	kit := newKit(t)
-	slots := make(chan struct{}, scriptsAtOnce)
-	for _, script := range scripts {
-		t.Run(strings.TrimSuffix(filepath.Base(script), ".txtar"), func(t *testing.T) {
-			t.Parallel()
-			require.NoError(t, kit.ready())
-			slots <- struct{}{}
-			defer func() { <-slots }()
-
-			dir := publicTempDir(t)
-			var log strings.Builder
-			cmd := exec.Command(self, "-test.run=^TestScripts$", "-test.v", "-test.timeout="+(patience()+3*time.Minute).String())
-			cmd.Env = []string{scriptVar + "=" + script, kitVar + "=" + kit.dir, "TMPDIR=" + dir}
-			cmd.Stdout, cmd.Stderr = &log, &log
-			err := errors.Join(testhost.Run(cmd), awaitNoLoopDevices(dir))
-			// The marks of the inner test would confuse whatever reads this one's.
-			t.Log(strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String()))
-			require.NoError(t, err)
-			if strings.Contains(log.String(), "--- SKIP") {
-				t.Skip("the script skipped itself")
-			}
-		})
+	dir := publicTempDir(t)
+	var log strings.Builder
+	cmd := exec.Command(self, "-test.run=^TestScripts$", "-test.v", "-test.timeout="+(patience()+3*time.Minute).String())
+	cmd.Env = []string{scriptVar + "=" + script, kitVar + "=" + kit.dir, "TMPDIR=" + dir}
+	cmd.Stdout, cmd.Stderr = &log, &log
+	err = errors.Join(testhost.Run(cmd), awaitNoLoopDevices(dir))
+	// The marks of the inner test would confuse whatever reads this one's.
+	t.Log(strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String()))
+	require.NoError(t, err)
+	t.Logf("%s took %.0f s of processor time", script, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+	if strings.Contains(log.String(), "--- SKIP") {
+		t.Skip("the script skipped itself")
 	}
 }
 

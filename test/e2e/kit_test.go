@@ -20,16 +20,19 @@ type kit struct {
 
 // Programs are copied, since a checkout may be closed to the users that scripts play.
 const fillKit = `
-mkdir "$KIT"/{bin,crashing,plugins}
+mkdir "$KIT"/{bin,crashing,race,plugins}
 if [[ $BULKHEAD_TEST_BIN ]]; then
 	cp "$BULKHEAD_TEST_BIN"/bulkhead{,-cell} "$KIT/bin"
-	if [[ -d $BULKHEAD_TEST_BIN/crashing ]]; then cp "$BULKHEAD_TEST_BIN/crashing/bulkhead" "$KIT/crashing"; fi
+	for build in crashing race; do
+		if [[ -d $BULKHEAD_TEST_BIN/$build ]]; then cp "$BULKHEAD_TEST_BIN/$build/bulkhead" "$KIT/$build"; fi
+	done
 else
 	CGO_ENABLED=0 go build -tags crashpoints -o "$KIT/crashing/" ./cmd/bulkhead
 	CGO_ENABLED=0 go build -o "$KIT/bin/" ./cmd/bulkhead
 	CGO_ENABLED=1 go build -o "$KIT/bin/" ./cmd/bulkhead-cell
 fi
 ln "$KIT/bin/bulkhead-cell" "$KIT/crashing"
+ln "$KIT/bin/bulkhead-cell" "$KIT/race"
 tools=$PWD/.cache/tools/bin
 if [[ -x $tools/docker ]]; then cp "$tools/docker" "$KIT/bin"; fi
 if [[ -x $tools/rclone ]]; then ln -s "$tools/rclone" "$KIT/bin"; fi
