@@ -35,7 +35,7 @@ overrides:
       - libseccomp2
       - nftables
       - passwd
-    recommends: [docker-buildx-plugin | docker-buildx, git, restic]
+    recommends: [docker-buildx-plugin | docker-buildx, git, restic, tpm2-tools]
   rpm:
     depends:
       - (moby-engine or docker-ce)
@@ -46,7 +46,7 @@ overrides:
       - libseccomp
       - nftables
       - shadow-utils
-    recommends: [btrfs-progs, git-core, restic]
+    recommends: [btrfs-progs, git-core, restic, tpm2-tss]
 
 deb:
   compression: zstd

@@ -167,6 +167,7 @@ fi
 if wants bench; then need haproxy haproxy; fi
 if wants 'vm|docker28'; then need mmdebstrap mmdebstrap 'debian-archive-keyring|'; fi
 if wants vm; then need qemu-system-x86_64 qemu-system-x86; fi
+if wants vm; then need swtpm swtpm; fi
 install_missing
 install_go
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,36 +18,73 @@ import (
 
 // loadHostKey reads the host key file, or makes it if nothing is sealed yet.
 func (v *Vault) loadHostKey() error {
-	stored, err := os.ReadFile(v.hostKeyFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return v.storeHostKey(ModeFile, "")
-	}
+	sealed, err := v.sealedIDs()
 	if err != nil {
 		return err
 	}
-	if v.mode = modeOf(stored); v.mode != ModePassphrase {
-		v.hostKey, err = unwrap(stored, "")
+	stored, err := os.ReadFile(v.hostKeyFile)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && len(sealed) == 0:
+		return v.makeHostKey()
+	case missing:
+		return fmt.Errorf("%w (%s), and the files in %s are sealed with it", ErrNoHostKey, v.hostKeyFile, v.dir)
+	case err != nil:
+		return err
 	}
-	if err != nil {
+	if v.mode = modeOf(stored); v.mode == ModePassphrase {
+		return nil
+	}
+	if v.hostKey, err = unwrap(stored, ""); err != nil {
 		return fmt.Errorf("%s: %w", v.hostKeyFile, err)
+	}
+	// A state folder from another machine must not come to hold files under two keys.
+	if len(sealed) > 0 && !slices.ContainsFunc(sealed, v.opens) {
+		return fmt.Errorf("%s does not open %s: %w", v.hostKeyFile, v.dir, ErrWrongHostKey)
 	}
 	return nil
 }
 
-// storeHostKey writes the host key file. While nothing is sealed it makes a new key, so that a mode
-// chosen before the first repo protects a key that was never on the disk in the clear.
-func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
+func (v *Vault) sealedIDs() (ids []string, _ error) {
 	entries, err := os.ReadDir(v.dir)
-	if err != nil {
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), sealedSuffix); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+func (v *Vault) opens(id string) bool {
+	key, err := v.unseal(id)
+	clear(key)
+	return !errors.Is(err, ErrWrongHostKey)
+}
+
+// makeHostKey makes the key of a new install, sealed by the TPM if there is one that works.
+func (v *Vault) makeHostKey() error {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(v.hostKeyFile), 0o755), v.unmark(exported), v.mark(unused)); err != nil {
 		return err
 	}
-	key := v.hostKey
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), sealedSuffix) }) {
-		if key, err = age.GenerateX25519Identity(); err != nil {
-			return err
+	if HasTPM() {
+		err := v.storeHostKey(ModeTPM, "")
+		if err == nil {
+			return nil
 		}
-	} else if key == nil {
-		return fmt.Errorf("%w (%s), and the files in %s are sealed with it", ErrNoHostKey, v.hostKeyFile, v.dir)
+		slog.Warn("the TPM cannot seal the host key, so it is kept in the clear", "file", v.hostKeyFile, "error", err)
+	}
+	return v.storeHostKey(ModeFile, "")
+}
+
+// storeHostKey writes the host key file. It replaces a key that was never used, so that a mode
+// chosen before the first repo protects a key that was never on the disk in the clear.
+func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
+	sealed, err := v.sealedIDs()
+	key := v.hostKey
+	if err == nil && len(sealed) == 0 && v.marked(unused) {
+		key, err = age.GenerateX25519Identity()
+	}
+	if err != nil {
+		return err
 	}
 	stored, err := wrap(key, mode, passphrase)
 	if err != nil {
@@ -55,9 +93,6 @@ func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
 	// The only copy is about to be replaced, so the new one has to be known to open.
 	if opened, err := unwrap(stored, passphrase); err != nil || opened.String() != key.String() {
 		return errors.Join(fmt.Errorf("a key held by %s cannot be read back on this host", mode), err)
-	}
-	if err := os.MkdirAll(filepath.Dir(v.hostKeyFile), 0o700); err != nil {
-		return err
 	}
 	if err := durable.WriteFile(v.hostKeyFile, stored, 0o600); err != nil {
 		return err

@@ -2,15 +2,19 @@ package secretsfs
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 
 	"filippo.io/age"
 	"filippo.io/age/armor"
 	"golang.org/x/text/unicode/norm"
+
+	"bulkhead/internal/text"
 )
 
 // Mode is what holds the host key. In each, the file is one that a standard tool reads.
@@ -20,17 +24,36 @@ type Mode string
 const (
 	ModeFile         Mode = "file"          // an age identity, in the clear
 	ModeSystemdCreds Mode = "systemd-creds" // that identity as a credential named credentialName
+	ModeTPM          Mode = "tpm"           // such a credential that only the TPM opens
 	ModePassphrase   Mode = "passphrase"    // that identity in an armoured age file
 )
 
-const credentialName = "bulkhead-host-key"
+const (
+	credentialName = "bulkhead-host-key"
+	// tpmCredentialID starts a credential that is sealed by the TPM alone: systemd's CRED_AES256_GCM_BY_TPM2_HMAC.
+	tpmCredentialID = "\x0c\x7c\xc0\x7b\x11\x76\x45\x91\x9c\x4b\x0b\xea\x08\xbc\x20\xfe"
+	// noPCRs binds a credential to nothing that was booted, or an update of the firmware would lose every repo.
+	noPCRs = "--tpm2-pcrs="
+)
+
+var tpmDevice = "/dev/tpmrm0"
+
+// HasTPM reports whether the kernel has found a TPM 2.0.
+func HasTPM() bool {
+	_, err := os.Stat(tpmDevice)
+	return err == nil
+}
 
 func modeOf(stored []byte) Mode {
-	switch text := string(bytes.TrimSpace(stored)); {
-	case strings.HasPrefix(text, armor.Header):
+	content := string(bytes.TrimSpace(text.Decode(stored)))
+	credential, _ := base64.StdEncoding.DecodeString(content)
+	switch {
+	case strings.HasPrefix(content, armor.Header):
 		return ModePassphrase
-	case text == "" || strings.Contains(text, "AGE-SECRET-KEY-"):
+	case content == "" || strings.Contains(content, "AGE-SECRET-KEY-"):
 		return ModeFile
+	case bytes.HasPrefix(credential, []byte(tpmCredentialID)):
+		return ModeTPM
 	default:
 		return ModeSystemdCreds
 	}
@@ -42,8 +65,12 @@ func wrap(key *age.X25519Identity, mode Mode, passphrase string) ([]byte, error)
 	case ModeFile:
 		return plain, nil
 	case ModeSystemdCreds:
-		// Bound to no PCR, or an update of the firmware or of Secure Boot's lists would lose every repo.
-		return systemdCreds(plain, "encrypt", "--tpm2-pcrs=")
+		return systemdCreds(plain, "encrypt", noPCRs)
+	case ModeTPM:
+		if !HasTPM() {
+			return nil, fmt.Errorf("%w: this host has no TPM 2.0 (%s)", ErrBadMode, tpmDevice)
+		}
+		return systemdCreds(plain, "encrypt", noPCRs, "--with-key=tpm2")
 	case ModePassphrase:
 		recipient, err := age.NewScryptRecipient(norm.NFC.String(passphrase))
 		if err != nil {
@@ -54,27 +81,30 @@ func wrap(key *age.X25519Identity, mode Mode, passphrase string) ([]byte, error)
 		err = errors.Join(encrypt(armoured, recipient, plain), armoured.Close())
 		return stored.Bytes(), err
 	default:
-		return nil, fmt.Errorf("%w: %q is not file, systemd-creds or passphrase", ErrBadMode, mode)
+		return nil, fmt.Errorf("%w: %q is not tpm, file, systemd-creds or passphrase", ErrBadMode, mode)
 	}
 }
 
 func unwrap(stored []byte, passphrase string) (_ *age.X25519Identity, err error) {
-	plain := stored
+	plain := text.Decode(stored)
 	switch modeOf(stored) {
 	case ModeFile:
-	case ModeSystemdCreds:
-		plain, err = systemdCreds(stored, "decrypt")
+	case ModeSystemdCreds, ModeTPM:
+		if plain, err = systemdCreds(stored, "decrypt"); err != nil {
+			err = fmt.Errorf("%w: %w", ErrSealedElsewhere, err)
+		}
 	case ModePassphrase:
 		plain, err = openWithPassphrase(stored, passphrase)
 	}
 	if err != nil {
 		return nil, err
 	}
-	key, err := age.ParseX25519Identity(string(bytes.TrimSpace(plain)))
-	if err != nil { // The cause may quote the key.
-		return nil, errors.New("it is not a host key")
+	for line := range strings.Lines(string(plain)) { // A saved recovery key may have notes around it.
+		if key, err := age.ParseX25519Identity(strings.TrimSpace(line)); err == nil {
+			return key, nil
+		}
 	}
-	return key, nil
+	return nil, errors.New("it is not a host key") // The parser's error may quote the key.
 }
 
 func openWithPassphrase(stored []byte, passphrase string) ([]byte, error) {

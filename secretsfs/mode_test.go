@@ -2,12 +2,15 @@ package secretsfs
 
 import (
 	"bytes"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func reopen(t *testing.T, v *Vault) *Vault {
@@ -46,18 +49,54 @@ func TestPassphraseLocksTheVault(t *testing.T) {
 	}
 }
 
-func TestEmptyVaultGetsANewHostKey(t *testing.T) {
-	v, _, _ := vaultWithKey(t)
-	first := v.hostKey
-	require.NoError(t, v.SetMode(ModeFile, ""))
-	if v.hostKey != first {
-		t.Fatal("the host key of a sealed file was replaced")
+func TestOnlyAnUnusedHostKeyIsReplaced(t *testing.T) {
+	for name, c := range map[string]struct {
+		use      func(*Vault) error
+		replaced bool
+	}{
+		"unused":   {func(*Vault) error { return nil }, true},
+		"exported": {func(v *Vault) error { _, err := v.ExportRecoveryKey(); return err }, false},
+		"with its state folder moved away": {func(v *Vault) error {
+			_, err := v.NewImageKey("a")
+			return errors.Join(err, os.Rename(v.dir, v.dir+".old"))
+		}, false},
+	} {
+		dir := t.TempDir()
+		v, err := OpenVault(filepath.Join(dir, "keys"), filepath.Join(dir, "host.key"))
+		require.NoError(t, err)
+		first := v.hostKey.String()
+		require.NoError(t, c.use(v))
+		v = reopen(t, v)
+		require.NoError(t, v.SetMode(ModeFile, ""))
+		require.Equal(t, c.replaced, v.hostKey.String() != first, name)
 	}
-	require.NoError(t, v.Remove("a"))
-	require.NoError(t, v.SetMode(ModeFile, ""))
-	if v.hostKey == first {
-		t.Error("the host key that was on the disk in the clear is still in use")
+}
+
+func TestRecoveryKeyOpensTheVaultAsPeopleSaveIt(t *testing.T) {
+	v, _, key := vaultWithKey(t)
+	require.False(t, v.Exported())
+	recovery, err := v.ExportRecoveryKey()
+	require.NoError(t, err)
+	require.True(t, reopen(t, v).Exported())
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(recovery + "\r\n")
+	require.NoError(t, err)
+	for _, saved := range []string{recovery, "\ufeff" + recovery + "\r\n", "for the shop's server:\n  " + recovery + " \n\n", utf16} {
+		file := filepath.Join(t.TempDir(), "host.key")
+		require.NoError(t, os.WriteFile(file, []byte(saved), 0o600))
+		elsewhere, err := OpenVault(v.dir, file)
+		require.NoError(t, err)
+		wantKey(t, elsewhere, "a", key)
 	}
+}
+
+func TestNewInstallStartsThoughItsTPMFails(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	tpmDevice = os.DevNull
+	t.Cleanup(func() { tpmDevice = "" })
+	v, _, key := vaultWithKey(t)
+	require.Equal(t, ModeFile, v.Mode())
+	require.ErrorIs(t, v.SetMode(ModeTPM, ""), exec.ErrNotFound)
+	wantKey(t, reopen(t, v), "a", key)
 }
 
 func TestModeThatCannotBeReadBackIsRefused(t *testing.T) {

@@ -34,6 +34,8 @@ var (
 	ErrNoHostKey = errors.New("the host key is missing")
 	// ErrWrongHostKey means that a file was sealed with another host key.
 	ErrWrongHostKey = errors.New("it was sealed with a different host key")
+	// ErrSealedElsewhere means that systemd-creds cannot open the host key, as on another machine or with a cleared TPM.
+	ErrSealedElsewhere = errors.New("this machine cannot unseal the host key")
 	// ErrLocked means that the host key waits for its passphrase.
 	ErrLocked = errors.New("the host key is locked")
 	// ErrWrongPassphrase means that a passphrase does not open the host key.
@@ -152,6 +154,9 @@ func (v *Vault) write(id string, key []byte, replace bool) error {
 	defer v.mu.RUnlock()
 	if v.hostKey == nil {
 		return ErrLocked
+	}
+	if err := v.unmark(unused); err != nil {
+		return err
 	}
 	var sealed bytes.Buffer
 	plain, err := json.Marshal(sealedKey{sealedVersion, id, key})

@@ -12,6 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// Tests leave the machine's own TPM alone.
+func init() { tpmDevice = "" }
+
 func wantError(t *testing.T, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {
@@ -78,9 +81,7 @@ func TestHostKeyIsNeverReplaced(t *testing.T) {
 	}
 
 	_, otherHostKey, _ := vaultWithKey(t)
-	other, err := OpenVault(v.dir, otherHostKey)
-	require.NoError(t, err)
-	_, err = other.ImageKey("a")
+	_, err = OpenVault(v.dir, otherHostKey)
 	wantError(t, err, ErrWrongHostKey)
 
 	require.NoError(t, os.WriteFile(hostKeyFile, bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n")), 0o600))

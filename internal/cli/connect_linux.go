@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -126,14 +128,16 @@ func runDaemon() error {
 	return lastWords(said, err)
 }
 
-// lastWords returns the last error in a daemon's log, or else err.
+// lastWords returns the last error in a daemon's log with its hints, or else err.
 func lastWords(log []byte, err error) error {
 	for line := range bytes.Lines(log) {
 		if reason, found := bytes.CutPrefix(bytes.TrimSpace(line), []byte("error: ")); found {
 			err = errors.New(string(reason))
+		} else if bytes.HasPrefix(line, []byte("hint: ")) {
+			err = fmt.Errorf("%w. %s", err, bytes.TrimSpace(line[len("hint: "):]))
 		}
 	}
-	if err.Error() == daemon.ErrRunning.Error() {
+	if strings.HasPrefix(err.Error(), daemon.ErrRunning.Error()) {
 		return nil
 	}
 	return err

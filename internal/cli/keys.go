@@ -44,7 +44,8 @@ func hostKeyCommands(s *session) []*cobra.Command {
 	return []*cobra.Command{
 		group("host-key", "Protect the key that encrypts this host's image keys and secrets",
 			command[api.None, api.HostKey]{Operation: api.HostKeyStatus, show: showHostKey}.cobra(s),
-			command[api.HostKeyParams, api.HostKey]{Operation: api.HostKeySet, show: showHostKey, perform: set}.cobra(s)),
+			command[api.HostKeyParams, api.HostKey]{Operation: api.HostKeySet, show: showHostKey, perform: set}.cobra(s),
+			command[api.None, api.RecoveryKey]{Operation: api.HostKeyExport, show: showRecoveryKey}.cobra(s)),
 		command[api.None, api.HostKey]{Operation: api.Unlock, show: showHostKey, perform: unlock}.cobra(s),
 	}
 }
@@ -54,8 +55,14 @@ func showHostKey(w io.Writer, key api.HostKey) {
 	if key.Locked {
 		state = "locked"
 	}
-	table(w, [][]string{{"Mode", key.Mode}, {"State", state}})
+	recovery := "never exported"
+	if key.Exported {
+		recovery = "exported"
+	}
+	table(w, [][]string{{"Mode", key.Mode}, {"State", state}, {"File", key.File}, {"Recovery key", recovery}})
 }
+
+func showRecoveryKey(w io.Writer, recovery api.RecoveryKey) { fmt.Fprintln(w, recovery.Key) }
 
 func callWithPassphrase[Params any](ctx context.Context, s *session, op api.Operation[Params, api.HostKey], params Params, prompts ...string) (api.HostKey, error) {
 	s.progress("")

@@ -7,7 +7,8 @@
 // where only root can put it. The file lists the points that were reached. At
 // one that it lacks, the process adds it and dies by SIGKILL. So a test that
 // repeats an operation until it succeeds has cut it short at every point, and
-// its recovery too, without knowing any of them.
+// its recovery too, without knowing any of them. A regular expression in
+// crashpoints.only limits this to the points whose chain of files it matches.
 package crashpoint
 
 // Shared runs work whose points leave the same state whoever calls it, so that each is tried only once.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -37,6 +38,9 @@ func Pass() {
 	}
 	defer list.Close()
 	chain := callers()
+	if only, _ := os.ReadFile(list.Name() + ".only"); !regexp.MustCompile(string(only)).MatchString(chain) {
+		return
+	}
 	passed[chain]++
 	point := fmt.Appendf(nil, "turn %d of%s\n", min(passed[chain], turns), chain)
 	reached, readErr := io.ReadAll(list)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"slices"
 	"sync/atomic"
 
 	"bulkhead/forkctl"
@@ -77,8 +76,7 @@ func noteVisitor(repo *forkctl.Repo, identity caller.Identity, operation api.Inf
 	if repo == nil || operation.Name == api.RepoFork.Name || operation.Effect == api.Reads && operation.Name != api.RepoDocker.Name {
 		return nil
 	}
-	isAdmin := !identity.Agent && (identity.UID == 0 || slices.Contains(identity.Groups, caller.AdminGroup))
-	if record := repo.Record(); isAdmin || record.Kind.IsGrand() || record.CreatedBy == identity.UID {
+	if record := repo.Record(); identity.IsAdmin() || record.Kind.IsGrand() || record.CreatedBy == identity.UID {
 		return nil
 	}
 	return repo.MakeShared()

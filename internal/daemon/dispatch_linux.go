@@ -78,6 +78,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),
 		handle(api.HostKeySet, d.setHostKey),
+		handle(api.HostKeyExport, d.exportRecoveryKey),
 		handle(api.Unlock, d.unlock),
 		handle(api.AgentRun, d.runAgent),
 		handle(api.PolicyStatus, d.policyStatus),

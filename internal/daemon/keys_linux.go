@@ -18,7 +18,20 @@ func exportKey(_ context.Context, r *request, _ api.Named) (api.ImageKey, error)
 
 func (d *daemon) hostKey(context.Context, *request, api.None) (api.HostKey, error) {
 	vault := d.repos.Vault()
-	return api.HostKey{Mode: string(vault.Mode()), Locked: vault.Locked()}, nil
+	return api.HostKey{Mode: string(vault.Mode()), Locked: vault.Locked(), File: vault.File(), Exported: vault.Exported()}, nil
+}
+
+func (d *daemon) exportRecoveryKey(context.Context, *request, api.None) (api.RecoveryKey, error) {
+	key, err := d.repos.Vault().ExportRecoveryKey()
+	return api.RecoveryKey{Key: key}, err
+}
+
+// adviseRecoveryKey follows each new repo until root has exported one.
+func (d *daemon) adviseRecoveryKey(r *request) {
+	if vault := d.repos.Vault(); !vault.Exported() && r.caller.IsAdmin() {
+		r.Warn("encrypted repos and secrets are lost with the host key (" + vault.File() + ", mode " + string(vault.Mode()) +
+			"). Save a recovery key, and keep it off this machine: sudo bulkhead host-key export > recovery.key")
+	}
 }
 
 func (d *daemon) setHostKey(ctx context.Context, r *request, p api.HostKeyParams) (api.HostKey, error) {
@@ -60,8 +73,9 @@ func explainKeys(err error, as func(api.Code) *api.Error) *api.Error {
 		return as(api.CodeDenied).Try("Try again", "sudo", "bulkhead", "unlock")
 	case errors.Is(err, secretsfs.ErrBadMode):
 		return as(api.CodeUsage).Try("See the choices", "bulkhead", "host-key", "set", "--help")
-	case errors.Is(err, secretsfs.ErrNoHostKey), errors.Is(err, secretsfs.ErrWrongHostKey):
-		return as(api.CodeFailed).Try("Put back host.key in " + api.Root() + " from a backup, and restart the daemon")
+	case errors.Is(err, secretsfs.ErrNoHostKey), errors.Is(err, secretsfs.ErrWrongHostKey), errors.Is(err, secretsfs.ErrSealedElsewhere):
+		return as(api.CodeFailed).Try("Put the recovery key, or a copy of the host key, in its place, and restart the daemon",
+			"sudo", "install", "-bD", "-m", "600", "recovery.key", secretsfs.HostKeyFile(api.Root(), api.HostKeyFile()))
 	case errors.Is(err, secretsfs.ErrNoKey), errors.Is(err, volume.ErrWrongKey):
 		return as(api.CodeFailed).Try("Put back the repo's file in " + api.Root() + "/keys from a backup; the image is unchanged")
 	case errors.Is(err, forkctl.ErrNotEncrypted):

@@ -41,6 +41,7 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 	if err != nil {
 		return api.Repo{}, err
 	}
+	d.adviseRecoveryKey(r)
 	return describe(repo), nil
 }
 

@@ -110,7 +110,7 @@ deny contains {
 	"message": "only root may export a key or change what holds the host key",
 	"hint": "Use sudo",
 } if {
-	input.operation in {"repo.key.export", "host-key.set"}
+	input.operation in {"repo.key.export", "host-key.set", "host-key.export"}
 	not _is_root
 }
 

@@ -47,7 +47,7 @@ test_only_root_grants if {
 }
 
 test_only_root_handles_keys[operation] if {
-	some operation in {"repo.key.export", "host-key.set"}
+	some operation in {"repo.key.export", "host-key.set", "host-key.export"}
 	_refusals(_admin, operation, "grand", {}) == {"keys-need-root"}
 	_refusals(_root, operation, "grand", {}) == set()
 }

@@ -16,6 +16,9 @@ import (
 	"time"
 )
 
+// crashOnlyVar is a regular expression that picks crash points by the files in their call chain.
+const crashOnlyVar = "BULKHEAD_TEST_CRASH_ONLY"
+
 func (h *host) crashing(ts *script, _ []string) {
 	dir := filepath.Join(h.kit, "crashing")
 	if _, err := os.Stat(filepath.Join(dir, "bulkhead")); err != nil {
@@ -34,6 +37,7 @@ func (h *host) crashing(ts *script, _ []string) {
 // Meanwhile a parent must answer on port 8080, without fail.
 func crashEach(ts *script, args []string) {
 	c := crasher{ts, args[0], filepath.Join(ts.Getenv("BULKHEAD_ROOT"), "crashpoints")}
+	ts.Check(os.WriteFile(c.list+".only", []byte(os.Getenv(crashOnlyVar)), 0o600))
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	outage := make(chan error, 1)
@@ -116,7 +120,7 @@ func (c crasher) everywhere(operation string) {
 		outcomes[state]++
 	}
 	c.ts.Logf("%s: killed at %d points in %v; %v", operation, bytes.Count(reached, []byte("\n")), time.Since(began).Round(time.Second), outcomes)
-	if len(outcomes) == 0 {
+	if len(outcomes) == 0 && os.Getenv(crashOnlyVar) == "" {
 		c.ts.Fatalf("%s has no crash point", operation)
 	}
 }

@@ -8,7 +8,7 @@ packages=(
 	linux-image-cloud-amd64 tiny-initramfs systemd-sysv systemd-resolved udev dbus kmod apparmor ufw openssh-server
 	docker.io docker-cli docker-compose docker-buildx python3-docker
 	btrfs-progs xfsprogs e2fsprogs cryptsetup-bin dmsetup iptables nftables iproute2 procps libseccomp2
-	restic rclone rsync postgresql busybox-static curl dnsmasq-base docker-registry git make rpm sudo man-db bash-completion xz-utils age jq
+	restic rclone rsync postgresql busybox-static curl dnsmasq-base docker-registry git make rpm sudo man-db bash-completion xz-utils age jq tpm2-tools
 )
 
 # before_packages ROOT

@@ -28,6 +28,7 @@ const (
 // guest is a fresh copy of the built guest, with the payload at /mnt and no network card.
 type guest struct {
 	dir   string // its disk and its console's log
+	tpm   string // the state folder of its TPM, if it has one
 	qemu  *exec.Cmd
 	shell *ssh.Client
 }
@@ -44,11 +45,10 @@ func newGuest(t testing.TB) (*guest, error) {
 }
 
 func (g *guest) boot(options ...string) error {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ours, theirs, err := socketPair()
 	if err != nil {
 		return err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "port"), os.NewFile(uintptr(pair[1]), "port")
 	port, err := net.FileConn(ours)
 	if err := errors.Join(err, ours.Close()); err != nil {
 		return err
@@ -63,6 +63,15 @@ func (g *guest) boot(options ...string) error {
 		"-device", "virtio-rng", "-device", "virtio-serial",
 		"-chardev", "socket,id=port,fd=3", "-device", "virtserialport,chardev=port,name=test")
 	g.qemu.ExtraFiles, g.qemu.Stderr = []*os.File{theirs}, os.Stderr
+	if g.tpm != "" {
+		control, err := startTPM(g.tpm)
+		if err != nil {
+			return err
+		}
+		defer control.Close()
+		g.qemu.ExtraFiles = append(g.qemu.ExtraFiles, control)
+		g.qemu.Args = append(g.qemu.Args, "-chardev", "socket,id=tpm,fd=4", "-tpmdev", "emulator,id=tpm,chardev=tpm", "-device", "tpm-tis,tpmdev=tpm")
+	}
 	g.qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := errors.Join(g.qemu.Start(), theirs.Close()); err != nil {
 		return err
@@ -78,6 +87,31 @@ func (g *guest) boot(options ...string) error {
 	}
 	g.shell = ssh.NewClient(conn, channels, requests)
 	return nil
+}
+
+func socketPair() (a, b *os.File, _ error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket"), nil
+}
+
+// startTPM runs swtpm on the state in dir, and returns its control socket. It ends when that is closed.
+func startTPM(dir string) (*os.File, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	swtpm := exec.Command("swtpm", "socket", "--tpm2", "--tpmstate", "dir="+dir, "--ctrl", "type=unixio,clientfd=3", "--terminate")
+	swtpm.ExtraFiles, swtpm.Stderr = []*os.File{theirs}, os.Stderr
+	swtpm.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := errors.Join(os.MkdirAll(dir, 0o700), swtpm.Start()); err != nil {
+		return nil, errors.Join(err, ours.Close())
+	}
+	go func() { _ = swtpm.Wait() }()
+	return ours, nil
 }
 
 // run runs a bash command as root. If the command fails, the error is an *ssh.ExitError.

@@ -36,6 +36,7 @@ const (
 //	put FILE PATH       copy one of the script's files into the guest
 //	suite PKG [REGEXP]  run a package's Go tests in the guest; none may be skipped unexpectedly
 //	reboot [OPTION]     shut down in order, and boot, with one more option for the kernel
+//	tpm NAME            from the next boot on, have the emulated TPM of that name
 //	powercut            kill QEMU, and boot
 func TestGuest(t *testing.T) {
 	if *guestDir == "" {
@@ -54,6 +55,7 @@ func TestGuest(t *testing.T) {
 			"put":        plain(2, 2, put),
 			"suite":      plain(1, 2, suite),
 			"reboot":     plain(0, 1, reboot),
+			"tpm":        plain(1, 1, tpm),
 			"powercut":   plain(0, 0, powercut),
 		},
 	})
@@ -125,6 +127,11 @@ func suite(ts *testscript.TestScript, args []string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), suitePatience)
 	defer cancel()
 	return guestOf(ts).run(ctx, "/mnt/src/test/vm/run-suite.sh '"+strings.Join(args, "' '")+"'", nil, os.Stdout, os.Stdout)
+}
+
+func tpm(ts *testscript.TestScript, args []string) error {
+	guestOf(ts).tpm = ts.MkAbs("tpm-" + args[0])
+	return nil
 }
 
 func reboot(ts *testscript.TestScript, args []string) error {
