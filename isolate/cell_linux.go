@@ -84,21 +84,25 @@ func borrowListener(pidfd *os.File, theirs int) (*net.UnixListener, error) {
 // collect waits for the cell's end, and lets go of all that would keep its
 // namespaces alive.
 func (c *Cell) collect() {
-	if raw, err := c.pidfd.SyscallConn(); err == nil {
-		_ = raw.Read(func(fd uintptr) bool {
-			ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			if ended > 0 {
-				_ = unix.Waitid(unix.P_PIDFD, int(fd), nil, unix.WEXITED, nil) // An adopted cell is not our child.
-			}
-			return ended > 0
-		})
-	}
+	awaitEnd(c.pidfd)
 	// The cell shared this socket and may have made it blocking; this wakes Accept even then.
 	_ = thread.WithFD(c.proxy, func(fd int) error { return unix.Shutdown(fd, unix.SHUT_RDWR) })
 	c.proxy.Close()
 	c.network.Close()
 	c.pidfd.Close()
 	close(c.done)
+}
+
+func awaitEnd(pidfd *os.File) {
+	if raw, err := pidfd.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) bool {
+			ended, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			if ended > 0 {
+				_ = unix.Waitid(unix.P_PIDFD, int(fd), nil, unix.WEXITED, nil) // An adopted process is not our child.
+			}
+			return ended > 0
+		})
+	}
 }
 
 // Done is closed when the cell's last process has ended.

@@ -42,16 +42,23 @@ type SandboxSpec struct {
 	User string
 	// Terminal gives the command a terminal of this size; nil gives it pipes.
 	Terminal *WindowSize
+	// ReadOnly are folders of the host to show, by their path in the sandbox. Both must be the daemon's own choice.
+	ReadOnly map[string]string
+	// Session needs a Client.
+	Session *SessionSpec
 }
 
 // Sandbox is a running command, with everything that it started.
 type Sandbox struct {
+	// Streams are empty in a session.
 	Streams
+	Session *Session
 	// Docker accepts what connects to /var/run/docker.sock in the sandbox.
 	Docker net.Listener
 	// Control accepts what the spec's Client connects to.
 	Control net.Listener
 	first   *child
+	signal  func(unix.Signal) error
 	exited  chan struct{}
 	code    int
 }
@@ -59,9 +66,14 @@ type Sandbox struct {
 // StartSandbox runs a command beside the cell: in its network, with its /repo,
 // and otherwise apart. It has a user namespace of its own with the cell's ids,
 // so that root in the cell has no power over it. It ends with the cell, and
-// with this process.
+// unless it is a session with this process.
 func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 	s := &Sandbox{exited: make(chan struct{})}
+	message := plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Links: spec.Links, Terminal: spec.Terminal != nil}
+	if spec.Session != nil {
+		s.Session = &Session{*spec.Session, c.sessionDir(spec.Session.ID)}
+		message.Session = &plan.Session{Terminal: spec.Terminal, Detached: spec.Session.Detached}
+	}
 	defer func() {
 		if retErr != nil {
 			if s.first != nil {
@@ -76,22 +88,30 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 	if err := enter(c.record.Cgroup.Child(sandboxCgroup), s.first.Pid, c.spec.Limits); err != nil {
 		return nil, err
 	}
-	env := append([]string{
+	if s.Session != nil { // First, so that no command runs that the next daemon cannot find.
+		if err := s.Session.save(s.first.Pid); err != nil {
+			return nil, err
+		}
+	}
+	message.Env = append([]string{
 		"PATH=" + SandboxPath, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
 		"DOCKER_HOST=unix:///var/run/docker.sock",
 	}, spec.Env...)
-	if err := s.first.proceed(plan.Sandbox{Hostname: c.spec.Hostname, Argv: spec.Argv, Env: env, Links: spec.Links, Terminal: spec.Terminal != nil}); err != nil {
+	if err := s.first.proceed(message); err != nil {
 		return nil, err
 	}
+	s.signal = func(sig unix.Signal) error { return s.first.Signal(sig) }
 	go s.collect()
-	go func() {
-		select {
-		case <-c.done:
-			s.Signal(unix.SIGKILL)
-		case <-s.exited:
-		}
-	}()
+	go s.endWith(c)
 	return s, nil
+}
+
+func (s *Sandbox) endWith(c *Cell) {
+	select {
+	case <-c.done:
+		s.Signal(unix.SIGKILL)
+	case <-s.exited:
+	}
 }
 
 func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
@@ -125,6 +145,11 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 			return root.err
 		}
 		theirs, err := s.open(spec.Terminal, ids.host(plan.SandboxID))
+		if err == nil && s.Session != nil {
+			var held []*os.File
+			held, err = s.handOver()
+			theirs = append(theirs, held...)
+		}
 		defer closeAll(theirs...)
 		if err != nil {
 			return err
@@ -136,6 +161,10 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 
 // furnish adds the sandbox's own files and sockets.
 func (s *Sandbox) furnish(root *tree, spec SandboxSpec) {
+	root.programSettings()
+	for path, source := range spec.ReadOnly {
+		root.bind(path, source, unix.MountAttr{Attr_set: readOnly})
+	}
 	root.file(plan.ComposeShim, composeShim, 0o755)
 	for name, script := range spec.Tools {
 		root.file(toolDir+"/"+name, script, 0o755)
@@ -169,7 +198,7 @@ func (s *Sandbox) collect() {
 
 // Signal sends sig to the command's process group. SIGKILL ends the sandbox.
 func (s *Sandbox) Signal(sig syscall.Signal) {
-	_ = s.first.Signal(sig) // It may have ended.
+	_ = s.signal(sig) // It may have ended.
 }
 
 // Wait returns the command's exit code, or 128 plus the signal that ended it.
@@ -191,6 +220,9 @@ func (s *Sandbox) release() {
 		if listener != nil {
 			listener.Close()
 		}
+	}
+	if s.Session != nil {
+		_ = os.RemoveAll(s.Session.dir) // Otherwise it goes with the cell.
 	}
 }
 

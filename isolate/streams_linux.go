@@ -7,13 +7,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/isolate/session"
 	"bulkhead/isolate/thread"
 )
 
 // WindowSize is a terminal's size in characters.
-type WindowSize struct {
-	Rows, Columns uint16
-}
+type WindowSize = session.Size
 
 // Streams are the outer ends of a sandbox's standard streams. The caller's own
 // terminal never goes in: whoever holds a terminal can type into it. With a

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/isolate/holder"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/seccomp"
 )
@@ -18,16 +19,29 @@ import (
 // serveAsSandbox builds its filter first, while the daemon is still moving it to its cgroup.
 func serveAsSandbox() (int, error) {
 	loadFilter, err := seccomp.ForSandbox()
-	return serveAsInit(func(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
+	var held *holder.Holder
+	code, err := serveAsInit(func(sandbox plan.Sandbox, control *os.File) (*os.Process, error) {
 		if err != nil {
 			return nil, fmt.Errorf("build the system call filter: %w", err)
 		}
-		return startSandbox(sandbox, control, loadFilter)
+		if err := confine(sandbox, loadFilter); err != nil {
+			return nil, err
+		}
+		if sandbox.Session == nil {
+			go endWithDaemon(control)
+		} else if held, err = startHolder(*sandbox.Session); err != nil {
+			return nil, fmt.Errorf("hold the session: %w", err)
+		}
+		return startCommand(sandbox)
 	})
+	if err == nil && held != nil {
+		linger(held, code)
+	}
+	return code, err
 }
 
-func startSandbox(sandbox plan.Sandbox, control *os.File, loadFilter func() error) (*os.Process, error) {
-	err := inOrder(
+func confine(sandbox plan.Sandbox, loadFilter func() error) error {
+	return inOrder(
 		step{"enter the sandbox", func() error { return enterRoot(sandbox.Hostname, nil) }},
 		step{"make a link", func() error { return makeLinks(sandbox.Links) }},
 		step{"drop capabilities", emptyBoundingSet},
@@ -36,21 +50,20 @@ func startSandbox(sandbox plan.Sandbox, control *os.File, loadFilter func() erro
 		step{"filter system calls", loadFilter},
 		step{"enter " + plan.WorkingDir, func() error { return os.Chdir(plan.WorkingDir) }},
 	)
-	if err != nil {
-		return nil, err
-	}
-	offerCompose()
-	go func() {
-		// No sandbox outlives the daemon that answers for it.
-		_, _ = io.Copy(io.Discard, control)
-		os.Exit(128 + int(unix.SIGHUP))
-	}()
+}
 
+func endWithDaemon(control *os.File) {
+	_, _ = io.Copy(io.Discard, control)
+	os.Exit(128 + int(unix.SIGHUP))
+}
+
+func startCommand(sandbox plan.Sandbox) (*os.Process, error) {
+	offerCompose()
 	cmd := exec.Command(sandbox.Argv[0], sandbox.Argv[1:]...)
 	cmd.Env = plan.WithTrust(sandbox.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: sandbox.Terminal}
-	err = cmd.Start()
+	err := cmd.Start()
 	return cmd.Process, err
 }
 

@@ -3,7 +3,12 @@
 // confined itself, or has failed to.
 package plan
 
-import "bulkhead/isolate/cgroup"
+import (
+	"time"
+
+	"bulkhead/isolate/cgroup"
+	"bulkhead/isolate/session"
+)
 
 // The program's roles, chosen by the name that it is started under.
 const (
@@ -22,6 +27,20 @@ const (
 	// open, so that their binds still work after the daemon restarts.
 	ProxyListenerFD
 )
+
+// Descriptors that the first process of a session inherits. It keeps the sandbox's two
+// sockets open for the next daemon, and has the outer ends of the command's streams.
+const (
+	SessionListenerFD = ControlFD + 1 + iota
+	SessionDockerFD
+	SessionControlFD
+	SessionStdinFD
+	SessionStdoutFD
+	SessionStderrFD
+)
+
+// SessionLinger is how long a session whose command has ended waits for someone to read its output.
+const SessionLinger = 24 * time.Hour
 
 // Paths inside cells and sandboxes.
 const (
@@ -57,6 +76,14 @@ type Sandbox struct {
 	Env      []string
 	Links    map[string]string
 	Terminal bool
+	// Session is nil for a sandbox that ends with the daemon.
+	Session *Session
+}
+
+// Session is the part of Sandbox for its holder.
+type Session struct {
+	Terminal *session.Size
+	Detached bool
 }
 
 // Runtime is the content of RuntimeFile.
