@@ -1,9 +1,12 @@
 package proxy_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -73,8 +76,8 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 		root, ann, bob := root.on(t), ann.on(t), bob.on(t)
 		anonymous := "export " + classic + " R=" + startRegistry(t) + "\n"
 		login := anonymous + "echo hunter2 | docker login -u ann --password-stdin $R >/dev/null 2>&1\n"
-		root.run(login + `for name in private base; do printf "FROM busybox\nENV N=$name" | docker build -t $R/$name -; done; docker tag busybox $R/copy
-			for name in private base copy; do docker push $R/$name; docker rmi $R/$name; done`)
+		root.run(login + `for name in private base late; do printf "FROM busybox\nENV N=$name" | docker build -t $R/$name -; done; docker tag busybox $R/copy
+			for name in private base late copy; do docker push $R/$name; docker rmi $R/$name; done`)
 		ann.run(login + `docker pull $R/private; docker pull $R/private; docker pull $R/copy; echo FROM $R/base | docker build -`)
 		ann.prints(anonymous+`docker run --rm $R/private sh -c 'echo $N'; docker images --format '{{.Repository}}' $R/private
 			docker inspect -f '{{.RepoTags}}' $R/private; docker images | grep -c invalid || true`,
@@ -93,6 +96,37 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 			e.fails(anonymous+"echo FROM $R/private | docker build -", "private")
 			e.run("docker run --rm busybox true") // Its copy in a private repository does not hide it.
 		}
+
+		// Docker downloads no image that it has, so a name in another registry proves nothing.
+		other := strings.Replace(login, "127.0.0.1", "localhost", 1)
+		root.run("docker tag " + id + " registry.example/open")
+		bob.run(other + `docker pull $R/private`)
+		for _, name := range []string{"registry.example/open", "localhost:5000/private", id} {
+			bob.fails("docker image inspect "+name, "o such")
+		}
+		root.run(anonymous + `docker tag $R/private shared-on-purpose`)
+		bob.run("docker image inspect shared-on-purpose")
+		root.run("docker rmi shared-on-purpose")
+
+		// A proxy that dies as its pull ends sets no marker, and the next one does.
+		faulty := filepath.Join(shortDir(t), "faulty.sock")
+		toDaemon := &httputil.ReverseProxy{
+			Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "docker"}) },
+			Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer(root.socket)(ctx) }},
+		}
+		mockDaemon(t, faulty, func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/tag") {
+				panic(http.ErrAbortHandler)
+			}
+			toDaemon.ServeHTTP(w, r)
+		})
+		startProxy(t, faulty, rules, asTenant("ann", tenant.NewLedger())).run(login + `docker pull $R/late || true`)
+		root.prints(anonymous+`docker inspect -f '{{.RepoTags}}' $R/late`, "[127.0.0.1:5000/late:latest]")
+		next := tenant.NewLedger()
+		startProxy(t, root.socket, rules, asTenant("bob", next)).fails(anonymous+`docker inspect $R/late`, "o such")
+		startProxy(t, root.socket, rules, asTenant("ann", next)).run(anonymous + `docker inspect $R/late`)
+		root.prints("docker volume ls -q | grep -c pull || true", "0")
+
 		bob.run(login + `docker run --rm $R/private true`)
 		bob.fails(anonymous+`docker inspect $R/base`, "o such")
 		bob.run(login + `echo FROM $R/base | docker build -`)

@@ -55,5 +55,5 @@ func (x *exchange) enterScope() error {
 		Settings: tenancy.Settings,
 	}
 	x.scope.PublishAddress = tenancy.input().PublishAddress
-	return nil
+	return x.scope.ResumePulls()
 }

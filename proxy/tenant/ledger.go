@@ -14,13 +14,13 @@ import (
 type Ledger struct {
 	mu     sync.Mutex
 	claims map[name]claim
-	// pullers are the tenants that may use a private image's name, until marker tags say so.
-	pullers map[string][]string
-	fences  []*fence
+	pulls  []*privatePull
+	fences []*fence
 	// seen tells whose an object was, for the event that reports its deletion.
 	seen *lru.Cache[sighting, struct{}]
 
 	makingNetwork sync.Mutex
+	resumed       atomic.Bool // ResumePulls has succeeded.
 	lastPort      atomic.Uint32
 }
 
@@ -42,7 +42,7 @@ type sighting struct {
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	seen, _ := lru.New[sighting, struct{}](1 << 14) // Only a size below 1 fails.
-	return &Ledger{claims: map[name]claim{}, pullers: map[string][]string{}, seen: seen}
+	return &Ledger{claims: map[name]claim{}, seen: seen}
 }
 
 func (l *Ledger) remember(tenant string, object lookup.Object) {

@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/registry"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,18 +23,75 @@ import (
 )
 
 // A pulled image cannot be given a label. So one that needed a login gets a marker tag,
-// markerRegistry/REPOSITORY/TENANT:ID, for each tenant that the registry has let in. The markers
-// last as long as the image does. Until they are set, the ledger holds the same facts.
+// markerRegistry/REGISTRY/REPOSITORY/TENANT:ID, for each tenant that the registry has let in. The markers
+// last as long as the image does. Until they are set, a privatePull holds the same facts.
 const (
 	markerRegistry = "bulkhead.invalid/"
-	markerPattern  = markerRegistry + "*/*"
+	markerPattern  = markerRegistry + "*/*/*"
 )
 
 func isMarker(name string) bool { return strings.HasPrefix(name, markerRegistry) }
 
 func shortHash(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-func markersOf(repository string) string { return markerRegistry + shortHash(repository) + "/" }
+// An admission is a tenant's right to a repository's image, with each part hashed.
+type admission struct{ registry, repository, tenant string }
+
+func admissionTo(name, tenant string) admission {
+	var registry string
+	if named, err := reference.ParseNormalizedNamed(name); err == nil {
+		registry = reference.Domain(named)
+	}
+	return admission{shortHash(registry), shortHash(repositoryOf(name)), shortHash(tenant)}
+}
+
+func (a admission) marker() string {
+	return markerRegistry + path.Join(a.registry, a.repository, a.tenant)
+}
+
+// access holds the admissions to one image: those in its markers, and those of pulls that have yet to set theirs.
+type access struct{ marked, pending []admission }
+
+func (s *Scope) accessTo(image lookup.Object) (a access) {
+	pulls := s.Ledger.privatePulls()
+	for _, name := range namesOf(image) {
+		if parts := strings.Split(repositoryOf(name), "/"); isMarker(name) && len(parts) == 4 {
+			a.marked = append(a.marked, admission{parts[1], parts[2], parts[3]})
+		}
+		for _, pull := range pulls {
+			if slices.Contains(pull.names, name) && !pull.wasShared[image.ID] {
+				a.pending = append(a.pending, admissionTo(name, pull.tenant))
+			}
+		}
+	}
+	return a
+}
+
+// trusts reports whether a name in this registry shows that the registry has the image. Docker downloads no image
+// that it has, so anyone who knows a private image's id could name it in a registry of their own. That leaves
+// the registry that it came from, and Docker Hub, which takes no manifest without its contents.
+func (a access) trusts(registry string) bool {
+	if registry == shortHash("docker.io") {
+		return true
+	}
+	if len(a.marked) > 0 {
+		return slices.ContainsFunc(a.marked, func(m admission) bool { return m.registry == registry })
+	}
+	return !slices.ContainsFunc(a.pending, func(p admission) bool { return p.registry != registry })
+}
+
+// isPrivate goes by repository, or a private copy of a public image would hide it from everybody.
+func (a access) isPrivate(repository string) bool {
+	return slices.ContainsFunc(slices.Concat(a.marked, a.pending), func(other admission) bool { return other.repository == repository })
+}
+
+func (a access) admits(name, tenant string) bool {
+	if len(a.marked)+len(a.pending) == 0 {
+		return true
+	}
+	wanted := admissionTo(name, tenant)
+	return a.trusts(wanted.registry) && (!a.isPrivate(wanted.repository) || slices.Contains(a.marked, wanted) || slices.Contains(a.pending, wanted))
+}
 
 var hideMarkers = reply.Each(reply.Func(func(tag jsontext.Value) (jsontext.Value, error) {
 	if len(tag) > len(markerRegistry) && isMarker(string(tag[1:len(markerRegistry)+1])) {
@@ -60,28 +117,10 @@ func (s *Scope) isShared(object lookup.Object) bool {
 	if object.Kind != route.Image || object.Labels[ImageOwnerLabel] != "" {
 		return false
 	}
-	names := namesOf(object)
-	return slices.ContainsFunc(names, func(name string) bool {
-		if strings.HasPrefix(name, "<none>") || isMarker(name) {
-			return false
-		}
-		private, admitted := s.access(names, repositoryOf(name))
-		return !private || admitted
+	access := s.accessTo(object)
+	return slices.ContainsFunc(namesOf(object), func(name string) bool {
+		return !strings.HasPrefix(name, "<none>") && !isMarker(name) && access.admits(name, s.Tenant)
 	})
-}
-
-// access goes by repository, or pushing a public image to a private one would hide it from everybody.
-func (s *Scope) access(names []string, repository string) (private, admitted bool) {
-	for _, name := range names {
-		if isMarker(name) {
-			if rest, ok := strings.CutPrefix(name, markersOf(repository)); ok {
-				private, admitted = true, admitted || strings.HasPrefix(rest, shortHash(s.Tenant)+":")
-			}
-		} else if pullers := s.Ledger.pullersOf(name); len(pullers) > 0 && repositoryOf(name) == repository {
-			private, admitted = true, admitted || slices.Contains(pullers, s.Tenant)
-		}
-	}
-	return private, admitted
 }
 
 // isPrivate reports whether the daemon has an image of this name, and whether that needed a login.
@@ -90,8 +129,7 @@ func (s *Scope) isPrivate(name string) (present, private bool, _ error) {
 	if lookup.IsMissing(err) {
 		return false, false, nil
 	}
-	private, _ = s.access(namesOf(image), repositoryOf(name))
-	return true, private, err
+	return true, s.accessTo(image).isPrivate(shortHash(repositoryOf(name))), err
 }
 
 // admit comes before a pull. If the image needs a login, it checks the tenant's with the registry:
@@ -116,11 +154,7 @@ func (s *Scope) admit(name string, login http.Header) error {
 			return err // The operator has shared it under another tag.
 		}
 	}
-	for _, name := range []string{name, byDigest} {
-		s.Ledger.addPuller(name, s.Tenant)
-		s.unmarked = append(s.unmarked, name)
-	}
-	return nil
+	return s.beginPrivatePull(name, byDigest)
 }
 
 func (s *Scope) remoteDigest(name string, login http.Header) (string, error) {
@@ -151,77 +185,11 @@ func hasCredentials(login http.Header) bool {
 	return auth.Username+auth.Password+auth.Auth+auth.IdentityToken+auth.RegistryToken != ""
 }
 
-// markPulled moves the ledger's facts into marker tags. A name that is missing stays in the
-// ledger unless the pull is known to have ended, since the daemon may yet complete it.
-func (s *Scope) markPulled(ended bool) error {
-	if len(s.unmarked) == 0 {
-		return nil
-	}
-	aside, done := s.aside()
-	defer done()
-	for _, name := range s.unmarked {
-		image, err := aside.Daemon.Find(route.Image, name)
-		if lookup.IsMissing(err) && !ended {
-			continue
-		}
-		if err == nil && image.Labels[ImageOwnerLabel] == "" {
-			marker := url.Values{"repo": {markersOf(repositoryOf(name)) + shortHash(s.Tenant)}, "tag": {strings.TrimPrefix(image.ID, "sha256:")}}
-			err = aside.Daemon.Act("/images/"+image.ID+"/tag", marker, nil)
-		}
-		if err != nil && !lookup.IsMissing(err) {
-			return err
-		}
-		s.Ledger.removePuller(name, s.Tenant)
-	}
-	s.unmarked = nil
-	return nil
-}
-
-// markingBody sets the markers before the client sees the end of its pull.
-type markingBody struct {
-	io.ReadCloser
-	scope *Scope
-}
-
-func (b markingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if errors.Is(err, io.EOF) {
-		if err := b.scope.markPulled(true); err != nil {
-			return n, err
-		}
-	}
-	return n, err
-}
-
 // listMarkersToo is for a list that is filtered by name, in which the daemon shows only the names that match.
 func (s *Scope) listMarkersToo() {
 	const filterParamRemoved = 41
 	r := s.Request
 	if filters := r.Params.Filters(); len(filters["reference"]) > 0 || r.Params.Text("filter") != "" && r.Version < filterParamRemoved {
 		filters["reference"] = append(filters["reference"], markerPattern)
-	}
-}
-
-func (l *Ledger) pullersOf(name string) []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.pullers[name]
-}
-
-func (l *Ledger) addPuller(name, tenant string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.pullers[name] = append(slices.Clip(l.pullers[name]), tenant)
-}
-
-// removePuller removes one entry: the tenant's other pulls of the name may still be running.
-func (l *Ledger) removePuller(name, tenant string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if i := slices.Index(l.pullers[name], tenant); i >= 0 {
-		l.pullers[name] = slices.Delete(slices.Clone(l.pullers[name]), i, i+1)
-	}
-	if len(l.pullers[name]) == 0 {
-		delete(l.pullers, name)
 	}
 }

@@ -1,6 +1,8 @@
 package tenant
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -59,5 +61,7 @@ func (s *Scope) Pull(image request.Image, platform string, login http.Header) er
 	if err != nil {
 		return err
 	}
-	return s.Daemon.Pull(name, platform, login)
+	err = s.Daemon.Pull(name, platform, login)
+	_, ended := errors.AsType[*lookup.Error](err)
+	return cmp.Or(err, s.markPulled(ended || err == nil))
 }

@@ -50,7 +50,7 @@ type Scope struct {
 
 	claimed    []name
 	newVolumes []string
-	unmarked   []string // the names of a private image that is being pulled
+	unmarked   []*privatePull
 	fences     []*fence
 	paused     []string
 }
