@@ -54,7 +54,8 @@ func (g *guest) boot(options ...string) error {
 		return err
 	}
 	console := filepath.Join(g.dir, "console")
-	g.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", *accel, "-cpu", "Westmere", "-smp", "1", "-m", "3072",
+	// With maxcpus=1, QEMU 7.2 leaves out the guest's memory barriers, so virtio can lose an interrupt and SSH stalls.
+	g.qemu = exec.Command("nice", "qemu-system-x86_64", "-accel", *accel, "-cpu", "Westmere", "-smp", "1,maxcpus=2", "-m", "3072",
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:"+console,
 		"-kernel", filepath.Join(*guestDir, "vmlinuz"), "-initrd", filepath.Join(*guestDir, "initrd.img"),
 		"-append", kernelOptions+" "+strings.Join(options, " "),
