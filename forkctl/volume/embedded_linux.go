@@ -13,60 +13,63 @@ import (
 	"bulkhead/internal/durable"
 )
 
-// openEmbedded brings up the btrfs that lives in the backing file.
+// openEmbedded mounts the btrfs in the backing file, unless it is mounted already.
 func (p *Pool) openEmbedded(ctx context.Context) (retErr error) {
 	if p.config.MaxSize != 0 && p.config.MaxSize < MinPoolSize {
 		return fmt.Errorf("%w: a pool needs at least %s", ErrBadSize, size(MinPoolSize))
 	}
-	mounted, err := p.embeddedMounted()
+	mounted, err := p.backing.isMounted()
 	if err != nil {
 		return err
 	}
 	if !mounted {
-		if err := p.mountEmbedded(ctx); err != nil {
+		if err := p.backing.mount(ctx); err != nil {
 			return err
 		}
 		defer func() {
 			if retErr != nil {
-				retErr = errors.Join(retErr, p.unmountEmbedded(context.WithoutCancel(ctx)))
+				retErr = errors.Join(retErr, p.backing.unmount(context.WithoutCancel(ctx)))
 			}
 		}()
 	}
 	if err := p.load(); err != nil {
 		return err
 	}
-	return p.fillBackingFile() // A crash may have cut a growth short.
+	return p.backing.expandFilesystem() // A crash may have interrupted a resize.
 }
 
-func (p *Pool) embeddedMounted() (bool, error) {
-	return isMounted(p.config.Dir, p.config.BackingFile, "")
+// backingFile is the file that holds an embedded pool's btrfs.
+type backingFile struct{ path, mountPoint string }
+
+func (b backingFile) isMounted() (bool, error) {
+	return isMounted(b.mountPoint, b.path, "")
 }
 
-func (p *Pool) mountEmbedded(ctx context.Context) error {
-	if _, err := os.Stat(p.config.BackingFile); errors.Is(err, fs.ErrNotExist) {
-		if err := p.makeBackingFile(ctx); err != nil {
+func (b backingFile) mount(ctx context.Context) error {
+	if _, err := os.Stat(b.path); errors.Is(err, fs.ErrNotExist) {
+		if err := b.create(ctx); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(p.config.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(b.mountPoint, 0o700); err != nil {
 		return err
 	}
-	return withLoop(ctx, p.config.BackingFile, func(device string) error {
+	return withLoop(ctx, b.path, func(device string) error {
 		// A discard would punch a hole in the backing file, and give the host space that we count on.
-		return mount(device, p.config.Dir, "btrfs", unix.MS_NOATIME|unix.MS_NOEXEC, "nodiscard")
+		return mount(device, b.mountPoint, "btrfs", unix.MS_NOATIME|unix.MS_NOEXEC, "nodiscard")
 	})
 }
 
-func (p *Pool) unmountEmbedded(ctx context.Context) error {
-	if err := unmount(ctx, p.config.Dir, p.config.BackingFile, ""); err != nil {
+func (b backingFile) unmount(ctx context.Context) error {
+	if err := unmount(ctx, b.mountPoint, b.path, ""); err != nil {
 		return err
 	}
-	return awaitDetach(ctx, p.config.BackingFile)
+	return awaitDetach(ctx, b.path)
 }
 
-// makeBackingFile gives the file its name only once it holds a filesystem.
-func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
-	dir, draft := filepath.Dir(p.config.BackingFile), p.config.BackingFile+".new"
+// create formats a temporary file and renames it, so that a crash leaves no half-made pool.
+func (b backingFile) create(ctx context.Context) (retErr error) {
+	dir, draft := filepath.Dir(b.path), b.path+".new"
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -95,17 +98,17 @@ func (p *Pool) makeBackingFile(ctx context.Context) (retErr error) {
 	if err := run(ctx, nil, "mkfs.btrfs", "--quiet", "--nodiscard", "--sectorsize=4096", "--nodesize=4096", "--", draft); err != nil {
 		return err
 	}
-	return durable.Rename(draft, p.config.BackingFile)
+	return durable.Rename(draft, b.path)
 }
 
-// fillBackingFile makes the loop device and btrfs as large as the file has become.
-func (p *Pool) fillBackingFile() error {
-	device, err := mountSource(p.config.Dir)
+// expandFilesystem makes the loop device and btrfs as large as the file has become.
+func (b backingFile) expandFilesystem() error {
+	device, err := mountSource(b.mountPoint)
 	if err != nil {
 		return err
 	}
 	if err := resizeLoop(device); err != nil {
 		return err
 	}
-	return btrfsCall("resize", btrfsResize, p.config.Dir, "max", 0)
+	return btrfsCall("resize", btrfsResize, b.mountPoint, "max", 0)
 }

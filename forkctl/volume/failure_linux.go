@@ -39,7 +39,7 @@ func (p *Pool) isFull() bool {
 	return err == nil && usage.Free < minFree
 }
 
-// blameSpace names the cause of a failure to write, if it is want of space.
+// blameSpace wraps a write error in ErrPoolFull if lack of space caused it.
 func (p *Pool) blameSpace(err error) error {
 	_, programFailed := errors.AsType[*exec.ExitError](err)
 	switch {
@@ -49,7 +49,7 @@ func (p *Pool) blameSpace(err error) error {
 		return err
 	case p.isFull():
 		return fmt.Errorf("%w: %w", ErrPoolFull, err)
-	case p.expendablesAreFull():
+	case p.quotas.forksAreFull():
 		return fmt.Errorf("%w for forks: %w", ErrPoolFull, err)
 	}
 	return err

@@ -33,7 +33,7 @@ func (p *Pool) EnsureHeadroom(ctx context.Context) error {
 			return fmt.Errorf("grow pool %s: %w", p.config.Dir, err)
 		}
 	}
-	if err := p.limitExpendables(); err != nil {
+	if err := p.limitForks(); err != nil {
 		return fmt.Errorf("set the forks' quota: %w", err)
 	}
 	if usage.Free >= minFree {
@@ -66,7 +66,7 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 		return "", nil
 	}
 	defer p.resizing.Unlock()
-	file := p.config.BackingFile
+	file := p.backing.path
 	var st unix.Stat_t
 	if err := unix.Stat(file, &st); err != nil {
 		return "", &os.PathError{Op: "stat", Path: file, Err: err}
@@ -88,7 +88,7 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	if usage.Free < want {
 		spare -= holes
 		// Growth that only forks call for leaves the host as much as they hold.
-		if held := p.heldByExpendables(); p.config.MaxExpendable == 0 && usage.Free+held >= want && usage.Free >= p.reserve(usage) {
+		if held := p.quotas.usedByForks(); p.config.MaxExpendable == 0 && usage.Free+held >= want && usage.Free >= p.reserve(usage) {
 			spare -= held
 		}
 		target += min(freeAfterGrowth(want)-usage.Free, spare)
@@ -112,7 +112,7 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	case err != nil:
 		return "", err
 	}
-	return obstacle, p.fillBackingFile()
+	return obstacle, p.backing.expandFilesystem()
 }
 
 // spareOnHost is what path's disk can give, after a reserve for the host itself.

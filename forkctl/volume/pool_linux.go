@@ -28,7 +28,8 @@ type Pool struct {
 	kind    Kind
 	folders folders
 	id      string // keeps two pools' mappings apart
-	qgroups string // the quota groups in sysfs; "" without quotas
+	backing backingFile
+	quotas  quotas
 	growing sync.Mutex
 	// resizing is held while the backing file changes its size, and is taken after growing.
 	resizing sync.Mutex
@@ -52,7 +53,7 @@ type marker struct {
 // OpenPool makes, mounts or adopts a pool. It wraps ErrCannotClone for a folder that is neither on
 // btrfs nor on XFS with reflinks.
 func OpenPool(ctx context.Context, config PoolConfig) (*Pool, error) {
-	p := &Pool{config: config}
+	p := &Pool{config: config, backing: backingFile{config.BackingFile, config.Dir}}
 	open := p.load
 	if p.embedded() {
 		open = func() error { return p.openEmbedded(ctx) }
@@ -68,7 +69,7 @@ func OpenPool(ctx context.Context, config PoolConfig) (*Pool, error) {
 	return p, nil
 }
 
-func (p *Pool) embedded() bool { return p.config.BackingFile != "" }
+func (p *Pool) embedded() bool { return p.backing.path != "" }
 
 func (p *Pool) imagesDir() string { return filepath.Join(p.config.Dir, "images") }
 
@@ -133,7 +134,7 @@ func (p *Pool) Close() error {
 	defer p.growing.Unlock()
 	p.lockResizing(true)
 	defer p.resizing.Unlock()
-	if err := p.unmountEmbedded(context.Background()); err != nil {
+	if err := p.backing.unmount(context.Background()); err != nil {
 		return fmt.Errorf("close pool %s: %w", p.config.Dir, err)
 	}
 	return nil

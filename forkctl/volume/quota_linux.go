@@ -17,8 +17,8 @@ import (
 // the subvolume that wrote it for as long as any snapshot holds it. Unlike full
 // quotas they cost nothing per snapshot, and are never out of date.
 //
-// An image's subvolume belongs to its owner's group, and the owners that are
-// expendable belong to one more, whose limit the kernel enforces.
+// An image's subvolume belongs to its owner's group, and the groups of forks
+// belong to one more, whose limit the kernel enforces.
 const (
 	btrfsInodeLookup  = 0xd0009412
 	btrfsQuotaControl = 0xc0109428
@@ -37,18 +37,26 @@ const (
 
 type qgroup uint64
 
-func (p *Pool) group(level uint64, name string) qgroup {
-	sum := sha256.Sum256([]byte(p.id + name))
+// quotas is a pool's btrfs quota groups.
+type quotas struct {
+	poolID string
+	dir    string // any folder on the filesystem, for ioctls
+	sysfs  string // where the groups' counters are; "" without quotas
+}
+
+func (q quotas) group(level uint64, name string) qgroup {
+	sum := sha256.Sum256([]byte(q.poolID + name))
 	return qgroup(level<<levelShift | groupMark | binary.BigEndian.Uint64(sum[:])>>24)
 }
 
-func (p *Pool) expendables() qgroup { return p.group(2, "") }
+func (q quotas) forks() qgroup { return q.group(2, "") }
 
 func (g qgroup) String() string { return fmt.Sprintf("%d_%d", g>>levelShift, g&(1<<levelShift-1)) }
 
 // openQuotas switches quotas on in a pool of our own. On someone else's
 // filesystem that is for them to do: older kernels cannot mount it afterwards.
 func (p *Pool) openQuotas() error {
+	p.quotas = quotas{poolID: p.id, dir: p.imagesDir()}
 	if p.kind != Btrfs {
 		return nil
 	}
@@ -57,33 +65,33 @@ func (p *Pool) openQuotas() error {
 		return err
 	}
 	if _, err := os.Stat("/sys/fs/btrfs/features/simple_quota"); err == nil && p.embedded() {
-		if err := p.quotaCall(btrfsQuotaControl, enableSimpleQuotas); err != nil {
+		if err := p.quotas.call(btrfsQuotaControl, enableSimpleQuotas); err != nil {
 			return fmt.Errorf("switch on quotas: %w", err)
 		}
 	}
 	if mode, _ := os.ReadFile(filepath.Join(sysfs, "qgroups/mode")); strings.TrimSpace(string(mode)) == "squota" {
-		p.qgroups = filepath.Join(sysfs, "qgroups")
-		return p.ensureGroup(p.expendables())
+		p.quotas.sysfs = filepath.Join(sysfs, "qgroups")
+		return p.quotas.ensureGroup(p.quotas.forks())
 	}
 	return nil
 }
 
 // HasQuotas reports whether the kernel can bound what images add to the pool.
-func (p *Pool) HasQuotas() bool { return p.qgroups != "" }
+func (p *Pool) HasQuotas() bool { return p.quotas.sysfs != "" }
 
-// Account charges what is written to an image to owner. What all expendable
-// owners write is stopped short of the reserve, whether or not we are running.
-func (p *Pool) Account(id, owner string, expendable bool) error {
+// Account charges what is written to an image to owner. The kernel stops forks' writes
+// before they reach the reserve, even while the daemon is down.
+func (p *Pool) Account(id, owner string, isFork bool) error {
 	p.growing.Lock()
 	defer p.growing.Unlock()
-	group := p.group(1, owner)
+	group := p.quotas.group(1, owner)
 	own, err := p.subvolumeGroup(id)
-	err = cmp.Or(err, p.ensureGroup(group))
+	err = cmp.Or(err, p.quotas.ensureGroup(group))
 	if err == nil {
-		err = p.ensureMember(own, group)
+		err = p.quotas.ensureMember(own, group)
 	}
-	if err == nil && expendable {
-		err = cmp.Or(p.ensureMember(group, p.expendables()), p.limitExpendables())
+	if err == nil && isFork {
+		err = cmp.Or(p.quotas.ensureMember(group, p.quotas.forks()), p.limitForks())
 	}
 	if err != nil {
 		return fmt.Errorf("put image %s under its quota: %w", id, err)
@@ -100,12 +108,12 @@ func (p *Pool) subvolumeGroup(id string) (qgroup, error) {
 	return qgroup(lookup.tree), err
 }
 
-func (p *Pool) ensureGroup(group qgroup) error {
-	return ignoreExists(p.quotaCall(btrfsGroupCreate, 1, uint64(group)))
+func (q quotas) ensureGroup(group qgroup) error {
+	return ignoreExists(q.call(btrfsGroupCreate, 1, uint64(group)))
 }
 
-func (p *Pool) ensureMember(member, group qgroup) error {
-	return ignoreExists(p.quotaCall(btrfsGroupAssign, 1, uint64(member), uint64(group)))
+func (q quotas) ensureMember(member, group qgroup) error {
+	return ignoreExists(q.call(btrfsGroupAssign, 1, uint64(member), uint64(group)))
 }
 
 func ignoreExists(err error) error {
@@ -115,22 +123,45 @@ func ignoreExists(err error) error {
 	return err
 }
 
-// quotaCall makes one of the requests whose argument is a row of 64-bit words.
-func (p *Pool) quotaCall(request uintptr, words ...uint64) error {
+// call makes an ioctl whose argument is an array of 64-bit words.
+func (q quotas) call(request uintptr, words ...uint64) error {
 	var args [6]uint64
 	copy(args[:], words)
-	return withFile(p.imagesDir(), func(fd int) error { return ioctl(fd, request, &args) })
+	return withFile(q.dir, func(fd int) error { return ioctl(fd, request, &args) })
 }
 
-func (p *Pool) readGroup(group qgroup, counter string) (int64, error) {
-	return readNumber(filepath.Join(p.qgroups, group.String(), counter))
+func (q quotas) read(group qgroup, counter string) (int64, error) {
+	return readNumber(filepath.Join(q.sysfs, group.String(), counter))
+}
+
+// forkUsage returns what all forks hold together, and their limit.
+func (q quotas) forkUsage() (used, limit int64, _ error) {
+	used, err := q.read(q.forks(), "exclusive")
+	limit, limitErr := q.read(q.forks(), "max_exclusive")
+	return used, limit, cmp.Or(err, limitErr)
+}
+
+func (q quotas) usedByForks() int64 {
+	if q.sysfs == "" {
+		return 0
+	}
+	used, _, _ := q.forkUsage() // limitForks reports a failure.
+	return used
+}
+
+func (q quotas) forksAreFull() bool {
+	if q.sysfs == "" {
+		return false
+	}
+	used, limit, err := q.forkUsage()
+	return err == nil && limit > 0 && limit-used < quotaStep
 }
 
 // Occupied returns what an owner has written that the pool still holds. Without
 // quotas it returns all that the image of that name holds, shared or not.
 func (p *Pool) Occupied(owner string) int64 {
 	if p.HasQuotas() {
-		held, _ := p.readGroup(p.group(1, owner), "exclusive") // It has no group before its first mount.
+		held, _ := p.quotas.read(p.quotas.group(1, owner), "exclusive") // It has no group before its first mount.
 		return held
 	}
 	return p.allocated(owner)
@@ -150,10 +181,10 @@ func (p *Pool) SweepGroups(owners []string) {
 	}
 	p.growing.Lock()
 	defer p.growing.Unlock()
-	entries, _ := os.ReadDir(p.qgroups) // Gone once the pool is closed.
+	entries, _ := os.ReadDir(p.quotas.sysfs) // Gone once the pool is closed.
 	wanted := map[qgroup]bool{}
 	for _, owner := range owners {
-		wanted[p.group(1, owner)] = true
+		wanted[p.quotas.group(1, owner)] = true
 	}
 	// Older kernels remove the empty group of a subvolume that exists, and cannot make it again.
 	images, err := p.List()
@@ -177,8 +208,8 @@ func (p *Pool) SweepGroups(owners []string) {
 		if !ours || wanted[group] {
 			continue
 		}
-		if held, err := p.readGroup(group, "exclusive"); err == nil && held == 0 {
-			_ = p.quotaCall(btrfsGroupCreate, 0, uint64(group)) // Refused while it has members.
+		if held, err := p.quotas.read(group, "exclusive"); err == nil && held == 0 {
+			_ = p.quotas.call(btrfsGroupCreate, 0, uint64(group)) // Refused while it has members.
 		}
 	}
 }

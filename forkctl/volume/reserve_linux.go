@@ -8,8 +8,8 @@ import (
 	"math"
 )
 
-// grain is the step of the expendables' limit, since each change dirties the filesystem.
-const grain = 16 << 20
+// quotaStep is the step of the forks' quota, since each change dirties the filesystem.
+const quotaStep = 16 << 20
 
 // reserve is the free space that only grands may take.
 func (p *Pool) reserve(usage Usage) int64 {
@@ -21,7 +21,7 @@ func (p *Pool) room(usage Usage) (int64, error) {
 	if !p.embedded() {
 		return usage.Free, nil
 	}
-	spare, err := spareOnHost(p.config.BackingFile)
+	spare, err := spareOnHost(p.backing.path)
 	growth := min(spare, cmp.Or(p.config.MaxSize, math.MaxInt64)-usage.Total)
 	return usage.Free + max(0, growth)/growthUnit*growthUnit, err
 }
@@ -47,43 +47,25 @@ func (p *Pool) Settle(ctx context.Context) error {
 	return cmp.Or(err, btrfsCommit(p.imagesDir()))
 }
 
-func (p *Pool) heldByExpendables() int64 {
-	if !p.HasQuotas() {
-		return 0
-	}
-	held, _ := p.readGroup(p.expendables(), "exclusive") // limitExpendables reports a failure.
-	return held
-}
-
-// limitExpendables lets them have what is free beyond the reserve, and by default no more than half
-// of what the pool could offer them. What they hold is read first, so a write in between only
+// limitForks sets the forks' common quota: the free space beyond the reserve, and by default at most
+// half of what the pool could offer them. Their usage is read first, so a concurrent write only
 // makes the limit tighter.
-func (p *Pool) limitExpendables() error {
+func (p *Pool) limitForks() error {
 	if !p.HasQuotas() {
 		return nil
 	}
-	held, err := p.readGroup(p.expendables(), "exclusive")
-	current, currentErr := p.readGroup(p.expendables(), "max_exclusive")
+	held, current, err := p.quotas.forkUsage()
 	usage, usageErr := p.Usage()
 	room, roomErr := p.room(usage)
-	if err := cmp.Or(err, currentErr, usageErr, roomErr); err != nil {
+	if err := cmp.Or(err, usageErr, roomErr); err != nil {
 		return err
 	}
 	reserve := p.reserve(usage)
 	limit := min(held+max(0, usage.Free-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2))
-	if limit = max(1, limit/grain*grain); limit == current {
+	if limit = max(1, limit/quotaStep*quotaStep); limit == current {
 		return nil
 	}
-	return p.quotaCall(btrfsGroupLimit, uint64(p.expendables()), limitExclusive, 0, uint64(limit))
-}
-
-func (p *Pool) expendablesAreFull() bool {
-	if !p.HasQuotas() {
-		return false
-	}
-	held, err := p.readGroup(p.expendables(), "exclusive")
-	limit, limitErr := p.readGroup(p.expendables(), "max_exclusive")
-	return err == nil && limitErr == nil && limit > 0 && limit-held < grain
+	return p.quotas.call(btrfsGroupLimit, uint64(p.quotas.forks()), limitExclusive, 0, uint64(limit))
 }
 
 // SetAside keeps that many bytes free beyond the reserve, in place of what it

@@ -22,7 +22,7 @@ func (p *Pool) Surplus() int64 {
 	p.growing.Lock()
 	defer p.growing.Unlock()
 	usage, err := p.Usage()
-	spare, spareErr := spareOnHost(p.config.BackingFile)
+	spare, spareErr := spareOnHost(p.backing.path)
 	if cmp.Or(err, spareErr) != nil {
 		return 0
 	}
@@ -61,10 +61,10 @@ func (p *Pool) shrinkTo(bytes int64) error {
 	if usage, err := p.Usage(); err != nil || usage.Total != bytes {
 		return cmp.Or[error](err, ErrBusy)
 	}
-	if err := os.Truncate(p.config.BackingFile, bytes); err != nil {
+	if err := os.Truncate(p.backing.path, bytes); err != nil {
 		return err
 	}
-	return p.fillBackingFile()
+	return p.backing.expandFilesystem()
 }
 
 // lockResizing takes p.resizing. It cancels a Shrink that is under way if urgent, and otherwise gives way to it.
