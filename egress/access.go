@@ -19,7 +19,7 @@ var (
 			Try("Give --default and --ceiling together, with the default within the ceiling")
 )
 
-// Limits are an operator's word on a repo and its forks. A nil list is not set, which differs from an empty one.
+// Limits are what an operator has set for a repo and its forks. A nil list is unset, which differs from an empty one.
 type Limits struct {
 	// Default is what a new fork may reach, and the most that an agent can ask for.
 	Default []Rule `json:"default,omitzero" toml:"default"`
@@ -98,7 +98,7 @@ func (s Sets) grantOf(access Access, to Rule) (g grant) {
 	return g
 }
 
-// portsOf returns ports that between them stand for all that access allows on host.
+// portsOf returns sample ports that together represent everything that access allows on host.
 func (s Sets) portsOf(access Access, ceiling []Rule, host string) []int {
 	const unnamed = 1 << 16
 	ports := []int{443, 80, unnamed}

@@ -14,7 +14,7 @@ const (
 )
 
 var (
-	// globalIPv6 is all that is given out; around it lie the ranges that embed an IPv4 address.
+	// globalIPv6 is the range of allocated global addresses. The ranges that embed an IPv4 address lie outside it.
 	globalIPv6 = netip.MustParsePrefix("2000::/3")
 
 	specialRanges = map[netip.Prefix]string{

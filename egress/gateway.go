@@ -1,14 +1,11 @@
 // Package egress is the gateway through which a fork reaches what it was allowed.
 //
-// A fork has no link. The gateway listens inside its network namespace, gives
-// each allowed name an address that exists only there, and for a connection to
-// one asks policy, resolves the name, vets the address and dials it from
-// outside. It ends TLS only for registries and for hosts with a scoped
-// credential. Inside other TLS it sees nothing, so a server that hosts several
-// sites can be asked for any of them.
+// A fork has no network link. The gateway listens inside the fork's network namespace, and gives each allowed name an
+// address that exists only there. For a connection to such an address it asks the policy, resolves the name, checks the
+// real address and dials it from the host. It terminates TLS only for registries, package mirrors and hosts with a
+// scoped credential. It cannot see inside other TLS, so a server that hosts several sites can be asked for any of them.
 //
-// Everything that arrives is hostile, and all that a fork can make the gateway
-// hold has a bound.
+// All input from the fork is untrusted, and every resource that a fork can make the gateway hold is bounded.
 package egress
 
 import (
@@ -37,7 +34,7 @@ type Gateway struct {
 	lookups lookups
 
 	queries *rate.Limiter
-	// Each of these has a slot for every one that may be under way.
+	// Each of these is a semaphore that limits how many may be in progress.
 	connections, requests, bodies, splices slots
 
 	ctx     context.Context

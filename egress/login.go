@@ -23,7 +23,7 @@ const maxTokenReply = 64 << 10
 const dockerHub, dockerHubHost = "index.docker.io", "registry-1.docker.io"
 
 var (
-	// pullPath is the part of a registry that a login is lent for.
+	// pullPath matches the registry paths for which the operator's login is used.
 	pullPath       = regexp.MustCompile(`^/v2/(([a-z0-9][a-z0-9._/-]*)/((manifests|blobs|referrers)/[\w][\w.:+-]*|tags/list))?$`)
 	challengeField = regexp.MustCompile(`(\w+)="([^"]*)"`)
 )
@@ -62,19 +62,19 @@ func (e *exchange) withLogin() (http.RoundTripper, error) {
 	if basic == "" {
 		return e.transport, err
 	}
-	return loggedIn{e.transport, "Basic " + basic, &e.authorization}, nil
+	return loginTransport{e.transport, "Basic " + basic, &e.authorization}, nil
 }
 
-// loggedIn answers a registry's challenges itself. The fork sees neither the
-// login nor a token, which at some registries is the password in another form.
-type loggedIn struct {
+// loginTransport answers a registry's authentication challenges itself. The fork sees neither the login nor a token,
+// which at some registries is the password in another form.
+type loginTransport struct {
 	http.RoundTripper
 	login string
 	// last is the authorization that the registry last asked for.
 	last *atomic.Value
 }
 
-func (t loggedIn) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t loginTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	match := pullPath.FindStringSubmatch(r.URL.Path)
 	if match == nil || r.ContentLength != 0 || r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return t.RoundTripper.RoundTrip(r)
@@ -95,7 +95,7 @@ func (t loggedIn) RoundTrip(r *http.Request) (*http.Response, error) {
 	return t.send(r, authorization)
 }
 
-func (t loggedIn) send(r *http.Request, authorization string) (*http.Response, error) {
+func (t loginTransport) send(r *http.Request, authorization string) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Del("Authorization")
 	if authorization != "" {
@@ -105,7 +105,7 @@ func (t loggedIn) send(r *http.Request, authorization string) (*http.Response, e
 }
 
 // fetchToken asks for no more than to pull repository. The token's server is judged like any other.
-func (t loggedIn) fetchToken(r *http.Request, challenge, repository string) (string, error) {
+func (t loginTransport) fetchToken(r *http.Request, challenge, repository string) (string, error) {
 	fields := map[string]string{}
 	for _, field := range challengeField.FindAllStringSubmatch(challenge, -1) {
 		fields[strings.ToLower(field[1])] = field[2]

@@ -9,9 +9,8 @@ import (
 // maxNames bounds the names that a fork can make the gateway remember.
 const maxNames = 4096
 
-// names gives each name an address of a /16 that means something only in one fork.
-// The address follows from the name, so a client that keeps one past its time
-// reaches the same host or none.
+// names gives each name an address in a /16 that is valid only in one fork. The address is derived from the name, so a
+// client that caches one for too long reaches the same host or none.
 type names struct {
 	block netip.Prefix
 

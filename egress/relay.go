@@ -48,7 +48,7 @@ func (r *relay) finish(first []byte) {
 	r.replies.Wait()
 }
 
-// stopReplies leaves the server's connection open for another use.
+// stopReplies stops relaying the server's replies, and leaves its connection open for reuse.
 func (r *relay) stopReplies() {
 	r.release()
 	_ = r.server.SetReadDeadline(time.Now()) // If it is closed they have stopped.

@@ -31,7 +31,7 @@ var (
 
 func isName(host string) bool { return len(host) <= maxNameLength && hostName.MatchString(host) }
 
-// canonical lowers ASCII alone: to a server, the Kelvin sign is no K.
+// canonical converts only ASCII to lower case, because a server does not treat the Kelvin sign as a K.
 func canonical(host string) string {
 	return strings.TrimSuffix(strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII {

@@ -38,7 +38,8 @@ func (w *scrubbedWriter) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// finish is for a reply that came whole. What is held of one that broke off may be part of a secret.
+// finish flushes a reply that is complete. The held-back end of an interrupted reply is never sent, because it may be
+// part of a secret.
 func (w *scrubbedWriter) finish() {
 	if len(w.held) > 0 {
 		clean, _ := w.secrets.scrub(w.held, false)
@@ -47,7 +48,7 @@ func (w *scrubbedWriter) finish() {
 	w.secrets.hideIn(w.Header())
 }
 
-// readable gets replies in which a secret can be found: whole, and not compressed.
+// readable is a transport that gets replies in which a secret can be found: complete and uncompressed.
 type readable struct {
 	http.RoundTripper
 	secrets *secrets

@@ -41,7 +41,7 @@ func newSecrets(credentials []Credential) *secrets {
 		} {
 			s.add(form, credential.Reference)
 		}
-		// Within longer base64, a value reads one of three ways.
+		// Inside a longer base64 text, a value has one of three encodings, depending on its offset.
 		for skip := range min(3, len(value)) {
 			whole := credential.Value[skip:][:(len(value)-skip)/3*3]
 			if encoded := base64.StdEncoding.EncodeToString(whole); len(encoded) >= minEncoded {
@@ -83,8 +83,9 @@ func (s *secrets) scrub(data []byte, more bool) (clean, held []byte) {
 	return append(clean, data[copied:i]...), data[i:]
 }
 
-// safeEnd goes by the kinds of the last bytes, not by whether they match. Or a
-// client that has its guess echoed could tell from the delay that it is a secret's beginning.
+// safeEnd decides how much to hold back from the character classes of the last bytes, not from whether they match a
+// secret. Otherwise a client could have a guess echoed, and learn from the delay that the guess is the start of a
+// secret.
 func (s *secrets) safeEnd(data []byte) int {
 	end := len(data)
 	for ; len(s.texts) > 0 && end > 0 && len(data)-end < len(s.texts[0].text)-1; end-- {

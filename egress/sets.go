@@ -94,8 +94,8 @@ const (
 	everything
 )
 
-// reachOf lets a fork push to a registry only if the rule spells out its name. A wildcard
-// opens a package mirror wholly, since that may be any site, such as a forge.
+// reachOf lets a fork push to a registry only if the rule names it exactly. A wildcard opens a package mirror fully,
+// because a mirror may be any site, such as a git forge.
 func (s Sets) reachOf(rule, to Rule) (most reach) {
 	for _, member := range s.members(rule) {
 		switch {

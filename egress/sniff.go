@@ -15,11 +15,11 @@ import (
 const (
 	// greetingLimit is how long a client may take to say which server it wants.
 	greetingLimit = 30 * time.Second
-	// linePatience is how long text without a line end is held back from a server.
-	linePatience = 100 * time.Millisecond
-	maxFirstLine = 16 << 10
-	maxHello     = 64 << 10
-	tlsHandshake = 0x16
+	// partialLineTimeout is how long text without a line ending is held back from a server.
+	partialLineTimeout = 100 * time.Millisecond
+	maxFirstLine       = 16 << 10
+	maxHello           = 64 << 10
+	tlsHandshake       = 0x16
 )
 
 type protocol int
@@ -33,7 +33,7 @@ const (
 	plainHTTP2
 )
 
-// greeting is how a client began. read has been taken from it and not passed on.
+// greeting is what a client sent first. read holds the bytes that were read from it and not yet passed on.
 type greeting struct {
 	protocol protocol
 	read     []byte
@@ -61,9 +61,9 @@ func protocolOf(start []byte) protocol {
 	}
 }
 
-// sniff reads until it knows the client's protocol, and checks the server name
-// of TLS. If there is a server already, it gets what may yet turn out to be HTTP
-// once the client pauses, as the client may be waiting for an answer.
+// sniff reads until it knows the client's protocol, and checks the server name if that is TLS. If a server is already
+// connected and the client pauses, the server gets the bytes so far even though they may still turn out to be HTTP,
+// because the client may be waiting for an answer.
 func (c *connection) sniff(server io.Writer) (greeting, error) {
 	defer func() { _ = c.client.SetReadDeadline(time.Time{}) }() // It may be closed.
 	var passed []byte
@@ -79,7 +79,7 @@ func (c *connection) sniff(server io.Writer) (greeting, error) {
 		}
 		held := c.ahead.Buffered()
 		if server != nil && held > 0 {
-			limit = time.Now().Add(linePatience)
+			limit = time.Now().Add(partialLineTimeout)
 		} else if server != nil {
 			limit = time.Time{}
 		}
@@ -100,7 +100,7 @@ func (c *connection) readHello() (greeting, error) {
 	var read bytes.Buffer
 	var named string
 	_ = c.client.SetReadDeadline(time.Now().Add(greetingLimit)) // If it is closed the read fails.
-	_ = tls.Server(overheard{c.client, io.TeeReader(io.LimitReader(c.ahead, maxHello), &read)}, &tls.Config{
+	_ = tls.Server(readOnlyConn{c.client, io.TeeReader(io.LimitReader(c.ahead, maxHello), &read)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			named = hello.ServerName
 			return nil, errors.ErrUnsupported
@@ -112,11 +112,11 @@ func (c *connection) readHello() (greeting, error) {
 	return greeting{overTLS, read.Bytes()}, nil
 }
 
-// overheard is a connection that is read from and never answered.
-type overheard struct {
+// readOnlyConn is a connection whose writes go nowhere.
+type readOnlyConn struct {
 	net.Conn
 	from io.Reader
 }
 
-func (o overheard) Read(p []byte) (int, error) { return o.from.Read(p) }
-func (overheard) Write([]byte) (int, error)    { return 0, io.ErrClosedPipe }
+func (o readOnlyConn) Read(p []byte) (int, error) { return o.from.Read(p) }
+func (readOnlyConn) Write([]byte) (int, error)    { return 0, io.ErrClosedPipe }

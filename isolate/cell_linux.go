@@ -81,8 +81,7 @@ func borrowListener(pidfd *os.File, theirs int) (*net.UnixListener, error) {
 	return unixListener, nil
 }
 
-// collect waits for the cell's end, and lets go of all that would keep its
-// namespaces alive.
+// collect waits for the cell to end, and closes everything that would keep its namespaces alive.
 func (c *Cell) collect() {
 	awaitEnd(c.pidfd)
 	// The cell shared this socket and may have made it blocking; this wakes Accept even then.

@@ -9,7 +9,7 @@ import (
 
 var containerID = lazy.Regexp(`^[0-9a-f]{64}$`)
 
-// Hold says whether a container is to start idle, in place of its command. That lasts no longer than the cell.
+// Hold sets whether a container starts with an idle process in place of its command. The setting ends with the cell.
 func (c *Cell) Hold(container string, held bool) error {
 	if !containerID.MatchString(container) {
 		return fmt.Errorf("%.80q is not the id of a container", container)

@@ -45,9 +45,8 @@ func (r idRange) swapping(a, b int) []syscall.SysProcIDMap {
 	return mapping
 }
 
-// openIDMap returns a user namespace that serves only to idmap mounts. The
-// kernel makes one only with a process, so this borrows one that stops, as
-// traced processes do, before its first instruction.
+// openIDMap returns a user namespace that is used only for idmapped mounts. The kernel creates one only together with a
+// process, so this starts a traced process, which stops before its first instruction.
 func openIDMap(program string, uids, gids []syscall.SysProcIDMap) (namespace *os.File, err error) {
 	err = thread.Disposable(func() error {
 		holder, err := os.StartProcess(program, []string{"bulkhead-idmap"}, &os.ProcAttr{Sys: &syscall.SysProcAttr{

@@ -74,7 +74,7 @@ func (c *child) proceed(message any) error {
 	return nil
 }
 
-// abandon ends the child and collects it.
+// abandon kills the child and reaps it.
 func (c *child) abandon() {
 	_ = c.Kill()
 	_, _ = c.Wait()

@@ -10,15 +10,16 @@ import (
 )
 
 const (
-	// expendableCgroup holds all cells that have limits, and bounds their sum.
+	// expendableCgroup is the parent of all cells that have limits, which are those of forks. It limits their total
+	// use.
 	expendableCgroup = "bulkhead-forks"
-	// expendableOOMScore puts a cell's processes first in line when the host runs
-	// out of memory. It leaves room for containerd, which adds 1 for its shims.
+	// expendableOOMScore makes the kernel kill a fork's processes first when the host runs out of memory. It stays
+	// below the maximum, because containerd adds 1 for its shims.
 	expendableOOMScore = 990
 )
 
-// Limits bound the cells that are expendable, with their sandboxes. They are
-// set above the cgroup that a cell is given, where it cannot reach.
+// Limits apply to the cell of a fork, including its sandboxes. They are set on a cgroup above the one that the cell is
+// given, where the cell cannot change them.
 type Limits struct {
 	Each, Together cgroup.Limits
 }

@@ -18,7 +18,7 @@ var pinnedPrograms = []string{
 // programPath adds the folders in which Docker 27 and later keep docker-proxy.
 const programPath = SearchPath + ":/usr/local/libexec/docker:/usr/local/lib/docker:/usr/libexec/docker:/usr/lib/docker"
 
-// program tells one version of an installed file from the next.
+// program identifies one version of an installed file.
 type program struct {
 	Path     string `json:"path"`
 	Inode    uint64 `json:"inode"`
@@ -39,7 +39,8 @@ func installedPrograms() map[string]program {
 	return found
 }
 
-// pin binds each program by itself. A package manager renames a new file over the old one, and the mount keeps the old.
+// pin bind-mounts each program separately. A package manager renames a new file over the old one, and the mount keeps
+// the old one.
 func (t *tree) pin(programs map[string]program) {
 	for name, program := range programs {
 		t.bind(plan.ProgramDir+"/"+name, program.Path, unix.MountAttr{Attr_set: readOnly})

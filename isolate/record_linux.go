@@ -28,7 +28,7 @@ var ErrNoCell = errors.New("the cell is not running")
 
 func cgroupName(id string) string { return "bulkhead-" + id }
 
-// record is how a later daemon finds a cell.
+// record is the stored state from which a later daemon finds a running cell.
 type record struct {
 	Version int          `json:"version"`
 	Cgroup  cgroup.Group `json:"cgroup"`

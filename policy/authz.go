@@ -32,7 +32,7 @@ func capabilitiesWithV0() *ast.Capabilities {
 	return capabilities
 }
 
-// parseModule reads Rego v1, or else v0. Our own packages were never written in that.
+// parseModule parses Rego v1, and falls back to v0 for files outside Bulkhead's own packages.
 func parseModule(name string, text []byte) (*ast.Module, error) {
 	module, err := ast.ParseModule(name, string(text))
 	if err != nil {
@@ -76,7 +76,7 @@ func (p *Policy) addAuthz(files *sourceFiles, preset string) error {
 	return nil
 }
 
-// askAuthz narrows every preset, and allows only where there is none.
+// askAuthz evaluates docker.authz. With a preset it can only refuse more; without one it also decides what is allowed.
 func (p *Policy) askAuthz(ctx context.Context, input any, deadline time.Time, d *Decision) error {
 	request, ok := input.(AuthzRequest)
 	if !ok {

@@ -13,8 +13,8 @@ import (
 	"bulkhead/rego"
 )
 
-// Check compiles the files as each package's policy. It also finds comparisons of a Docker
-// operation with a name that none has, which compile and never hold.
+// Check compiles the files as each package's policy. It also reports comparisons of input.operation with a name that no
+// Docker operation has, which would compile but never match.
 func Check(ctx context.Context, preset string, paths []string) error {
 	docker := Source{Package: Docker, Preset: preset, Paths: paths}
 	if _, err := Load(ctx, docker); err != nil {

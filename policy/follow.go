@@ -8,8 +8,8 @@ import (
 // followInterval is how long a stream may outlast the policy that allowed it.
 const followInterval = time.Second
 
-// Follow is for something lasting that p allowed. It calls holds with each policy that
-// takes p's place, until holds returns false or ctx ends.
+// Follow watches a long-lived stream that p allowed. It calls holds with each policy that replaces p, until holds
+// returns false or ctx ends.
 func (p *Policy) Follow(ctx context.Context, current func() *Policy, holds func(*Policy) bool) {
 	time.AfterFunc(followInterval, func() {
 		if ctx.Err() != nil {

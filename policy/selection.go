@@ -59,7 +59,7 @@ func selectInput(compiler *ast.Compiler, operation string, queries ...query) *se
 
 func (r *reader) walk(node any) { ast.NewGenericVisitor(r.visit).Walk(node) }
 
-// visit returns true where it has seen to what lies beneath a node.
+// visit returns true if it has handled the node's children itself.
 func (r *reader) visit(node any) bool {
 	switch node := node.(type) {
 	case *ast.With: // It can make the rules of another operation hold.
@@ -71,7 +71,7 @@ func (r *reader) visit(node any) bool {
 		case node.HasPrefix(ast.InputRootRef):
 			r.selected.add(node[1:])
 		case node.HasPrefix(ast.DefaultRootRef):
-			// Only names narrow the search. It tells 1 from 1.0, which evaluation does not.
+			// Only names narrow the search. The search distinguishes 1 from 1.0, and evaluation does not.
 			for _, rule := range r.compiler.GetRulesDynamicWithOpts(node.StringPrefix(), ast.RulesOptions{IncludeHiddenModules: true}) {
 				r.follow(rule)
 			}
@@ -96,7 +96,8 @@ func (r *reader) follow(rule *ast.Rule) {
 	}
 }
 
-// isForOtherOperations looks at a body's first test only. One that comes later might follow an error, which refuses.
+// isForOtherOperations looks only at a rule body's first expression. A later one might come after an error, and an
+// error refuses the request.
 func (r *reader) isForOtherOperations(body ast.Body) bool {
 	subject := operationTerm
 	if len(body) > 1 && isPlain(body[0]) && body[0].IsEquality() && body[0].Operand(1).Equal(subject) && isGenerated(body[0].Operand(0)) {

@@ -12,9 +12,9 @@ import (
 	"bulkhead/proxy/route"
 )
 
-// confineBuild readies a request for /build or /session, or one that could change what a build reads.
-// It refuses a build whose images the policy
-// has rules about and would not get to see; for a tenant that is left to the policy, which can waive it.
+// confineBuild prepares a request for /build or /session, or one that could change what a build reads. It refuses a
+// build if the policy has rules about images and would not get to see the build's images. For a tenant the policy makes
+// that refusal, so that it can be waived.
 func (x *exchange) confineBuild() (err error) {
 	params := x.request.Params
 	if r := x.request.Route; x.scope != nil && r.Changes && (r.Resource == route.Image || r == buildRoute) {

@@ -1,12 +1,13 @@
 package proxy
 
-// Decoding and judging a large body takes much memory, so the process does few at once. Grands have slots of their own.
+// Decoding and evaluating a large body takes much memory, so the process limits how many it handles at once. Grands
+// have separate slots.
 var (
 	largeOfGrands = make(chan struct{}, 2)
 	largeOfOthers = make(chan struct{}, 2)
 )
 
-// judgingSlot is a large request's place among those. The zero value holds none.
+// judgingSlot is the slot that a large request holds. The zero value holds none.
 type judgingSlot struct{ held chan struct{} }
 
 func (s *judgingSlot) take(repo Repo) {

@@ -34,11 +34,11 @@ type allowance struct {
 	large       chan struct{}
 }
 
-// The large requests that may be in memory at once: those of one caller, and those under one Limits.
-// The process has no common bound, which would let a fork keep a grand's requests out.
+// How many large requests may be in memory at once, for one caller and for one Limits. There is no process-wide limit,
+// because a fork could use it to block a grand's requests.
 const largePerCaller, largeInAll = 4, 32
 
-// room is a relay.Room. A caller waits for its own turn first, so that it cannot take everyone's.
+// room is a relay.ReserveFunc. A caller waits for its own turn first, so that it cannot take everyone's.
 func (a *allowance) room(ctx context.Context, due time.Time) (leave func(), _ error) {
 	if a == nil {
 		return func() {}, nil

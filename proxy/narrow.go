@@ -10,8 +10,8 @@ import (
 	"bulkhead/proxy/body"
 )
 
-// narrowings are keyed by rule. Each takes back something that a well-known client asks for by
-// itself and works without. It returns the warning for the client, or "" if it changed nothing.
+// narrowings are keyed by rule. Each removes a setting that a well-known client adds by default and does not need. It
+// returns a warning for the client, or "" if it changed nothing.
 var narrowings = map[string]func(*body.HostConfig, *Input) string{
 	"publish-address": narrowWildcardAddresses,
 	"privileged":      narrowRyuk,

@@ -2,7 +2,7 @@ package secretsfs
 
 const backupPrefix = "backup."
 
-// SetBackupAccess seals what opens the backups of an id, in place of what it had.
+// SetBackupAccess stores, encrypted, the settings that open an id's backups. It replaces the earlier ones.
 func (v *Vault) SetBackupAccess(id string, access []byte) error {
 	return v.write(backupPrefix+id, access, true)
 }

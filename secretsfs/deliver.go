@@ -12,8 +12,8 @@ import (
 	"bulkhead/internal/reference"
 )
 
-// Deliver makes a cell's tmpfs hold what the state does. Files change in place,
-// since running containers have them mounted.
+// Deliver updates a cell's tmpfs to match the state. Files are changed in place, because running containers have them
+// mounted.
 func (s State) Deliver(tmpfs *os.Root) error {
 	env, files := map[string]string{}, map[string]Value{}
 	for key, mode := range s.Modes() {
@@ -55,7 +55,7 @@ func deliverFiles(tmpfs *os.Root, files map[string]Value) error {
 	return err
 }
 
-// overwrite does not pass through an empty file, and leaves alone one that is right.
+// overwrite replaces a file's content without ever leaving it empty. It does nothing if the content is already right.
 func overwrite(tmpfs *os.Root, name string, content []byte) error {
 	if old, err := tmpfs.ReadFile(name); err == nil && bytes.Equal(old, content) {
 		return nil

@@ -37,8 +37,8 @@ func (s *Store) Fork(origin Origin, toID string) error {
 	return s.save(toID, forkOf(parent, past, origin))
 }
 
-// forkOf takes the rules from parent, and the values that the image knows from past. The result is
-// built up from nothing, so that a field added to State stays behind.
+// forkOf takes the rules from parent, and the values that occur in the image from past. The result starts from an empty
+// State, so that a new field of State is not inherited by accident.
 func forkOf(parent, past State, origin Origin) State {
 	fork := State{
 		Secrets: map[string]Secret{}, Withheld: past.Modes(), Accepted: parent.Accepted,

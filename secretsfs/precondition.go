@@ -25,7 +25,7 @@ var (
 	ErrTooManyGuesses = errors.New("--current was wrong too often")
 )
 
-// Precondition is what a writer claims to know of the value that it replaces. The zero value fails.
+// Precondition is a writer's claim about the value that it replaces. The zero value never holds.
 type Precondition struct {
 	// Current is empty for a key that has no value.
 	Current *Value
@@ -35,7 +35,7 @@ type Precondition struct {
 
 type guesses struct {
 	allowance *rate.Limiter
-	// last is not charged twice, so that the many losers of one race count once.
+	// last is the latest wrong guess. Repeating it is not counted, so that the many losers of one race count once.
 	last [sha256.Size]byte
 }
 

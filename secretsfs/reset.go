@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Differing returns the keys that were added, removed or written since past. A value that was
-// written again counts even if it is the same, or a reset would tell whether a guess was right.
+// Differing returns the keys that were added, removed or written since past. A value that was written again counts even
+// if it is unchanged, because otherwise a reset would reveal whether a guess was right.
 func (s State) Differing(past State) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.Secrets)), maps.Keys(past.Secrets))
 	slices.Sort(keys)
@@ -17,9 +17,9 @@ func (s State) Differing(past State) []string {
 	})
 }
 
-// AfterReset returns the state of a repo that goes back to a checkpoint with the state past, and
-// takes the values of these keys from there. It starts from the present, so that no rule rolls back,
-// whatever is added to State or Secret. The checkpoint's masks are added, since its files come back.
+// AfterReset returns the state of a repo after a reset to a checkpoint whose state is past. The values of the given
+// keys come from past. Everything else comes from the current state, so that no rule is rolled back, even in fields
+// that are added later. The checkpoint's masks are added, because the files that they name come back.
 func (s State) AfterReset(past State, keys []string) State {
 	s.Masks = slices.Clone(s.Masks)
 	for _, mask := range past.Masks {

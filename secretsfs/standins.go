@@ -124,7 +124,7 @@ func (s State) known() Known {
 	return known
 }
 
-// Drawn returns the fork's random values, which are of no use in production.
+// Drawn returns the fork's randomly generated values, which are useless in production.
 func (s State) Drawn() (values []string) {
 	for _, entry := range s.StandIns {
 		if len(entry.InFiles) > 0 && !entry.Kept {

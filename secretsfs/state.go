@@ -44,13 +44,14 @@ type Secret struct {
 	Mode    Delivery  `json:"mode"`
 	Value   Value     `json:"value"`
 	Updated time.Time `json:"updated"`
-	// Forks get a stand-in, unless one of these four gives them ForkValue, a random value
-	// that is a secret of their own, an empty one, or Value itself.
+	// Forks get a stand-in, unless one of these four fields is set. They give forks, in order: ForkValue, a random
+	// value that is the fork's own secret, an empty value, or Value itself.
 	ForkValue   Value `json:"fork_value,omitempty"`
 	ForkRandom  bool  `json:"fork_random,omitempty"`
 	ForkEmpty   bool  `json:"fork_empty,omitempty"`
 	ForkInherit bool  `json:"fork_inherit,omitempty"`
-	// Hosts, if any, are the only ones to get Value, and ForkHosts ForkValue. The cell gets the reference.
+	// Hosts, if set, are the only hosts that get Value, and ForkHosts the only ones that get ForkValue. The cell gets
+	// just the reference.
 	Hosts     []string `json:"hosts,omitempty"`
 	ForkHosts []string `json:"fork_hosts,omitempty"`
 	// ForAgent marks the key that an agent was started with. Exclusive has the gateway refuse any other
@@ -60,7 +61,7 @@ type Secret struct {
 	Cleartext bool `json:"cleartext,omitempty"`
 }
 
-// State is all that is sealed about one repo or checkpoint.
+// State is everything that is stored, encrypted, about the secrets of one repo or checkpoint.
 type State struct {
 	// Salt makes the same value's digest differ between repos. Otherwise whoever
 	// may write to one repo could test guesses against the digests of another.
@@ -82,7 +83,7 @@ type State struct {
 	Unreplaced []string `json:"unreplaced,omitempty"`
 }
 
-// Scrub says what to take from a fork before anyone gets in.
+// Scrub says what to remove from a fork before anyone can enter it.
 type Scrub struct {
 	Masks    []string `json:"masks,omitempty"`
 	KeepLogs bool     `json:"keep_logs,omitempty"`
@@ -100,8 +101,8 @@ func (s State) Modes() map[string]Delivery {
 	return modes
 }
 
-// Given returns the values that the repo's containers can have. Any other must not be searched for in
-// the repo's files, or whoever writes those could test guesses.
+// Given returns the values that the repo's containers can have. No other value may be searched for in the repo's files,
+// because whoever can write those files could use the search to test guesses.
 func (s State) Given() map[string][]byte {
 	values := map[string][]byte{}
 	for key, secret := range s.Secrets {

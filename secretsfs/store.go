@@ -118,8 +118,8 @@ func (s *Store) Remove(id string) error {
 	return s.vault.Remove(statePrefix + id)
 }
 
-// Digest tells whether a value of a loaded state has been written anew, and nothing else:
-// it is keyed with the host key and the time, so that writing a guess does not give the same one.
+// Digest reveals only whether a value of a loaded state has been rewritten. It is keyed with the host key and the time
+// of the write, so writing a correct guess gives a different digest.
 func (s *Store) Digest(state State, key string) string {
 	s.vault.mu.RLock()
 	defer s.vault.mu.RUnlock()

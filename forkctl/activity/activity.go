@@ -29,8 +29,8 @@ func (t *Tracker) Begin() (end func()) {
 	return sync.OnceFunc(func() { add(-1) })
 }
 
-// Watch passes on the result of a dial, and notes a use that lasts until the connection is closed.
-// It does not wrap the connection, which would cost the proxy its splice.
+// Watch returns the result of a dial unchanged, and counts the repo as in use until the connection is closed. It does
+// not wrap the connection, which would keep the proxy from using splice.
 func (t *Tracker) Watch(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// lastWords is how long a cancelled restic has to remove its lock.
-	lastWords    = 10 * time.Second
+	// cancelGrace is how long a cancelled restic has to remove its lock.
+	cancelGrace  = 10 * time.Second
 	lockInterval = 5 * time.Second
 	maxComplaint = 1000
 	// exitIncomplete is restic's code for a snapshot that lacks files.
@@ -54,13 +54,13 @@ type invocation struct {
 	stderr io.Writer
 }
 
-// complaints keeps the end of restic's stderr, and tells why it is waiting.
-type complaints struct {
+// stderrTail keeps the end of restic's stderr, and reports why restic is waiting.
+type stderrTail struct {
 	last     []byte
 	progress func(step string)
 }
 
-func (c *complaints) Write(text []byte) (int, error) {
+func (c *stderrTail) Write(text []byte) (int, error) {
 	if bytes.Contains(text, []byte("retrying after")) {
 		c.progress("restic: " + Redact(strings.TrimSpace(string(text))))
 	}
@@ -86,7 +86,7 @@ func (s Store) run(ctx context.Context, call invocation) error {
 	if s.Cache == "" {
 		call.args = append([]string{"--no-cache"}, call.args...)
 	}
-	stderr := complaints{progress: s.Progress}
+	stderr := stderrTail{progress: s.Progress}
 	cmd := exec.CommandContext(ctx, "restic", call.args...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = call.dir, s.environment(), call.files, call.stdout, &stderr
 	if call.stderr != nil {
@@ -94,7 +94,7 @@ func (s Store) run(ctx context.Context, call invocation) error {
 	}
 	// Without a terminal, ssh fails instead of asking.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, lastWords
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, cancelGrace
 	err := thread.Disposable(cmd.Run) // Pdeathsig follows the thread, not the process.
 	crashpoint.Pass()
 
@@ -115,7 +115,7 @@ func (s Store) run(ctx context.Context, call invocation) error {
 	case strings.Contains(complaint, "repository is already locked"):
 		return fmt.Errorf("%w: %w", ErrRestic, errLocked)
 	case strings.Contains(complaint, "repository already contains "): // Keys or snapshots, says init.
-		return fmt.Errorf("%s %w: it has part of a store and no config file, as when the making of one was cut short", Redact(s.Location), ErrBadTarget)
+		return fmt.Errorf("%s %w: it has part of a store and no config file, as when its creation was interrupted", Redact(s.Location), ErrBadTarget)
 	case saysInitialized.MatchString(complaint):
 		return errInitialized
 	default:

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// lockPatience outlasts the half hour after which restic takes any lock for stale.
-	lockPatience = 35 * time.Minute
-	// unsettledFor is how long before a clone a write may have begun that the clone has only part of.
+	// lockTimeout is longer than the half hour after which restic treats any lock as stale.
+	lockTimeout = 35 * time.Minute
+	// unsettledFor is how long before a clone a write may have begun and still be only partly in the clone.
 	unsettledFor = 10 * time.Second
 )
 
@@ -84,7 +84,7 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	var reading sync.WaitGroup
 	reading.Go(func() { summary = s.follow(messages) })
 	unread := &readErrors{dir: source.Dir, began: source.Cloned}
-	err = s.runLocking(ctx, lockPatience, invocation{args: args, dir: source.Dir, files: []*os.File{manifest}, stdout: stdout, stderr: unread})
+	err = s.runLocking(ctx, lockTimeout, invocation{args: args, dir: source.Dir, files: []*os.File{manifest}, stdout: stdout, stderr: unread})
 	if errors.Is(err, errIncomplete) && unread.onlyVanished() {
 		err = nil
 	}
@@ -92,7 +92,7 @@ func (s Store) Save(ctx context.Context, source Source) (summary Summary, err er
 	reading.Wait()
 	switch {
 	case errors.Is(err, ErrRestic) && summary.Snapshot != "":
-		return summary, errors.Join(err, s.runLocking(ctx, lockPatience, invocation{args: []string{"forget", summary.Snapshot}}))
+		return summary, errors.Join(err, s.runLocking(ctx, lockTimeout, invocation{args: []string{"forget", summary.Snapshot}}))
 	case err == nil && summary.Snapshot == "":
 		return summary, fmt.Errorf("%w: it named no snapshot", ErrRestic)
 	}

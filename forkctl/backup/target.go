@@ -71,7 +71,7 @@ func ParseKeep(keep string) (Retention, error) {
 	if keep == "all" {
 		return nil, nil
 	}
-	// Whatever is recent stays, or a run after some damage would push out the day's good one.
+	// All recent backups stay, because otherwise a backup made after some damage would replace that day's good one.
 	flags := Retention{"--keep-within", "48h"}
 	for part := range strings.SplitSeq(keep, ",") {
 		found := keepPart.FindStringSubmatch(part)

@@ -17,9 +17,9 @@ import (
 
 const (
 	lostAndFound = "lost+found"
-	// deepest leaves room, in the 4,096 bytes that the kernel takes as a path, for one
-	// more name and for where the image is mounted. restic opens each file by its path.
-	deepest = 3072
+	// maxFolderPath leaves room for the image's mount point and one more name within the kernel's path limit of 4,096
+	// bytes. restic opens each file by its full path.
+	maxFolderPath = 3072
 )
 
 // foldName is where, at the top of a backup, the folder of that index in Manifest.Folds is.
@@ -27,9 +27,9 @@ func foldName(index int) string { return "deep." + strconv.Itoa(index) }
 
 // prepare readies a clone for restic, in one walk, and counts its regular files.
 //
-// It gives a new ctime to those written since a time. A clone of a running repo can
-// have a write's timestamp without its data; were that the file's last write, every
-// later backup would take the file for unchanged.
+// It gives a new ctime to the files that were written since the given time. A clone of a running repo can have a
+// write's timestamp without its data. If that was the file's last write, every later backup would treat the file as
+// unchanged.
 //
 // It moves each folder that lies too deep to the top, and returns where they were.
 func prepare(ctx context.Context, dir string, since time.Time) (files int, folds [][]byte, _ error) {
@@ -37,7 +37,7 @@ func prepare(ctx context.Context, dir string, since time.Time) (files int, folds
 		if name == lostAndFound {
 			return fs.SkipDir
 		}
-		if entry.IsDir() && len(name) > deepest {
+		if entry.IsDir() && len(name) > maxFolderPath {
 			if err := move(dir, name, foldName(len(folds))); err != nil {
 				return err
 			}
@@ -65,9 +65,8 @@ func prepare(ctx context.Context, dir string, since time.Time) (files int, folds
 	return files, folds, err
 }
 
-// accept makes an image of what restic has restored, if no file is missing. It takes out what
-// root can restore and no cell could have made: the top of an image is trusted, and a device
-// node in a data-root would work.
+// accept turns what restic has restored into an image, unless a file is missing. It removes whatever root can restore
+// but no cell could have made, because the top of an image is trusted and a device node in a data-root would work.
 func accept(ctx context.Context, dir string, manifest Manifest) (devices int, _ error) {
 	files := 0
 	err := walk(ctx, dir, ".", func(name string, entry fs.DirEntry) error {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readErrors sorts the errors that `restic backup --json` prints. A file that is
-// deleted from a grant during a backup is no fault: grants are read live.
+// readErrors classifies the errors that `restic backup --json` prints. A file that is deleted from a grant during a
+// backup is not a failure, because grants are read live.
 type readErrors struct {
 	// dir is where restic runs.
 	dir              string

@@ -89,9 +89,8 @@ func (d *DataRoot) Running() ([]catalog.Container, error) {
 	return running, err
 }
 
-// HoldRestarts keeps the next dockerd from starting containers by their
-// restart policy, which it would do in no order, and even for those that were
-// stopped. The policies apply again once a container has been started.
+// HoldRestarts keeps the next dockerd from starting containers by their restart policy. It would start them in no
+// particular order, including those that were stopped. A container's policy applies again once it has been started.
 func (d *DataRoot) HoldRestarts() error {
 	return d.each(func(c config) error {
 		if !c.HasBeenStartedBefore {
@@ -101,8 +100,8 @@ func (d *DataRoot) HoldRestarts() error {
 	})
 }
 
-// PinRunning makes the running containers outlast a dockerd's start as they
-// are: it keeps those run with --rm, and fixes the ports that Docker chose.
+// PinRunning makes the running containers survive dockerd's next start unchanged: it keeps those that were run with
+// --rm, and fixes the ports that Docker chose.
 func (d *DataRoot) PinRunning() error {
 	return d.each(func(c config) error {
 		if !c.State.Running {

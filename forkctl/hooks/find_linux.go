@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxListed is the size of a folder that takes as long to list as to ask it for every spelling of FileNames.
+// maxListed is the folder size at which listing takes as long as looking up every letter case of FileNames.
 const maxListed = 256 << 10
 
 // Find returns the hook files of a working folder and of its subfolders from A to Z, as in
@@ -101,7 +101,7 @@ func findIn(top *os.File, name string) (string, error) {
 	return "", nil
 }
 
-// spellingsIn asks for many at once, since in a new fork each may wait for a block of the folder.
+// spellingsIn looks up many names concurrently, because in a new fork each lookup may wait for the disk.
 func spellingsIn(folder int) ([]string, error) {
 	const askers = 16
 	var found [askers][]string

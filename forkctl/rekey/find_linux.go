@@ -86,8 +86,9 @@ func (r *Rekeyer) sourceOf(ctx context.Context, m container.MountPoint) string {
 	return path.Clean(m.Source)
 }
 
-// search looks at and below top, level by level. What cannot be read holds no data that a server could use.
-// Data that was made after the given time has the stand-ins already, and its server may be in the middle of making it.
+// search looks for data folders at and below top, breadth first. It skips what it cannot read, because a server could
+// not use that either. It also skips data that was created after the given time: that has the stand-ins already, and
+// its server may still be initializing it.
 func search(dir, top string, before time.Time) (found []dataDir) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

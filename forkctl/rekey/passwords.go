@@ -23,7 +23,7 @@ type Credential struct {
 	Real, StandIn []byte
 }
 
-// A password prints as nothing of its own.
+// A password hides its value when it is printed.
 type password struct{ parent, standIn []byte }
 
 func (password) String() string { return "(password)" }
@@ -71,7 +71,7 @@ func passwordInURL(text []byte) []byte {
 // A verifier is what a server keeps of a password.
 type verifier struct {
 	stored string
-	// of computes what it would be for a password, with the same salt, in about so many rounds of a hash.
+	// of computes the verifier of a password with the same salt. rounds is roughly how many hash rounds that takes.
 	of     func(password []byte) string
 	rounds int
 }

@@ -22,7 +22,7 @@ const prelude = `nap() { sleep 0.02 2>/dev/null || sleep 1; }
 alive() { [ -d "/proc/$server" ] || { echo "the server has ended" >&2; exit 1; }; }
 `
 
-// requireHeld keeps a second server off the data.
+// requireHeld fails unless the container is idle, so that a second server never runs on the same data.
 const requireHeld = `case $(tr '\0' ' ' </proc/1/cmdline) in *'` + plan.HoldScript + `'*) ;; *) echo "ERROR: it did not start idle" >&2; exit 1 ;; esac
 `
 
@@ -137,8 +137,8 @@ func (s *server) maintain(ctx context.Context, talk func(*session) error, script
 	return s.converse(ctx, talk, requireHeld+script, args...)
 }
 
-// restart does not wait for the server, which has only just recovered from the fork and has had no client.
-// It also ends whatever a script has left.
+// restart kills the server without waiting, because it has only just recovered in the fork and has had no client. That
+// also ends any process that a script has left.
 func (s *server) restart(ctx context.Context, held bool) error {
 	if err := s.hold(s.container, held); err != nil {
 		return err

@@ -73,7 +73,7 @@ func (s *session) finish() error {
 	return err
 }
 
-// failure explains the end of the program's output by its last complaint.
+// failure explains why the program's output ended, using its last error message.
 func (s *session) failure(err error) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err

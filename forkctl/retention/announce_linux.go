@@ -12,8 +12,8 @@ const (
 	maxAnnounced = 5
 )
 
-// Announce adds to a repo's list of early removals. Each kind pushes out only its
-// own, so LastGood always learns of the latest loss whose checkpoint is gone.
+// Announce adds to a repo's list of early removals. An entry pushes out only entries of its own kind, so LastGood
+// always learns of the latest loss whose checkpoint is gone.
 func Announce(list []catalog.Reclaimed, gone catalog.Reclaimed) []catalog.Reclaimed {
 	sameKind := func(other catalog.Reclaimed) bool {
 		return (other.Fork == "") == (gone.Fork == "") && precedesDataLoss(other.Checkpoint) == precedesDataLoss(gone.Checkpoint)

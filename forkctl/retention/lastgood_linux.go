@@ -10,8 +10,9 @@ import (
 // maxNamed bounds what one call adds to the record.
 const maxNamed = 5
 
-// WithOutcome returns the checkpoints, with what the call after one of them removed: a container, and the
-// volumes that are in before but not in after, both sorted. If that is nothing, the checkpoint is a routine one.
+// WithOutcome returns the checkpoints, after recording in one of them what the call that followed it removed: a
+// container, and the volumes that are in before but not in after. Both lists must be sorted. If the call removed
+// nothing, the checkpoint becomes a routine one.
 func WithOutcome(checkpoints []catalog.Checkpoint, id, container string, before, after []string) []catalog.Checkpoint {
 	i := slices.IndexFunc(checkpoints, func(c catalog.Checkpoint) bool { return c.ID == id })
 	if i < 0 {
@@ -32,11 +33,12 @@ func WithOutcome(checkpoints []catalog.Checkpoint, id, container string, before,
 	return checkpoints
 }
 
-// Incident is a run of destroying calls, such as those of one `compose down -v`: the
-// checkpoint from before each. It ends with a minute's pause, or when the repo is used.
+// Incident is a series of destructive calls, such as those of one `compose down -v`, given as the checkpoint before
+// each call. It ends after a minute's pause, or when the repo is used for something else.
 type Incident []catalog.Checkpoint
 
-// incidentPause is a little over the spacing to which a burst of losses is thinned, which must not split it.
+// incidentPause is a little longer than the spacing to which a burst of checkpoints is thinned, so that thinning does
+// not split an incident.
 const incidentPause = time.Minute + 10*time.Second
 
 // Point returns the checkpoint from before the incident.
@@ -49,7 +51,7 @@ func (i Incident) lostData() bool {
 	return slices.ContainsFunc(i, func(c catalog.Checkpoint) bool { return c.Removed == nil || c.Removed.VolumeCount > 0 })
 }
 
-// Doubt is why last-good stands for no checkpoint.
+// Doubt is the reason why last-good cannot be resolved to a checkpoint.
 type Doubt string
 
 // The doubts.
@@ -89,7 +91,7 @@ func LastGood(checkpoints []catalog.Checkpoint, reclaimed []catalog.Reclaimed) (
 		if !precedesDataLoss(gone.Checkpoint) || at < resetAt {
 			continue
 		}
-		// One from the middle of the latest incident is not missed, nor one from long before.
+		// A removed checkpoint does not matter if it is from the middle of the latest incident, or from long before it.
 		if len(open) == 0 || at > open[0].end() || at <= open[0].Point().TakenAt() && open[0].Point().TakenAt().Sub(at) <= day {
 			return refuse(Reclaimed, incidents(checkpoints))
 		}

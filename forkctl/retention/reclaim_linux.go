@@ -15,11 +15,11 @@ const (
 	Ample Pressure = iota
 	// Low is only reported.
 	Low
-	// Short gives up routine checkpoints.
+	// Short removes routine checkpoints.
 	Short
-	// VeryShort gives up forks that nobody will miss.
+	// VeryShort removes forks that are in the trash, or idle and unused.
 	VeryShort
-	// Critical gives up anything but a grand.
+	// Critical removes anything except a grand.
 	Critical
 )
 
@@ -41,7 +41,7 @@ func PressureOf(room, reserve int64) Pressure {
 // Rank is a place in the order in which space is reclaimed.
 type Rank int
 
-// The ranks, first to go first.
+// The ranks, in the order of removal.
 const (
 	RoutineCheckpoint Rank = iota
 	NewestRoutineCheckpoint
@@ -55,7 +55,7 @@ const (
 	ForkInUse
 )
 
-// GoesAt returns the least pressure at which the rank is given up.
+// GoesAt returns the lowest pressure at which this rank is removed.
 func (r Rank) GoesAt() Pressure {
 	switch {
 	case r == RoutineCheckpoint:
@@ -66,10 +66,11 @@ func (r Rank) GoesAt() Pressure {
 	return Critical
 }
 
-// IsAnnounced reports whether users would miss something of this rank.
+// IsAnnounced reports whether users are told when something of this rank is removed.
 func (r Rank) IsAnnounced() bool { return r >= UnchangedFork }
 
-// minHeld keeps a pool that grands have filled with their own data from losing everything else for nothing.
+// minHeld is the least space that a removal must free. Without it, a pool that grands have filled with their own data
+// would lose everything else to no effect.
 func (r Rank) minHeld() int64 {
 	if r.GoesAt() == Critical {
 		return 64 << 20
@@ -159,9 +160,9 @@ func forkRank(repo Repo, hasParent bool) Rank {
 	return UnchangedFork
 }
 
-// Next returns the first candidate that is worth removing: one that holds enough by itself, or
-// else the largest of a rank whose members hold twice that together. held measures what some hold
-// that no grand's image does, which is slow, so it is asked no further than needed.
+// Next returns the first candidate that is worth removing. That is one that frees enough space by itself, or else the
+// largest of a rank whose members together free twice that. held measures the space that some candidates hold and no
+// grand's image does. It is slow, so it is called only as far as needed.
 func Next(order []Candidate, held func(...Candidate) int64) (_ Candidate, found bool) {
 	for len(order) > 0 {
 		rank := order[0].Rank

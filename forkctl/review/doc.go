@@ -1,8 +1,6 @@
-// Package review compares two frozen states of a repo, and carries the changed
-// files of one to a third that is in use.
+// Package review compares two snapshots of a repo, and applies the changed files to a third copy that is in use.
 //
-// Whoever was in the fork wrote every name and byte. So no symlink is followed,
-// nothing but a regular file is read, and depth, number and size are bounded.
-// A file counts as untouched if it has the same inode and change time on both
-// sides: a clone shares them, and no process can set them.
+// Every name and byte in a fork is untrusted. So no symlink is followed, only regular files are read, and depth, number
+// and size are bounded. A file counts as untouched if it has the same inode and change time on both sides: a clone
+// shares them, and no process can set them.
 package review

@@ -20,8 +20,8 @@ const (
 	maxPatterns     = 1000
 )
 
-// roles are the files of any name that the starting point uses as hook files, env files and the like.
-// The fork has no say in them: where it names another, the file in which it does so is held.
+// roles are the files, of any name, that the starting point uses as hook files, env files and the like. The fork cannot
+// change this set: if it names another such file, the file that does the naming is held back.
 type roles struct {
 	paths map[string]Hold
 	// envFiles are the paths that a variable is part of.

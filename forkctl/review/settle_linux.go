@@ -22,9 +22,9 @@ var ErrHalfApplied = fault.New(fault.Failed, "these could not be put back")
 
 var errMoved = errors.New("it changed meanwhile")
 
-// Settle carries out an armed stage, from wherever an earlier try stopped, and
-// removes any stage. Each path changes in one step. If one was written to
-// meanwhile, the others are put back and the error is a ConflictError.
+// Settle applies an armed stage, resuming where an earlier attempt stopped, and then removes the stage, armed or not.
+// Each path changes atomically. If one was written to meanwhile, the others are put back and the error is a
+// ConflictError.
 func Settle(stageDir, targetDir string) error {
 	t, err := openTransfer(stageDir, targetDir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -126,7 +126,7 @@ func (t *transfer) backward(s step, slot string) error {
 	return t.swap(s, slot, s.New, s.Old)
 }
 
-// isDone reads a step's state from its slot, so that no progress has to be written down.
+// isDone derives a step's state from its slot, so that no progress has to be recorded.
 func (t *transfer) isDone(s step, slot string) (bool, error) {
 	inSlot, err := t.stage.child(slot)
 	return inSlot.Inode != s.New.Inode, err

@@ -24,7 +24,7 @@ func Unquote(text string) string {
 	return text
 }
 
-// Visible spells out what would hide in a text, or steer whatever shows it.
+// Visible escapes the characters that would be invisible in a text, or would control the terminal that shows it.
 func Visible(text string) string {
 	var visible strings.Builder
 	for len(text) > 0 {

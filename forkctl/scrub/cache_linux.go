@@ -18,8 +18,9 @@ var ErrUnmounting = errors.New("the repo is being stopped")
 
 // Baseline is an index, and the point in its image's history from which changes count.
 //
-// It is valid for that image, and for any clone that is made afterwards. For an earlier clone it is not: a file
-// that lost a credential in between would pass for unchanged. So a fork takes its parent's before it clones.
+// It is valid for that image, and for any clone that is made afterwards. It is not valid for an earlier clone, because
+// a file that lost a credential in between would look unchanged. So a fork takes its parent's Baseline before it clones
+// the image.
 type Baseline struct {
 	Index *scan.Index
 	Mark  volume.Mark
@@ -122,8 +123,8 @@ func (c *Cache) Refresh(ctx context.Context, work func(ctx context.Context, pace
 	}()
 }
 
-// pacer returns a function that rests for 49 times as long as the work since its last rest, until the scan is awaited.
-// A nice value would not do: it counts only within a cgroup, and each cell has its own.
+// pacer returns a function that sleeps 49 times as long as the work since its last call, until another scan waits for
+// this one. A nice value would not work: it applies only within a cgroup, and each cell has its own.
 func (r *run) pacer() func() {
 	const burst, restFactor, longestRest = 5 * time.Millisecond, 49, 5 * time.Second
 	resumed := time.Now()

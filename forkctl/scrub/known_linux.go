@@ -51,8 +51,8 @@ func (s *scanner) noteKnown() error {
 	return err
 }
 
-// isOrdinary holds for a stored value that also occurs as something else: a word, a number, or the
-// name of a container, a user or a database. Replacing each occurrence would break a fork.
+// isOrdinary reports whether a stored value also occurs as something else: a word, a number, or the name of a
+// container, a user or a database. Replacing every occurrence of such a value would break a fork.
 func isOrdinary(value string, names []string) bool {
 	const longestWord = 20
 	isNotLetter := func(r rune) bool { return !unicode.IsLetter(r) }
@@ -61,8 +61,8 @@ func isOrdinary(value string, names []string) bool {
 		slices.ContainsFunc(names, func(name string) bool { return name == value || strings.Contains("-"+name+"-", "-"+value+"-") })
 }
 
-// credentialsWithin leaves out the values in a stored file of settings that the rules take for no credentials.
-// They are hidden in the file's stand-in, but elsewhere they are a model's name or a sender's address.
+// credentialsWithin leaves out the values in a stored settings file that the rules do not consider credentials. They
+// are replaced in that file's stand-in, but elsewhere they are things like a model's name or a sender's address.
 func credentialsWithin(value string) []string {
 	parts := standin.Within(value)
 	if !strings.HasPrefix(value, "{") && !strings.Contains(value, "\n") {

@@ -1,6 +1,7 @@
 // Package scrub finds the credentials in a mounted image, and takes them out of a new fork's.
 //
-// A scan and a scrub share one Report. Whatever a scan calls replaced, a scrub overwrites or fails.
+// A scan and a scrub share one Report. A scrub overwrites everything that the scan reports as replaced, or else it
+// fails.
 package scrub
 
 import (
@@ -79,8 +80,9 @@ func Scan(ctx context.Context, image *os.Root, options Options) (*Report, error)
 			return nil, err
 		}
 	}
-	// A value that the rules find may have copies in files that were read before it, so that takes a second pass.
-	// In a running repo, the second may find yet another; the index then says so, and the next scan searches.
+	// A value that the rules find may have copies in files that were read earlier, so a second pass searches for it. In
+	// a running repo, the second pass may find yet another value. The index records that, and the next scan searches
+	// for it.
 	index, query := options.Index, options.Index.Query().With(s.stored)
 	for pass := 1; ; pass++ {
 		index, err = index.Update(ctx, tree.Tree{Root: image}, scan.Options{

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// finish is for a file or folder that is complete: a write would clear its capabilities,
-// and its default ACL is not for what it holds already.
+// finish must run once a file or folder is complete: a later write would clear a file's capabilities, and a folder's
+// default ACL must not apply to the entries that are being restored.
 func (t *tree) finish(fd, parent int, name string, e entry) error {
 	if err := setAttributes(parent, name, e); err != nil {
 		return err

@@ -32,8 +32,8 @@ type Network struct {
 	Subnets []netip.Prefix
 }
 
-// Placeholder is a container that cannot be started. Compose recreates it, and
-// gives the new one its unnamed volumes, which nothing else would lead it to.
+// Placeholder is a container that cannot be started. Compose recreates it and gives the new container its anonymous
+// volumes, which compose could not find in any other way.
 type Placeholder struct {
 	Name, Image              string
 	Project, Service, Number string
@@ -63,9 +63,8 @@ func (w *Writer) LocalVolume(ctx context.Context, v Volume, dir string) error {
 	return w.tree(ctx, source{dir: dir, label: v.Name, isVolume: true})
 }
 
-// Volume adds a volume, given what `docker cp` makes of its mount point: a tar
-// archive of one folder. Such an archive spells holes out, so runs of zeros become holes.
-// folder is where Docker keeps the volume, or nil.
+// Volume adds a volume from the tar archive that `docker cp` makes of its mount point. Such an archive stores holes as
+// zeros, so runs of zeros become holes again. folder is where Docker keeps the volume, or nil.
 func (w *Writer) Volume(ctx context.Context, v Volume, archive io.Reader, folder *os.Root) error {
 	if err := w.finalFrame(frameVolume, v); err != nil {
 		return err

@@ -45,7 +45,7 @@ func setXattrs(fd int, xattrs []xattr, note func(cause string)) error {
 	for _, x := range xattrs {
 		name := string(x.Name)
 		if !x.isKept() {
-			return fmt.Errorf("%w: the extended attribute %.100q is not one that is carried", ErrMalformed, name)
+			return fmt.Errorf("%w: the extended attribute %.100q is not one that is copied", ErrMalformed, name)
 		}
 		err := unix.Fsetxattr(fd, name, x.Value, 0)
 		switch {

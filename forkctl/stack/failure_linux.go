@@ -21,7 +21,7 @@ const (
 	steadyAfter = 30 * time.Second
 )
 
-// Cause is a guess at why a container of a fork fails, where it ran in the parent.
+// Cause is a guess at why a container fails in a fork although it ran in the parent.
 type Cause int
 
 // The causes.

@@ -29,9 +29,8 @@ type node struct {
 	open bool
 }
 
-// order says what each container waits for: what compose recorded, or, where
-// it recorded nothing, the container that started just before. Labels are
-// anyone's to write, so an edge that would close a cycle is left out.
+// order returns what each container waits for: the dependencies that compose recorded or, if there are none, the
+// container that started just before it. Anyone can write labels, so an edge that would create a cycle is left out.
 func order(containers []container.Summary) []*node {
 	nodes := make([]*node, len(containers))
 	for i, c := range containers {
@@ -118,7 +117,7 @@ func (n *node) goFirst() {
 	}
 }
 
-// isUrgent holds for a container after whose start there is more to wait for.
+// isUrgent reports whether something else has to be waited for after this container starts.
 func (n *node) isUrgent() bool { return n.awaited || n.check.exists() }
 
 // reaches takes a walk number that no earlier search has had.

@@ -26,7 +26,7 @@ type healthCheck struct {
 
 func (c healthCheck) exists() bool { return len(c.command) > 0 }
 
-// mayRunEarly is false for a check such as `probe || kill 1`, which counts on its interval.
+// mayRunEarly is false for a check such as `probe || kill 1`, which relies on Docker's interval.
 func (c healthCheck) mayRunEarly() bool {
 	return c.exists() && !strings.Contains(strings.Join(c.command, " "), "kill")
 }
@@ -50,9 +50,9 @@ func (s *Stack) healthCheckOf(ctx context.Context, id string) healthCheck {
 	return check
 }
 
-// probeUntilReady is waitUntilReady that calls passed as soon as the check does, and returns then if
-// that is enough. A script may hide a `kill 1`, so a container that ends meanwhile gets a second
-// start, unless it may have done its job, and is then left to Docker.
+// probeUntilReady is like waitUntilReady, but calls passed as soon as the health check passes, and returns then if that
+// is enough. A check's script may contain a `kill 1`. So a container that exits meanwhile is started once more and left
+// to Docker, unless it may have finished its job.
 func (s *Stack) probeUntilReady(ctx context.Context, n *node, since, verdictsFrom time.Time, passed func() (enough bool)) error {
 	id := n.summary.ID
 	probing, stopProbing := context.WithCancel(ctx)

@@ -9,12 +9,12 @@ import (
 	"bulkhead/forkctl/catalog"
 )
 
-// cureDelay is how long a container has to notice that what made it fail is mended.
-const cureDelay = 5 * time.Second
+// recoveryDelay is how long a container gets to notice that the cause of its failure has been fixed.
+const recoveryDelay = 5 * time.Second
 
-// Recover is a second Resume, after something may have cured the problems of the first. It starts the
-// containers that have crashed, and waits for those and for the others that were or are not ready.
-// What was stopped on purpose stays so, and Docker's verdicts from before do not count.
+// Recover is a second Resume, for after something may have fixed the problems of the first. It starts the containers
+// that have crashed, and waits for them and for any others that are or were not ready. Containers that were stopped on
+// purpose stay stopped, and Docker's earlier health results are ignored.
 func (s *Stack) Recover(ctx context.Context, containers []catalog.Container, earlier []error, plan Plan) (problems []error, err error) {
 	var again []catalog.Container
 	for _, before := range containers {
@@ -33,7 +33,7 @@ func (s *Stack) Recover(ctx context.Context, containers []catalog.Container, ear
 			problems = append(problems, earlier[i])
 		}
 	}
-	plan.First, plan.Grace, plan.verdictsFrom = nil, 0, time.Now().Add(cureDelay)
+	plan.First, plan.Grace, plan.verdictsFrom = nil, 0, time.Now().Add(recoveryDelay)
 	later, err := s.Resume(ctx, again, plan)
 	return append(problems, later...), err
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// readyLimit is how long one resumed container holds up the others and the caller.
 	readyLimit = 5 * time.Minute
-	// yieldLimit is how long a container that is not urgent leaves the processors to those that are.
+	// yieldLimit is how long a container that is not urgent waits, to leave the CPUs to those that are.
 	yieldLimit = 2 * time.Second
 	// maxGrace is how far a health check's start period lengthens Plan.Grace.
 	maxGrace = 30 * time.Second
@@ -29,14 +29,14 @@ const (
 type Pace int
 
 const (
-	// Patient goes by Docker's verdict alone.
+	// Patient relies on Docker's health status alone.
 	Patient Pace = iota
-	// Eager starts first what there is more to wait for, and runs the health checks itself, where Docker would
-	// let a whole interval pass. It is not for production: Docker can end a check that hangs, and we cannot.
+	// Eager starts the urgent containers first, and runs the health checks itself instead of waiting a whole interval
+	// for Docker. It is not for production, because Docker can kill a check that hangs and this package cannot.
 	Eager
 )
 
-// Plan is how Resume goes about it.
+// Plan holds the options of Resume.
 type Plan struct {
 	Pace Pace
 	// AfterStart, if set, runs after each start and before any wait. It reports whether it saw the container serve.
@@ -101,7 +101,8 @@ func (s *Stack) Resume(ctx context.Context, containers []catalog.Container, plan
 	return slices.DeleteFunc(problems, func(problem error) bool { return problem == nil }), context.Cause(ctx)
 }
 
-// hasDockerSocket holds for a container that may go by Docker's verdicts on the others, as a router does.
+// hasDockerSocket reports whether a container may rely on Docker's health status of the others, as a reverse proxy
+// does.
 func hasDockerSocket(c container.Summary) bool {
 	return slices.ContainsFunc(c.Mounts, func(m container.MountPoint) bool { return path.Base(m.Source) == "docker.sock" })
 }

@@ -35,7 +35,7 @@ type Changes struct {
 // The blocks of ext4's inode tables among those name the inodes. No clock is involved, and nothing is watched.
 func (p *Pool) ChangesSince(id, at string, since Mark) (changes Changes, _ error) {
 	if err := p.flush(at); err != nil {
-		return changes, p.blameSpace(err)
+		return changes, p.explainNoSpace(err)
 	}
 	if _, isBtrfs := p.folders.(subvolumes); !isBtrfs {
 		return changes, nil

@@ -39,8 +39,8 @@ func (p *Pool) isFull() bool {
 	return err == nil && usage.Free < minFree
 }
 
-// blameSpace wraps a write error in ErrPoolFull if lack of space caused it.
-func (p *Pool) blameSpace(err error) error {
+// explainNoSpace wraps a write error in ErrPoolFull if lack of space caused it.
+func (p *Pool) explainNoSpace(err error) error {
 	_, programFailed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case errors.Is(err, unix.ENOSPC):

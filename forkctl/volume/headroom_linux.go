@@ -87,7 +87,7 @@ func (p *Pool) grow(usage Usage) (obstacle string, err error) {
 	target := st.Size
 	if usage.Free < want {
 		spare -= holes
-		// Growth that only forks call for leaves the host as much as they hold.
+		// If only forks need the growth, leave the host as much free space as they use.
 		if held := p.quotas.usedByForks(); p.config.MaxExpendable == 0 && usage.Free+held >= want && usage.Free >= p.reserve(usage) {
 			spare -= held
 		}

@@ -150,7 +150,7 @@ func (p *Pool) add(ctx context.Context, action, id string, build func() error) e
 	if err = build(); err == nil {
 		return nil
 	}
-	return errors.Join(fmt.Errorf("%s image %s: %w", action, id, p.blameSpace(err)), p.Remove(context.WithoutCancel(ctx), id))
+	return errors.Join(fmt.Errorf("%s image %s: %w", action, id, p.explainNoSpace(err)), p.Remove(context.WithoutCancel(ctx), id))
 }
 
 // Remove deletes an image, whole or half made, if it is there. It wraps ErrBusy if it stays mounted.

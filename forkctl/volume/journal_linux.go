@@ -11,14 +11,14 @@ func checkpointJournal(at string, flags uint32) {
 	_ = withFile(at, func(fd int) error { return ioctl(fd, ext4Checkpoint, &flags) })
 }
 
-// SettleJournal spares the next clone of an image, if that is mounted at a folder, the replay of its
-// journal. ext4 lets up to a third of it wait, all of which a clone would read and write again.
+// SettleJournal checkpoints the journal of a mounted image, so that its next clone does not have to replay it. ext4
+// leaves up to a third of the journal pending, and a clone would read and write all of that again.
 func (p *Pool) SettleJournal(id, at string) error {
 	if mounted, err := p.IsMounted(id, at); !mounted {
 		return err
 	}
 	if err := p.flush(at); err != nil { // This holds up nothing, and leaves little to wait for.
-		return p.blameSpace(err)
+		return p.explainNoSpace(err)
 	}
 	checkpointJournal(at, 0)
 	return nil

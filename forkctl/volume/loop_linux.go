@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// claim opens a backing file and locks it. A loop device keeps the open file, and with it the lock,
-// until the device is really gone, in whichever namespace it was mounted. So whoever holds the claim
-// knows that nothing has the file attached.
+// claim opens a backing file and locks it. A loop device keeps the open file, and with it the lock, until the device is
+// really gone, in whichever namespace it was mounted. So whoever holds the lock knows that no device has the file
+// attached.
 func claim(ctx context.Context, path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDWR|unix.O_DIRECT|unix.O_NOFOLLOW, 0)
 	if err != nil {

@@ -21,7 +21,7 @@ func (p *Pool) Mount(ctx context.Context, id, at string, key []byte) error {
 		return err
 	}
 	if err := p.mountImage(ctx, id, at, key); err != nil {
-		return fmt.Errorf("mount image %s: %w", id, p.blameSpace(err))
+		return fmt.Errorf("mount image %s: %w", id, p.explainNoSpace(err))
 	}
 	return nil
 }

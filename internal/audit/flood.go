@@ -27,12 +27,12 @@ var standardLimits = limits{
 
 // The reasons that a change is not recorded although the disk would take it.
 var (
-	ErrFlood = errors.New("this caller has used up its share of the audit log, which comes back gradually; slow down, or work in a new fork")
+	ErrFlood = errors.New("this caller has used up its share of the audit log, which refills gradually; slow down, or work in a new fork")
 	ErrFull  = errors.New("the audit log or its disk is nearly full, and the rest is kept for production; have root move old audit files away")
 )
 
-// source is who a record is charged to. A fork's Docker, a user's commands and
-// refusals are apart, so that whoever floods one can still stop it with another.
+// source is the quota that a record is charged to. A fork's Docker calls, a user's commands and refusals have separate
+// quotas, so that a user who exhausts one can still use another to stop the flood.
 type source struct {
 	repo, tenant            string
 	uid                     uint32

@@ -43,9 +43,8 @@ func ParseHead(text string) (Head, error) {
 	return Head{sequence, [sha256.Size]byte(hash)}, nil
 }
 
-// anchor is the file PATH.head, whose lock also keeps a second writer from
-// forking the chain. It names a record only once that is on disk, so a power
-// cut never looks like a cut in the log.
+// anchor is the file PATH.head. Its lock keeps a second writer from forking the hash chain. It names a record only
+// after that is on disk, so a power cut never looks like a truncated log.
 type anchor struct {
 	lock *flock.Flock
 

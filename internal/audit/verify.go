@@ -24,7 +24,7 @@ type Report struct {
 func Verify(ctx context.Context, path string, kept ...Head) (Report, error) {
 	v := verifier{wanted: kept}
 	if anchored, err := readHead(path); err != nil {
-		v.problem("without its head, a cut at the end would not show: %v", err)
+		v.problem("without its head, a truncation would not be detected: %v", err)
 	} else {
 		v.wanted = append(v.wanted, anchored)
 	}
@@ -82,7 +82,7 @@ func (v *verifier) check(line []byte) error {
 	case expire:
 		v.expired, _ = strconv.ParseUint(record.Target, 10, 64) // Zero excuses nothing.
 	case headless:
-		v.problem("the head was missing before record %d, so a cut there would not show", record.Sequence)
+		v.problem("the head was missing before record %d, so a truncation there would not be detected", record.Sequence)
 	}
 	return nil
 }

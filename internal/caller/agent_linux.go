@@ -8,8 +8,8 @@ import (
 // Unreadable is the AgentBy of a caller that could not be shown to be a person.
 const Unreadable = "ancestry that cannot be read"
 
-// of returns what marks p as an agent's, or "". A marker is inherited: it is
-// the work of p's parent, which is then the agent's own process.
+// of returns what marks p as an agent's process, or "". A marker is inherited, so it was set by p's parent, which is
+// then the agent's own process.
 func (s Signs) of(p process) (sign string, inherited bool) {
 	for _, marker := range s.Markers {
 		if p.getenv(marker) != "" {
@@ -26,7 +26,7 @@ func (s Signs) of(p process) (sign string, inherited bool) {
 
 // judge fills in whether the caller is an agent. chain is its ancestry, and whole says that none is missing.
 func (s Signs) judge(id Identity, chain []process, whole bool) Identity {
-	// Until it is verified, an override counts for nothing, should the caller turn out to be an agent.
+	// An override does not count until it has been verified, in case the caller turns out to be an agent.
 	if slices.ContainsFunc(chain, func(p process) bool { return p.getenv(OverrideVariable) != "" }) {
 		id.Override.State = Unverifiable
 	}

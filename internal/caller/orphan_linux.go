@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// adopted reports whether parent may have taken child over from one that ended.
+// adopted reports whether child may have been reparented to parent after its own parent ended.
 func adopted(child, parent process) bool {
 	return (parent.pid == 1 || parent.command == "systemd") && child.session != parent.session
 }
@@ -15,8 +15,8 @@ func adopted(child, parent process) bool {
 // reapers take over orphans as init does, in a container or beneath another init.
 var reapers = []string{"tini", "docker-init", "dumb-init", "catatonit"}
 
-// outlived reports whether the process that was given the override has lost the one that gave it, as a server
-// has that an agent left running. chain is the agent's own process and its ancestors.
+// outlived reports whether the process that was given the override has outlived the one that gave it, like a server
+// that an agent left running. chain is the agent's own process and its ancestors.
 func outlived(chain []process) bool {
 	granted := chain[0].getenv(OverrideVariable)
 	above := slices.IndexFunc(chain, func(p process) bool { return p.getenv(OverrideVariable) != granted })
@@ -35,13 +35,13 @@ func outlived(chain []process) bool {
 	return adopted(holder, parent) || slices.Contains(reapers, parent.command)
 }
 
-// amongNeighbours covers for ancestors that have ended. An orphan keeps its
-// session unless it calls setsid, and its login's or terminal's cgroup even
-// then, so an agent that was there before it may well have started it.
+// amongNeighbours looks for an agent when the caller's ancestors have ended. An orphan keeps its session unless it
+// calls setsid, and keeps the cgroup of its login or terminal even then. So an older agent process in either may have
+// started it.
 func (s Signs) amongNeighbours(chain []process) string {
 	for i := 1; i < len(chain); i++ {
 		orphan, adopter := chain[i-1], chain[i]
-		// A service leads its session, and is in no scope: it was never anyone else's.
+		// A service leads its own session and is in no scope, so it is not an orphan.
 		inScope := orphan.cgroups != adopter.cgroups && strings.Contains(orphan.cgroups, ".scope\n")
 		if !adopted(orphan, adopter) || orphan.session == orphan.pid && !inScope {
 			continue

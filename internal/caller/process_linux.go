@@ -61,7 +61,7 @@ func readProcess(dir *os.Root) (process, error) {
 	return readRest(dir, environ, err)
 }
 
-// readWhatIsOpen is readProcess for one who may not read other users' environments.
+// readWhatIsOpen is readProcess for a caller that may not read other users' environments.
 func readWhatIsOpen(dir *os.Root) (process, error) {
 	environ, err := dir.ReadFile("environ")
 	if errors.Is(err, fs.ErrPermission) {

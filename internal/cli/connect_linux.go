@@ -58,8 +58,9 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 }
 
-// outlasting runs a call that ends the daemon. If that is this host's, it waits until the process has let go of its files.
-func (s *session) outlasting(conn io.ReadWriteCloser, call func() error) error {
+// awaitingDaemonExit runs a call that ends the daemon. If the daemon is on this host, it waits until the process has
+// closed its files.
+func (s *session) awaitingDaemonExit(conn io.ReadWriteCloser, call func() error) error {
 	socket, isLocal := conn.(*net.UnixConn)
 	if !isLocal {
 		return call()
@@ -85,8 +86,8 @@ func (s *session) outlasting(conn io.ReadWriteCloser, call func() error) error {
 
 func daemonLog() string { return filepath.Join(api.Root(), "daemon.log") }
 
-// startDaemon starts a daemon that keeps nothing of this process. The channel
-// tells of its end: nil if it merely gave way to another, else its last words.
+// startDaemon starts a daemon that inherits nothing from this process. The channel reports its exit: nil if another
+// daemon was already running, and otherwise its last error.
 func startDaemon() <-chan error {
 	ended := make(chan error, 1)
 	go func() { ended <- runDaemon() }()
@@ -125,11 +126,11 @@ func runDaemon() error {
 		return nil
 	}
 	said, _ := io.ReadAll(io.NewSectionReader(log, start, 1<<20)) // Without it, the exit status has to do.
-	return lastWords(said, err)
+	return lastLoggedError(said, err)
 }
 
-// lastWords returns the last error in a daemon's log with its hints, or else err.
-func lastWords(log []byte, err error) error {
+// lastLoggedError returns the last error in a daemon's log with its hints, or else err.
+func lastLoggedError(log []byte, err error) error {
 	for line := range bytes.Lines(log) {
 		if reason, found := bytes.CutPrefix(bytes.TrimSpace(line), []byte("error: ")); found {
 			err = errors.New(string(reason))

@@ -60,7 +60,7 @@ func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {
 	return refusal
 }
 
-// refusedByPolicy plays the project against the built-in preset, with the caller's own compose.
+// refusedByPolicy does a dry run of the project against the built-in preset, with the caller's own compose.
 func (c *creation) refusedByPolicy(ctx context.Context, folder *project.Project, params api.CreateParams) (problems project.ProblemsError) {
 	kind := "grand"
 	if params.Scratch {

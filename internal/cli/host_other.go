@@ -19,7 +19,7 @@ func (s *session) connectHere(context.Context) (io.ReadWriteCloser, error) {
 	return nil, api.Errorf(api.CodeUnreachable, "repos run on Linux, and this is %s", runtime.GOOS).Try("Name a Linux host with -m; to see them", "bulkhead", "machine", "list")
 }
 
-func (*session) outlasting(_ io.ReadWriteCloser, call func() error) error { return call() }
+func (*session) awaitingDaemonExit(_ io.ReadWriteCloser, call func() error) error { return call() }
 
 func checkHere() ([]doctor.Check, error) {
 	_, err := new(session).connectHere(context.Background())

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/text"
 )
 
 func repoKey(s *session) *cobra.Command {
@@ -82,7 +83,7 @@ func readPassphrase(ctx context.Context, prompts []string) (string, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
-		return strings.TrimRight(strings.TrimPrefix(line, "\ufeff"), "\r\n"), nil
+		return strings.TrimRight(text.TrimBOM(line), "\r\n"), nil
 	}
 	var passphrase string
 	for i, prompt := range prompts {

@@ -14,7 +14,7 @@ func shutdownCommand(s *session) *cobra.Command {
 		if err != nil {
 			return none, err
 		}
-		return none, s.outlasting(conn, func() error {
+		return none, s.awaitingDaemonExit(conn, func() error {
 			_, err := api.Shutdown.Call(ctx, conn, none, s.attachments())
 			return err
 		})

@@ -23,7 +23,8 @@ func (t *transfer) findHolds(ctx context.Context) (differs bool, _ error) {
 	if err := t.holdWritten(ctx); err != nil {
 		return false, err
 	}
-	// What cannot be read may turn out to be held, so it neither fails this run nor keeps it from listing deletions.
+	// A file that cannot be read may turn out to be one that is left alone, so it neither fails this run nor keeps it
+	// from listing deletions.
 	var complaints strings.Builder
 	changes, err := t.rsync(ctx, &complaints, "--dry-run", "--ignore-errors")
 	exited, _ := errors.AsType[*exec.ExitError](err)

@@ -20,7 +20,7 @@ func hasUnit() bool {
 	return len(state) > 0 && string(state) != "not-found\n"
 }
 
-// startUnit returns once the service answers, or else with its last words.
+// startUnit returns once the service answers, or else with its last error.
 func startUnit() error {
 	if api.Root() != api.DefaultRoot {
 		return errors.New("the installed service does not see this BULKHEAD_ROOT: unset it, or set BULKHEAD_RUNDIR too")
@@ -30,7 +30,7 @@ func startUnit() error {
 		return nil
 	}
 	log, _ := exec.Command("journalctl", "--unit="+unit, "--since=-1min", "--output=cat").Output() // Without it, systemctl's words do.
-	return lastWords(log, errors.New(string(bytes.TrimSpace(said))))
+	return lastLoggedError(log, errors.New(string(bytes.TrimSpace(said))))
 }
 
 // inOwnScope gives a command a cgroup in which it may make others, and which outlasts this login.

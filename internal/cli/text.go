@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// printable keeps text from steering the terminal that it is written to.
+// printable escapes control characters, so that text cannot send commands to the terminal.
 func printable(w io.Writer) io.Writer {
 	return &lockedWriter{w: transform.NewWriter(w, runes.Map(func(r rune) rune {
 		switch {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// startShielded starts ssh deaf to Ctrl-C, which it must outlive for the
-// operation to undo itself. It keeps the terminal, to ask about keys.
+// startShielded starts ssh so that Ctrl-C does not reach it, because the connection must stay up while the operation is
+// undone. It keeps the terminal, for prompts about keys.
 func startShielded(cmd *exec.Cmd) error {
 	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `trap '' INT QUIT; exec "$@"`, "sh", cmd.Path}, cmd.Args[1:]...)
 	return cmd.Start()

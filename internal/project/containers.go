@@ -95,7 +95,7 @@ func (s *source) checkMembers(ctx context.Context) error {
 		service, known := m.service()
 		switch {
 		case m.model != nil && !known && !m.isRunning() && !s.project.hooked:
-			s.warn("the stopped container %q is of no service in the compose file, and was not copied", seed.ContainerName(m.Summary))
+			s.warn("the stopped container %q belongs to no service in the compose file, and was not copied", seed.ContainerName(m.Summary))
 			continue
 		case m.model == nil || s.project.hooked: // A hook may name further files and profiles.
 		case !known:

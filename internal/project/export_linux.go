@@ -119,7 +119,7 @@ func openNewVolume(ctx context.Context, docker *client.Client, name string) (*os
 		return nil, err
 	}
 	if entries, err := os.ReadDir(found.Volume.Mountpoint); err != nil || len(entries) > 0 {
-		return nil, errors.New("its folder is not an empty one of this machine; run this on Docker's own host")
+		return nil, errors.New("its folder is not an empty folder on this machine; run this on Docker's own host")
 	}
 	return os.OpenRoot(found.Volume.Mountpoint)
 }

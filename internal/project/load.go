@@ -184,7 +184,7 @@ func (s *stack) cause(err error) string {
 	return oneLine(message)
 }
 
-// oneLine also disarms control characters, since a message may quote the file.
+// oneLine also neutralizes control characters, because a message may quote the file.
 func oneLine(message any) string {
 	return strings.Join(strings.FieldsFunc(fmt.Sprint(message), func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
 }

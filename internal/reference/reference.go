@@ -1,6 +1,5 @@
-// Package reference is the inert text that stands for a secret wherever Docker
-// can see it. It names a key and no repo, so each repo of a lineage resolves it
-// from its own store.
+// Package reference defines the placeholder text that stands for a secret wherever Docker can see it. It names a key
+// but no repo, so a repo and each of its forks resolve it from their own stores.
 package reference
 
 import (

@@ -1,8 +1,7 @@
 // Package share divides a resource among users that do not trust each other.
 //
-// A user may hold half of what the others have left. Nothing is set aside for
-// those who are idle, and whoever takes all that it can leaves as much to the rest.
-// A user's share can be divided again in the same way.
+// A user may hold half of what the others have left. Nothing is reserved for idle users, and a user who takes its
+// maximum leaves the same amount for the rest. A user's share can be divided again in the same way.
 package share
 
 import (

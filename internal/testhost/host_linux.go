@@ -121,7 +121,7 @@ func forwardSignals(to *os.Process) (stop func()) {
 }
 
 func serveAsInit(groupName string, argv []string) (int, error) {
-	if err := furnish(groupName); err != nil {
+	if err := populate(groupName); err != nil {
 		return 0, err
 	}
 	child, err := os.StartProcess(argv[0], argv, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
@@ -132,7 +132,7 @@ func serveAsInit(groupName string, argv []string) (int, error) {
 	return reap.Until(child.Pid)
 }
 
-func furnish(groupName string) error {
+func populate(groupName string) error {
 	const flags = unix.MS_NOSUID | unix.MS_NODEV
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)

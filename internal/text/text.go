@@ -3,15 +3,31 @@ package text
 
 import (
 	"bytes"
+	"io"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Decode returns content as UTF-8, without a byte-order mark. What has no mark stays as it is.
+const bom = "\uFEFF"
+
+// Decode returns content as UTF-8, without a byte-order mark. Content that has no mark is returned unchanged.
 func Decode(content []byte) []byte {
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // What cannot be decoded is replaced.
+	decoded, _, _ := transform.Bytes(decoder(), content) // What cannot be decoded is replaced.
 	return decoded
+}
+
+// NewReader is Decode for a stream.
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// TrimBOM removes a UTF-8 byte-order mark and changes no other byte, which matters for secrets.
+func TrimBOM[T ~string | ~[]byte](content T) T {
+	if len(content) >= len(bom) && string(content[:len(bom)]) == bom {
+		return content[len(bom):]
+	}
+	return content
 }
 
 // IsUTF16 is for files that go to a program that reads only UTF-8.

@@ -29,7 +29,7 @@ type setting struct {
 
 // Limit applies limits to g. It fails if memory, processes or CPU cannot be bounded.
 func (g Group) Limit(l Limits) error {
-	// v1 keeps the memory limit at or below that of memory and swap, so that goes first out of the way.
+	// On v1 the memory limit must not exceed the limit on memory plus swap, so the latter is lifted first.
 	for _, s := range []setting{
 		{"swap", true, map[string]int64{"memory.memsw.limit_in_bytes": -1}},
 		{"memory", false, map[string]int64{"memory.max": l.Memory, "memory.limit_in_bytes": l.Memory}},

@@ -24,8 +24,8 @@ func (g Group) Thaw() error {
 	})
 }
 
-// Remove deletes g and all beneath it, waiting a little for processes that
-// are on their way out. A group that does not exist is removed already.
+// Remove deletes g and all its descendants, waiting briefly for processes that are exiting. It succeeds if g does not
+// exist.
 func (g Group) Remove() error {
 	deadline := time.Now().Add(30 * time.Second)
 	for _, top := range g {
@@ -43,8 +43,8 @@ func (g Group) Remove() error {
 	return nil
 }
 
-// walk visits d's descendants and then d, passing over those that vanish. It
-// goes by descriptor, since a cell can nest cgroups past the longest path.
+// walk visits d's descendants and then d, skipping those that vanish. It uses descriptors, because a cell can nest
+// cgroups deeper than the longest allowed path.
 func (d Dir) walk(visit func(parent *os.Root, name string) error) error {
 	parent, err := os.OpenRoot(filepath.Dir(d.Path))
 	if err == nil {

@@ -7,9 +7,8 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 )
 
-// keepOOMScore stops a container from asking to be killed later than its cell.
-// Docker asks for 0 by default, which would take a fork out of the front line,
-// or fail where the kernel forbids that.
+// keepOOMScore stops a container from lowering its OOM score below its cell's. Docker asks for 0 by default. That would
+// stop a fork from being killed first, or fail where the kernel forbids it.
 func keepOOMScore(process *specs.Process) error {
 	text, err := os.ReadFile("/proc/1/oom_score_adj")
 	if err != nil {

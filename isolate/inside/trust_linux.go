@@ -13,8 +13,8 @@ import (
 	"bulkhead/isolate/plan"
 )
 
-// trustGateway gives a fork's container the CA with which the gateway ends TLS.
-// Docker knows of neither the mounts nor the variables, so no image keeps them.
+// trustGateway gives a fork's container the CA that the gateway uses to terminate TLS. Docker does not know about these
+// mounts and variables, so no image keeps them.
 func trustGateway(spec *specs.Spec) {
 	if spec.Process != nil && plan.HasTrust() {
 		spec.Process.Env = plan.WithTrust(spec.Process.Env)
@@ -24,8 +24,8 @@ func trustGateway(spec *specs.Spec) {
 	}
 }
 
-// BuildKit passes over dockerd's default runtime and takes runc from the PATH. So in a
-// fork, dockerd's PATH starts with a folder in which that name leads to this program.
+// BuildKit ignores dockerd's default runtime and takes runc from the PATH. So in a fork, dockerd's PATH starts with a
+// folder in which runc is a link to this program.
 var builderPath = filepath.Dir(plan.BuilderRunc) + ":"
 
 func addBuilderRunc() error {

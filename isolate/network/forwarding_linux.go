@@ -16,7 +16,7 @@ type family struct {
 	// Proto and nftName are the two words that nft has for it.
 	Proto, nftName string
 	sysctl         string
-	// table holds notARouter, and so marks that we turned forwarding on.
+	// table is the nftables table for the rules in notARouter. Its existence shows that Bulkhead turned forwarding on.
 	table    string
 	iptables string
 }
@@ -52,7 +52,7 @@ func (f family) startForwarding() error {
 		return err
 	}
 	if f == ipv6 {
-		if err := keepHearingRouters(); err != nil {
+		if err := keepAcceptingRA(); err != nil {
 			return err
 		}
 	}

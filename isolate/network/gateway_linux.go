@@ -37,9 +37,9 @@ func GatewayResolver() string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
-// gatewayRules come before Docker's, which would take a connection to a port
-// that the fork publishes. They protect nothing: without them there is no way
-// out at all. A program that names a name server of its own gets the gateway's.
+// gatewayRules come before Docker's rules, which would otherwise capture a connection to a port that the fork
+// publishes. They are not a protection: without them there is no way out at all. DNS queries to any server are
+// redirected to the gateway.
 var gatewayRules = template.Must(template.New("gateway").Parse(`
 	chain divert {
 		meta nfproto ipv4 meta l4proto { tcp, udp } th dport 53 dnat ip to {{.DNS}}
@@ -91,7 +91,7 @@ func RouteToGateway(namespace *os.File, addresses []netip.Addr) error {
 		lo, own := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}, gatewayDNS.Addr()
 		err := errors.Join(
 			netlink.AddrReplace(lo, &netlink.Addr{IPNet: ipNet(own, 32)}),
-			// The route of last resort leads nowhere. It is there so that the rules see the packets.
+			// The default route leads nowhere. It exists only so that the packets reach the rules.
 			netlink.RouteReplace(&netlink.Route{
 				LinkIndex: lo.Index, Dst: ipNet(netip.IPv4Unspecified(), 0), Src: own.AsSlice(), Table: unix.RT_TABLE_DEFAULT, Scope: netlink.SCOPE_LINK,
 			}),

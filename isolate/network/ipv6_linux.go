@@ -46,8 +46,8 @@ func (l Link) connect6(namespace *os.File) error {
 		return nil
 	}
 	err := errors.Join(
-		raise6(l.name(), l.host6(), netip.Addr{}),
-		thread.InNetwork(namespace, func() error { return raise6(cellLink, l.cell6(), l.host6()) }),
+		linkUp6(l.name(), l.host6(), netip.Addr{}),
+		thread.InNetwork(namespace, func() error { return linkUp6(cellLink, l.cell6(), l.host6()) }),
 	)
 	if err != nil {
 		return fmt.Errorf("give the link %s IPv6: %w", l.name(), err)
@@ -55,7 +55,7 @@ func (l Link) connect6(namespace *os.File) error {
 	return ipv6.startForwarding()
 }
 
-func raise6(name string, address, gateway netip.Addr) error {
+func linkUp6(name string, address, gateway netip.Addr) error {
 	link, err := netlink.LinkByName(name)
 	if err != nil {
 		return err
@@ -72,9 +72,9 @@ func raise6(name string, address, gateway netip.Addr) error {
 	return netlink.RouteAdd(&netlink.Route{LinkIndex: link.Attrs().Index, Gw: gateway.AsSlice()})
 }
 
-// keepHearingRouters comes before forwarding, which makes an interface whose accept_ra is 1 drop its
-// default route. 2 means the same without that exception, and so can stay afterwards.
-func keepHearingRouters() error {
+// keepAcceptingRA must run before forwarding is turned on, which makes an interface with accept_ra=1 drop its default
+// route. The value 2 means the same without that exception, so it can stay afterwards.
+func keepAcceptingRA() error {
 	links, err := netlink.LinkList()
 	for _, link := range slices.DeleteFunc(links, isOurs) {
 		path := filepath.Join(sysctlPath("net.ipv6.conf"), link.Attrs().Name, "accept_ra") // The name may have dots.

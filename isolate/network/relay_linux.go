@@ -12,7 +12,7 @@ import (
 	"bulkhead/internal/share"
 )
 
-// A fork says which ports it has.
+// The fork reports its own ports, so their number needs a limit.
 const maxPortsEach = 256
 
 // Relay publishes a fork's ports on free ports of the host's loopback.

@@ -31,7 +31,8 @@ const (
 	strayBytes = 64
 )
 
-// Strays tells of the packets that a fork sent where nothing leads. It has only the fork's word for them.
+// Strays reports the packets that a fork sent to unroutable destinations. They are logged inside the fork, which could
+// falsify them.
 type Strays struct {
 	*os.File
 	buffer []byte

@@ -1,4 +1,4 @@
-// Package reap does the duty of a pid namespace's first process.
+// Package reap reaps zombie processes, as the first process of a pid namespace must.
 package reap
 
 import (

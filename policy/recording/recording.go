@@ -13,9 +13,8 @@ import (
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"bulkhead/internal/text"
 	"bulkhead/policy"
 )
 
@@ -77,7 +76,7 @@ func distinct(list []string) []string {
 
 // read calls each with every entry, numbered from 1.
 func read(r io.Reader, each func(int, Entry) error) error {
-	decoder := json.NewDecoder(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(text.NewReader(r))
 	for number := 1; ; number++ {
 		var entry Entry
 		err := decoder.Decode(&entry)
@@ -88,7 +87,7 @@ func read(r io.Reader, each func(int, Entry) error) error {
 			return nil
 		case err != nil:
 		case entry.Version != version || entry.Input == nil:
-			err = fmt.Errorf("it is not of version %d of what `bulkhead proxy --record` writes", version)
+			err = fmt.Errorf("it is not version %d of what `bulkhead proxy --record` writes", version)
 		default:
 			err = each(number, entry)
 		}

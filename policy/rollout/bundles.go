@@ -17,7 +17,7 @@ const (
 	flushTimeout       = 5 * time.Second
 )
 
-// joinFleet returns once a policy is in force: with the bundle, if there is to be one.
+// joinFleet returns once a policy is in force. If a bundle is configured, that policy includes it.
 func (k *Keeper) joinFleet(ctx context.Context) (err error) {
 	if k.fleet, err = newFleet(ctx, k.config.OPAConfig, k.config.Log); err != nil {
 		return err
@@ -28,7 +28,7 @@ func (k *Keeper) joinFleet(ctx context.Context) (err error) {
 		}
 		return k.fleet.Start(context.WithoutCancel(ctx))
 	}
-	k.fleet.gate.admit = func(ctx context.Context, content *policy.Bundle) error { return k.load(ctx, Update{bundle: content}) }
+	k.fleet.bundleStore.admit = func(ctx context.Context, content *policy.Bundle) error { return k.load(ctx, Update{bundle: content}) }
 	polled := make(chan struct{}, 1)
 	k.fleet.bundles.Register("keeper", func(status bundle.Status) {
 		k.notePoll(status)
@@ -48,7 +48,7 @@ func (k *Keeper) joinFleet(ctx context.Context) (err error) {
 	}
 	if status := k.Status(); status.Loaded.IsZero() {
 		k.Close()
-		return fmt.Errorf("no bundle to start with (with persist: true, the last good one would do): %w",
+		return fmt.Errorf("no bundle to start with (with persist: true, the last good one would be used): %w",
 			cmp.Or(status.Failure, errors.New("the server did not answer")))
 	}
 	return nil

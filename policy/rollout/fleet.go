@@ -19,11 +19,11 @@ import (
 // fleet is OPA's own plugins. They fetch, verify and report, and never judge a request.
 type fleet struct {
 	*plugins.Manager
-	gate       *gate
-	bundleName string
-	bundles    *bundle.Plugin // nil if none is configured, as is decisions
-	decisions  *logs.Plugin
-	log        *slog.Logger
+	bundleStore *bundleStore
+	bundleName  string
+	bundles     *bundle.Plugin // nil if none is configured, as is decisions
+	decisions   *logs.Plugin
+	log         *slog.Logger
 }
 
 // newFleet reads a configuration file of OPA's. It starts nothing.
@@ -32,9 +32,9 @@ func newFleet(ctx context.Context, path string, log *slog.Logger) (*fleet, error
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{gate: &gate{Store: inmem.New()}, log: log}
+	f := &fleet{bundleStore: &bundleStore{Store: inmem.New()}, log: log}
 	logger := logging.NewLoggerFromSlogHandler(warningsOnly{log.Handler()}, logging.Warn)
-	if f.Manager, err = plugins.New(text, rand.Text(), f.gate, plugins.Logger(logger)); err != nil {
+	if f.Manager, err = plugins.New(text, rand.Text(), f.bundleStore, plugins.Logger(logger)); err != nil {
 		return nil, err
 	}
 	switch c := f.GetConfig(); {

@@ -1,7 +1,7 @@
 // Package rollout keeps the policies of a running process up to date.
 //
-// Files are polled, not watched: that sees editors that rename, swapped links and network
-// filesystems alike. A change is loaded once it has stood still for one poll.
+// Files are polled instead of watched, because polling also works with editors that rename, swapped symlinks and
+// network filesystems. A change is loaded once the files have stayed the same for one poll.
 package rollout
 
 import (
@@ -21,7 +21,7 @@ import (
 
 const pollInterval = 500 * time.Millisecond
 
-// Config says what a Keeper keeps.
+// Config says which policies a Keeper reloads.
 type Config struct {
 	// Paths are the files and folders whose changes count. They need not exist.
 	Paths []string
@@ -32,9 +32,9 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Update is one occasion to load.
+// Update describes one load of the policies.
 type Update struct {
-	// Asked is false if only a poll noticed a change, which nobody may have meant to be final.
+	// Asked is false if only a poll noticed a change, which may then be an unfinished edit.
 	Asked bool
 
 	bundle *policy.Bundle

@@ -4,8 +4,8 @@
 // proxy has these, which tests compare with Docker's. A field's Go name is its canonical spelling,
 // in a policy's input and on the wire.
 //
-// The tag `since:"N"` marks a field that API 1.N added, after 1.40. An older daemon would ignore it
-// in silence, so it is refused below that version; with ",drop" its loss is harmless and it is dropped.
+// The tag `since:"N"` marks a field that was added in API 1.N, after 1.40. An older daemon would silently ignore the
+// field, so it is refused below that version. With ",drop", losing the field is harmless and it is dropped instead.
 package body
 
 import "github.com/go-json-experiment/json/jsontext"

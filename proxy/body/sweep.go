@@ -20,7 +20,7 @@ var Unsupported = map[reflect.Type][]string{
 	reflect.TypeFor[VolumeCreate](): {"ClusterVolumeSpec"}, // swarm
 }
 
-// reading is how one layer of JSON is read.
+// reading holds the options for decoding one layer of JSON.
 type reading struct {
 	minor int
 	// strict refuses every unknown member that has a value, where a client's would be dropped.

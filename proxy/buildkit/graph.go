@@ -107,9 +107,9 @@ func stepOf(exec *pb.ExecOp) (step, error) {
 	return s, nil
 }
 
-// confineStep gives a step the tenant's own cache mounts and its own entry in the cache of results.
-// That cache ignores secrets and cache mounts, so an equal step of another tenant's would get what
-// this one made of them. The names in /etc/hosts are part of its key, and change no command's environment.
+// confineStep gives a step the tenant's own cache mounts, and its own entry in the result cache. The result cache
+// ignores secrets and cache mounts, so another tenant's identical step would otherwise get this step's output. An extra
+// name in /etc/hosts changes the cache key without changing any command's environment.
 func (n namespace) confineStep(exec *pb.ExecOp) {
 	if n == "" {
 		return
@@ -125,8 +125,9 @@ func (n namespace) confineStep(exec *pb.ExecOp) {
 	}
 }
 
-// confineFile gives a COPY or the like the tenant's own cache key, through an action that has no output and so never
-// runs. The daemon merges ops with equal keys, and gives what they are built from the sessions of both builds.
+// confineFile gives a COPY or similar op the tenant's own cache key, by adding an action that has no output and so
+// never runs. Otherwise the daemon would merge ops with equal keys, and let their inputs use the sessions of both
+// builds.
 func (n namespace) confineFile(file *pb.FileOp) {
 	if n != "" {
 		unused := &pb.FileAction_Rm{Rm: &pb.FileActionRm{Path: "/" + string(n), AllowNotFound: true}}

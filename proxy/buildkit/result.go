@@ -46,7 +46,7 @@ func labelled(result *gateway.Result, labels map[string]string) (*gateway.Result
 		}
 		result.Metadata[exptypes.ExporterPlatformsKey], _ = json.Marshal(listed) // It has only strings.
 	} else if result.GetRefs() != nil || result.GetRefsDeprecated() != nil {
-		// Some daemons would make a list up, and read configurations that are not there.
+		// Some daemons would invent a list of platforms, and read configurations that do not exist.
 		return nil, refusal.Malformed("the build has several results, and no list of their platforms")
 	}
 	maps.Copy(metadata, result.Metadata)

@@ -117,7 +117,8 @@ func mountFlags(path string) (int64, error) {
 	return int64(stat.Flags), nil //nolint:unconvert // It is narrower on 32-bit systems.
 }
 
-// isOperators counts the proxy's own user, who can reach the daemon anyway.
+// isOperators reports whether a uid is the operator's. That includes the proxy's own user, who can reach the daemon
+// anyway.
 func isOperators(info fs.FileInfo) bool {
 	owner := int(info.Sys().(*syscall.Stat_t).Uid)
 	return owner == 0 || owner == os.Geteuid()

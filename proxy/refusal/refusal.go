@@ -1,5 +1,5 @@
-// Package refusal is the error with which any part of the proxy turns a request down.
-// Unlike a policy's denial, it cannot be waived.
+// Package refusal defines the error with which any part of the proxy rejects a request. Unlike a policy's denial, it
+// cannot be waived.
 package refusal
 
 import (

@@ -23,8 +23,8 @@ func bufferPool(size int) *sync.Pool {
 	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
 }
 
-// widen lets a whole buffer be written to a unix socket without waiting for its reader. TCP adapts by itself.
-func widen(conn net.Conn) {
+// growSendBuffer lets a whole buffer be written to a unix socket without waiting for its reader. TCP adapts by itself.
+func growSendBuffer(conn net.Conn) {
 	if socket, ok := conn.(*net.UnixConn); ok {
 		_ = socket.SetWriteBuffer(2 * bulkSize) // Without it, the transfer is only slower.
 	}

@@ -37,15 +37,15 @@ type Client struct {
 	pieceRoom [4][]byte
 }
 
-// NewClient starts the time in which the first request's head must arrive.
-func NewClient(conn net.Conn, room Room) *Client {
-	c := &Client{conn: conn, meter: meter{from: conn, room: room}}
+// NewClient wraps a connection, and starts the deadline for the head of its first request.
+func NewClient(conn net.Conn, reserve ReserveFunc) *Client {
+	c := &Client{conn: conn, meter: meter{from: conn, reserve: reserve}}
 	c.reader = bufio.NewReader(&c.meter)
 	c.allow(HeadTimeout)
 	return c
 }
 
-// allow sets the time for the part of a request that is to be held in memory.
+// allow sets the deadline for the part of a request that is read into memory.
 func (c *Client) allow(timeout time.Duration) {
 	c.meter.due, c.meter.off = time.Now().Add(timeout), false
 	_ = c.conn.SetReadDeadline(c.meter.due) // A failure shows in the next read.
@@ -59,7 +59,7 @@ func (c *Client) liftLimits() {
 // Next reads the head of the next request. It returns io.EOF when the connection is finished.
 // Any other error is a refusal, to be sent as the last reply.
 func (c *Client) Next() (*http.Request, error) {
-	if c.meter.giveBack(); c.closing {
+	if c.meter.releaseSlot(); c.closing {
 		return nil, io.EOF
 	}
 	c.request, c.closing = nil, true
@@ -89,7 +89,7 @@ func (c *Client) Next() (*http.Request, error) {
 
 // Upload returns the request's body as a stream. The connection ends with the reply.
 func (c *Client) Upload() io.Reader {
-	c.invite()
+	c.sendContinue()
 	c.meter.from = bufio.NewReaderSize(c.conn, bulkSize)
 	return c.request.Body
 }
@@ -102,7 +102,7 @@ func (c *Client) ReadBody(limit int64) ([]byte, error) {
 	var data []byte
 	var err error
 	if c.request.ContentLength <= limit {
-		c.invite()
+		c.sendContinue()
 		c.allow(BodyTimeout)
 		data, err = io.ReadAll(io.LimitReader(c.request.Body, limit+1))
 		c.liftLimits()
@@ -119,7 +119,7 @@ func (c *Client) ReadBody(limit int64) ([]byte, error) {
 	return data, nil
 }
 
-func (c *Client) invite() {
+func (c *Client) sendContinue() {
 	if c.request.ProtoMinor > 0 && strings.EqualFold(c.request.Header.Get("Expect"), "100-continue") {
 		_, _ = io.WriteString(c.conn, "HTTP/1.1 100 Continue\r\n\r\n") // A failure shows in the read.
 	}
@@ -136,7 +136,7 @@ func (c *Client) EndAfterReply() { c.closing = true }
 
 // Close ends the connection. Closing with unread data would reset it, and the client could lose the last reply.
 func (c *Client) Close() {
-	if c.meter.giveBack(); closeWrite(c.conn) {
+	if c.meter.releaseSlot(); closeWrite(c.conn) {
 		_ = c.conn.SetReadDeadline(time.Now().Add(lingerTime))
 		_, _ = io.Copy(io.Discard, c.conn)
 	}

@@ -49,7 +49,7 @@ func (m *Message) writeTo(conn net.Conn) (int, error) {
 
 // upload leaves the connection open after a failed write, because the daemon's reply may say why it stopped reading.
 func upload(conn net.Conn, write func(io.Writer) error, result chan<- error) {
-	widen(conn)
+	growSendBuffer(conn)
 	buffered := bufio.NewWriterSize(conn, bulkSize)
 	chunks := httputil.NewChunkedWriter(buffered)
 	err := func() (err error) {

@@ -67,7 +67,7 @@ const spliceAfter = 1 << 20
 func pipe(to, from net.Conn, reader *bufio.Reader) bool {
 	for moved, tried := 0, false; ; {
 		if moved > spliceAfter && !tried && reader.Buffered() == 0 {
-			widen(to)
+			growSendBuffer(to)
 			if spliced, written := splice(to, from); spliced {
 				return written
 			}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// staleAfter is how long an idle connection is trusted with a request that cannot be sent twice.
+// staleAfter is how long a connection may be idle and still be used for a request that cannot be retried.
 const staleAfter = time.Second
 
 // Dialer connects to the daemon.

@@ -30,8 +30,8 @@ type watchdog struct {
 	cause   error
 }
 
-// watch gives up on m at its limit, or once nobody waits for the reply. A change that is no
-// stream is awaited even then, since the proxy may have to follow it up.
+// watch closes the connection when m's time limit passes, or when the client has left. A change that is not a stream is
+// awaited even after the client has left, because the proxy may have to act on its result.
 func watch(conn net.Conn, m *Message, abandoned func() bool) *watchdog {
 	w, began, limit := &watchdog{}, time.Now(), cmp.Or(m.Limit, changeLimit)
 	if m.isRead() {

@@ -29,7 +29,7 @@ var editors = sync.Pool{New: func() any { return new(editor) }}
 // Run returns a value's replacement, or nil if it is removed.
 func Run(edit Edit, value jsontext.Value) (jsontext.Value, error) { return run(edit, value, nil) }
 
-// run may write its result into room.
+// run may write its result into the given buffer.
 func run(edit Edit, value jsontext.Value, room []byte) (jsontext.Value, error) {
 	if change, ok := edit.(Func); ok {
 		return change(value)
@@ -126,7 +126,7 @@ func (e *editor) copyWithin(opening, closing jsontext.Kind, copyItem func() (boo
 	return err
 }
 
-// If applies an edit, and then removes the value unless holds says otherwise.
+// If applies an edit, and then keeps the value only if the condition holds.
 func If(edit Edit, holds func() bool) Edit { return conditional{edit, holds} }
 
 type conditional struct {

@@ -25,8 +25,8 @@ func NewArchive(w io.Writer) *Archive {
 	return &Archive{Writer: tar.NewWriter(&plainStart{Writer: w}), buffer: make([]byte, 32<<10)}
 }
 
-// plainStart checks the bytes themselves, since a PAX header or a long name
-// makes a tar begin with something other than its first entry's name.
+// plainStart checks the first bytes that are written, because a PAX header or a long name makes a tar begin with
+// something other than its first entry's name.
 type plainStart struct {
 	io.Writer
 	checked bool

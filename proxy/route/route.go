@@ -101,7 +101,7 @@ func Match(method, path string) (_ *Route, name string) {
 	return nil, ""
 }
 
-// slashes is how many a name may hold. The daemon's router takes any number, and might pick another route.
+// slashes is how many slashes a name may contain. The daemon's router accepts any number, and might pick another route.
 func (r *Route) slashes() int {
 	switch {
 	case r.Resource == Image, r.Resource == Registry, r.Resource == Plugin:

@@ -8,8 +8,9 @@ import (
 	"bulkhead/proxy/relay"
 )
 
-// keepFirewall installs the rules, and keeps them until the runner ends. With a daemon that is not up yet,
-// they follow when it is, and no tenant can use a network before. wait lets a running helper be removed.
+// keepFirewall installs the rules, and maintains them until the runner ends. If the daemon is not up yet, the rules are
+// installed when it is, and no tenant can use a network before that. wait blocks until a running helper container has
+// been removed.
 func (r *runner) keepFirewall() (wait func(), _ error) {
 	err := r.firewall.Install()
 	if _, isDown := errors.AsType[*relay.GatewayError](err); err != nil && !isDown {

@@ -7,7 +7,7 @@ import (
 	"bulkhead/policy/rollout"
 )
 
-// keepPolicies loads the policy of every door, now and whenever one changes.
+// keepPolicies loads the policy of every listener, now and whenever one changes.
 func (r *runner) keepPolicies() (*rollout.Keeper, error) {
 	config := rollout.Config{Load: r.loadPolicies, OPAConfig: r.OPAConfig, Log: r.Log}
 	for _, d := range r.doors {
@@ -22,7 +22,7 @@ func (r *runner) keepPolicies() (*rollout.Keeper, error) {
 func (r *runner) loadPolicies(ctx context.Context, update rollout.Update) (err error) {
 	loaded := make([]*policy.Policy, len(r.doors))
 	for i, d := range r.doors {
-		// At the start, an empty folder is more likely a wrong path or a missing mount than a wish for no rules.
+		// At start, an empty folder is more likely a wrong path or a missing mount than an intent to have no rules.
 		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies, MayBeEmpty: r.policies.Load() != nil}
 		if d.Preset == tecnativa {
 			source.Data = r.switches

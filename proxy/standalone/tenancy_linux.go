@@ -60,8 +60,8 @@ func withoutLinks(path string) string {
 	return path
 }
 
-// ownSockets gives each tenant of a listener a socket for its containers. A container chooses
-// its own uid, so it could be anybody on the listener itself; here the socket says who it is.
+// ownSockets gives each tenant of a listener a separate socket for its containers. A container chooses its own uid, so
+// on the listener itself it could pose as any tenant. Here the socket identifies the tenant.
 type ownSockets struct {
 	dir   string
 	serve func(net.Listener, proxy.Caller)

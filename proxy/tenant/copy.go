@@ -22,7 +22,7 @@ const (
 	fenceWait     = 30 * time.Second
 )
 
-// fence is held by a request that copies, which needs its paths alone, or by one that may set a process running.
+// fence is a lock on paths. A request that copies holds it exclusively, and one that may start a process shares it.
 type fence struct {
 	paths     []string // the sources of writable mounts, and containers' ids
 	exclusive bool
@@ -76,7 +76,7 @@ func overlap(these, those []string) bool {
 	})
 }
 
-// raiseFence waits for the fences that are in its way. Release lifts it.
+// raiseFence takes the lock, after waiting for those that conflict with it. Release unlocks it.
 func (s *Scope) raiseFence(paths []string, exclusive bool) error {
 	own := &fence{paths, exclusive, make(chan struct{})}
 	for due := time.After(fenceWait); ; {
@@ -152,8 +152,9 @@ func (s *Scope) inspectWriter(id string) (w writer, err error) {
 	return w, err
 }
 
-// pauseWriters first widens its fence until it finds no more of them: whoever shares a writer's
-// processes can use its files, and another copy must not resume one that both have need of.
+// pauseWriters pauses the containers that can write to the files. It first extends its fence until it finds no more of
+// them: a container that shares a writer's pid namespace can use the writer's files, and a concurrent copy must not
+// resume a container that both copies need paused.
 func (s *Scope) pauseWriters(paths []string) (err error) {
 	var writers []writer
 	for fenced := 0; fenced < len(paths); {
@@ -180,7 +181,7 @@ func (s *Scope) pauseWriters(paths []string) (err error) {
 	return nil
 }
 
-// runningWriters leaves out the operator's own containers, which no tenant steers.
+// runningWriters leaves out the operator's own containers, which no tenant controls.
 func (s *Scope) runningWriters(paths []string) (writers []writer, err error) {
 	var running []struct {
 		ID     string `json:"Id"`

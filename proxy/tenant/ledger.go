@@ -16,7 +16,7 @@ type Ledger struct {
 	claims map[name]claim
 	pulls  []*privatePull
 	fences []*fence
-	// seen tells whose an object was, for the event that reports its deletion.
+	// seen remembers each object's owner, for the event that reports its deletion.
 	seen *lru.Cache[sighting, struct{}]
 
 	makingNetwork sync.Mutex
@@ -85,7 +85,7 @@ func (s *Scope) Release() {
 	s.claimed = nil
 }
 
-// aside returns a scope with a connection and claims of its own, for use while the request's reply is awaited.
+// aside returns a scope with its own connection and claims, for use while the request's reply is awaited.
 func (s *Scope) aside() (_ *Scope, done func()) {
 	other := &Scope{Tenant: s.Tenant, Ledger: s.Ledger, Request: s.Request, Settings: s.Settings}
 	other.Daemon = lookup.Daemon{Upstream: s.Daemon.Upstream.Another(), Version: s.Daemon.Version}

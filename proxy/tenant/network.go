@@ -75,7 +75,7 @@ func (s *Scope) defaultNetwork(toUse bool) (lookup.Object, error) {
 	}
 	s.Ledger.makingNetwork.Lock()
 	defer s.Ledger.makingNetwork.Unlock()
-	// It has no OwnerLabel, so that the tenant's prune passes it by.
+	// It has no OwnerLabel, so that the tenant's prune skips it.
 	create := body.NetworkCreate{Name: name, CheckDuplicate: true, Labels: map[string]string{DefaultNetworkLabel: s.Tenant}}
 	s.nameBridge(&create)
 	createErr := s.Daemon.Post("/networks/create", create, nil)

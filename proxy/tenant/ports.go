@@ -60,7 +60,7 @@ func (s *Scope) publishOnGatewayToo(ports map[string][]body.PortBinding) error {
 	return nil
 }
 
-// freePort goes round its range, since a port stays free until its container starts.
+// freePort cycles through its range, because a chosen port stays unbound until its container starts.
 func (l *Ledger) freePort() (string, error) {
 	for range firewall.GatewayPorts {
 		port := strconv.Itoa(firewall.FirstGatewayPort + int(l.lastPort.Add(1)%firewall.GatewayPorts))

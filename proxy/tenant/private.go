@@ -132,8 +132,8 @@ func (s *Scope) isPrivate(name string) (present, private bool, _ error) {
 	return true, s.accessTo(image).isPrivate(shortHash(repositoryOf(name))), err
 }
 
-// admit comes before a pull. If the image needs a login, it checks the tenant's with the registry:
-// the daemon would serve a digest that it already has without asking.
+// admit runs before a pull. If the image needs a login, it checks the tenant's login with the registry, because the
+// daemon would serve a digest that it already has without asking.
 func (s *Scope) admit(name string, login http.Header) error {
 	present, private, err := s.isPrivate(name)
 	if err != nil || !private && (present || !hasCredentials(login)) {
@@ -171,7 +171,7 @@ func (s *Scope) remoteDigest(name string, login http.Header) (string, error) {
 	return remote.Descriptor.Digest, err
 }
 
-// hasCredentials takes a header that it cannot read for a login. Clients send an empty one when they have none.
+// hasCredentials treats a header that it cannot parse as a login. Clients send an empty one when they have no login.
 func hasCredentials(login http.Header) bool {
 	header := login.Get("X-Registry-Auth")
 	if header == "" {

@@ -69,7 +69,7 @@ func (s *Scope) Amend(response *http.Response) error {
 	return reply.Apply(response, edit)
 }
 
-// listedVolume judges a volume by its owner's label as it takes that out, which spares a long list a second pass.
+// listedVolume checks a volume's owner label while removing it, which saves a second pass over a long list.
 func (s *Scope) listedVolume() reply.Edit {
 	own, owned := `"`+s.Tenant+`"`, false // A tenant's name has nothing to escape.
 	labels := maps.Clone(withoutOwners)

@@ -106,8 +106,8 @@ func foreign(kind route.Resource, name string) error {
 	return notFound
 }
 
-// hold finds a volume or tag, and keeps other tenants from taking its name until Release.
-// These have no id to forward: the tenant could delete its own and have the name lead to another's.
+// hold finds a volume or tag, and locks its name against other tenants until Release. These objects have no id to
+// forward, so without the lock a tenant could delete its own object and have the name refer to another tenant's.
 func (s *Scope) hold(kind route.Resource, name string) (lookup.Object, error) {
 	object, err := s.find(kind, name)
 	if err != nil || !s.owns(object) {
@@ -119,8 +119,8 @@ func (s *Scope) hold(kind route.Resource, name string) (lookup.Object, error) {
 	return s.find(kind, name)
 }
 
-// reserve is hold for a name that the request will create if it is missing, and then returns the zero Object.
-// It looks before it claims, so that nobody can block a name that is in another's use.
+// reserve is like hold, for a name that the request will create if it is missing. In that case it returns the zero
+// Object. It looks the name up before locking it, so that nobody can block a name that another tenant uses.
 func (s *Scope) reserve(kind route.Resource, name, holder string) (lookup.Object, error) {
 	object, err := s.find(kind, name)
 	if lookup.IsMissing(err) || err == nil && s.owns(object) {
@@ -168,8 +168,8 @@ func reservedLabel(key string) error {
 	return refusal.Forbidden("reserved-label", "the label %s says who owns an object", key).WithHint("leave it out")
 }
 
-// checkNewName refuses a name that would be found before another object's id.
-// A short one that starts no id passes: Testcontainers for Node names its networks so.
+// checkNewName refuses a name that would shadow another object's id. A short name that is the prefix of no id is
+// allowed, because Testcontainers for Node names its networks that way.
 func (s *Scope) checkNewName(kind route.Resource, name string) error {
 	if !idLike.MatchString(name) {
 		return nil

@@ -28,7 +28,7 @@ func (s *Scope) reserveVolume(name string) (lookup.Object, error) {
 	return volume, err
 }
 
-// confineMounts sees to it that each volume is the tenant's, the anonymous ones too.
+// confineMounts makes sure that each volume belongs to the tenant, including the anonymous ones.
 func (s *Scope) confineMounts(c *body.ContainerCreate, image lookup.Object) error {
 	host := c.HostConfig
 	anonymous := slices.Concat(slices.Sorted(maps.Keys(c.Volumes)), slices.Sorted(maps.Keys(image.Details.Config.Volumes)))

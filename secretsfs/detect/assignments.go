@@ -54,7 +54,8 @@ func (s *scanner) assignment(at int) {
 	}
 }
 
-// valueOf finds what is assigned to a name. Some ways to write that are so common in other uses that they ask for a least grade.
+// valueOf finds the value that is assigned to a name. Some forms of assignment are so common in other uses that they
+// also require a minimum grade.
 func (s *scanner) valueOf(name span) (value span, least grade, ok bool) {
 	before, at := s.byteAt(name.start-1), name.end
 	if s.has(name.start-2, "${") && s.byteAt(at) == ':' && s.byteAt(at+1) != '?' && s.byteAt(at+1) != '+' {
@@ -278,12 +279,13 @@ func (s *scanner) named(rule, name string, needs grade, value span) {
 	}
 }
 
-// isPlausibleWord tells a weak password from a label, or from the name of a variable or a secret that is kept elsewhere.
+// isPlausibleWord distinguishes a weak password from a label, or from the name of a variable or of a secret that is
+// stored elsewhere.
 func isPlausibleWord(name, value string) bool {
 	hasBreaks := len(wordsOf(value)) > 1
 	if isEnvStyle(name) {
-		return !isEcho(value) || !hasBreaks || !isEnvStyle(value)
+		return !isCredentialTerm(value) || !hasBreaks || !isEnvStyle(value)
 	}
-	t := textureOf(value)
-	return t.spaces == 0 && !strings.Contains(value, "/") && (!t.foreign || t.digits > 0) && (!isEcho(value) || !hasBreaks)
+	t := charStatsOf(value)
+	return t.spaces == 0 && !strings.Contains(value, "/") && (!t.foreign || t.digits > 0) && (!isCredentialTerm(value) || !hasBreaks)
 }

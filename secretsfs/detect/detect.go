@@ -2,9 +2,8 @@
 // gives them, and by the name that they are stored under. It finds neither an
 // unnamed random string nor anything encoded.
 //
-// Forks get a stand-in for each hit, so a false hit can break one. A value must
-// therefore look the more like a credential, the less its name and its file say
-// that it is one. docs/reference/scan-rules.md has the rules.
+// Forks get a stand-in for each hit, so a false hit can break a fork. Therefore, the less a value's name and file
+// suggest a credential, the more the value itself must look like one. docs/reference/scan-rules.md has the rules.
 package detect
 
 import (

@@ -8,7 +8,7 @@ import (
 	"bulkhead/internal/lazy"
 )
 
-// A form is a pattern that gives a credential away without a name. If it has a group, that is the value.
+// A form is a pattern that identifies a credential without a name. If it has a group, that group is the value.
 type form struct {
 	rule     string
 	keywords []string
@@ -120,7 +120,7 @@ func isOwnToken(s *scanner, at int, value span) bool {
 func isLogin(s *scanner, _ int, value span) bool {
 	login, err := base64.StdEncoding.DecodeString(s.at(value))
 	_, secret, ok := strings.Cut(string(login), ":")
-	return err == nil && ok && !textureOf(secret).foreign && gradeOf(secret) >= s.place.needs(password, true)
+	return err == nil && ok && !charStatsOf(secret).foreign && gradeOf(secret) >= s.place.needs(password, true)
 }
 
 func isPassword(s *scanner, _ int, value span) bool {

@@ -47,10 +47,10 @@ var (
 	// term is the name of a field, a class, a header or an algorithm.
 	term      = lazy.Regexp(`^[#.$@:]?[A-Za-z_]+(?:\d|32|64|256)?(?:(?:[_./:\\-]|::|->)[A-Za-z_]+(?:\d|32|64|256)?)*$`)
 	lowerName = lazy.Regexp(`^[a-z]+\d{0,3}(?:[_.-](?:[a-z]+\d{0,3}|\d{1,2}))*$`)
-	// echo is a term about credentials, such as new_password1, X-Auth-Token or accessToken.
-	echo = lazy.Regexp(`(?i)pass|pwd|secret|token|key|auth|credential`)
-	// boast is how a password that people make of those words starts.
-	boast = lazy.Regexp(`(?i)^(?:my|super|very|top|some|strong|secure|change|this)`)
+	// credentialTerm matches a term about credentials, such as new_password1, X-Auth-Token or accessToken.
+	credentialTerm = lazy.Regexp(`(?i)pass|pwd|secret|token|key|auth|credential`)
+	// passwordPrefix matches the start of a password that a person has made up from such terms.
+	passwordPrefix = lazy.Regexp(`(?i)^(?:my|super|very|top|some|strong|secure|change|this)`)
 	// publishable keys are made to be sent to browsers.
 	publishable = lazy.Regexp(`^(?:phc_|pk[_.-]|sb_publishable_|ssh-(?:rsa|ed25519) )`)
 	algorithm   = lazy.Regexp(`(?i)^(?:(?:sha|md|aes|hs|rs|es|ps|hmac|argon|pbkdf|bcrypt|scrypt|scram|ed|x|rsa|ecdsa|utf|base|oauth|blake|chacha|poly|nistp|secp|int|uint|cbc|gcm|ctr|mb|id|i|v|tls|ssl)[\d_.-]*)+$`)
@@ -64,7 +64,7 @@ var (
 )
 
 func isPlaceholder(value string) bool {
-	return (placeholder.MatchString(value) || template.MatchString(value)) && !isSalad(value) || reference.In(value)
+	return (placeholder.MatchString(value) || template.MatchString(value)) && !isFullyRandom(value) || reference.In(value)
 }
 
 func isLocation(value string) bool { return location.MatchString(value) }
@@ -77,7 +77,7 @@ func IsDistinctive(value string) bool {
 	if len(value) < 8 || IsStock(value) || common.MatchString(value) || algorithm.MatchString(value) || isLocation(value) || alphabet.MatchString(value) {
 		return false
 	}
-	t := textureOf(value)
+	t := charStatsOf(value)
 	switch {
 	case t.distinct < 6:
 		return false
@@ -93,8 +93,8 @@ func IsDistinctive(value string) bool {
 	return len(value) >= 10 && t.digits+t.symbols > 0
 }
 
-// texture counts what a value is made of.
-type texture struct {
+// charStats counts the kinds of characters in a value.
+type charStats struct {
 	letters, digits, spaces, distinct int
 	// symbols leaves out the punctuation that identifiers have.
 	symbols int
@@ -103,7 +103,7 @@ type texture struct {
 	foreign     bool
 }
 
-func textureOf(value string) (t texture) {
+func charStatsOf(value string) (t charStats) {
 	var seen byteSet
 	for i := range len(value) {
 		if !seen[value[i]] {
@@ -145,18 +145,18 @@ func isPronounceable(word string) bool {
 	return len(word) >= 3 && vowels*6 >= len(word) && vowels < len(word)
 }
 
-func (t texture) isRandom(value string) bool {
+func (t charStats) isRandom(value string) bool {
 	return len(value) >= minRandomLength && t.distinct >= 8 && t.spaces == 0 && !t.foreign && t.letters > 0 &&
 		(t.noise*2 >= len(value) && (t.digits > 0 || t.letters == len(value)) || t.runs*3 >= len(value) || len(value) >= 32 && t.runs*4 >= len(value) && t.noise*3 >= len(value)) && !sequence.MatchString(value)
 }
 
-// isSalad is true of a key that is drawn from all printable characters, as those of WordPress and Django are.
-// By chance it may hold spaces, or what looks like a template.
-func isSalad(value string) bool {
+// isFullyRandom reports whether a key is drawn from all printable characters, as those of WordPress and Django are. By
+// chance such a key may contain spaces, or something that looks like a template.
+func isFullyRandom(value string) bool {
 	if len(value) < minRandomLength || len(value) > 128 {
 		return false
 	}
-	t := textureOf(value)
+	t := charStatsOf(value)
 	if t.foreign || t.symbols == 0 || t.runs*4 < len(value) || t.noise*2 < len(value) {
 		return false
 	}
@@ -170,18 +170,18 @@ func gradeOf(value string) grade {
 	switch {
 	case IsStock(value) || strings.ContainsAny(value, "\r\n") || hashed.MatchString(value) || isPlaceholder(value) || isLocation(value):
 		return harmless
-	case isSalad(value):
+	case isFullyRandom(value):
 		return random
 	case expression.MatchString(value) || algorithm.MatchString(value) || publishable.MatchString(value):
 		return harmless
 	}
-	t := textureOf(value)
+	t := charStatsOf(value)
 	switch {
 	case t.letters+t.digits == 0 && !t.foreign:
 		return harmless
 	case t.isRandom(value):
 		return random
-	case t.spaces > 0 || t.foreign || t.distinct < 4 || isEcho(value):
+	case t.spaces > 0 || t.foreign || t.distinct < 4 || isCredentialTerm(value):
 		return wordy
 	case t.letters > 0 && t.digits+t.symbols > 0, len(value) >= 10 && t.noise*2 >= len(value):
 		return mixed
@@ -189,6 +189,6 @@ func gradeOf(value string) grade {
 	return wordy
 }
 
-func isEcho(value string) bool {
-	return term.MatchString(value) && echo.MatchString(value) && !boast.MatchString(value)
+func isCredentialTerm(value string) bool {
+	return term.MatchString(value) && credentialTerm.MatchString(value) && !passwordPrefix.MatchString(value)
 }

@@ -71,7 +71,8 @@ func (f *form) inWord(s *scanner, at int) {
 	}
 }
 
-// hasNoise spares most identifiers and paths a pattern: a token has digits, or many capitals.
+// hasNoise is a cheap test that saves running a pattern on most identifiers and paths: a token has digits, or many
+// capitals.
 func hasNoise(word []byte) bool {
 	noise := 0
 	for _, c := range word {
@@ -99,7 +100,7 @@ func (f *form) isIssued(s *scanner, value span) bool {
 			return false
 		}
 		text := s.at(value)
-		return isToken(s, value.start, value) && textureOf(text).isRandom(text)
+		return isToken(s, value.start, value) && charStatsOf(text).isRandom(text)
 	}
 	return false
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/text"
 )
 
 const maxPasswordFile = 1024
@@ -42,7 +43,7 @@ func (s *scanner) passwordFile(file string) {
 	if len(s.text) > maxPasswordFile {
 		return
 	}
-	value := bytes.TrimSpace(bytes.TrimPrefix(s.text, []byte("\uFEFF")))
+	value := bytes.TrimSpace(text.TrimBOM(s.text))
 	if bytes.ContainsAny(value, " \t\r\n") || bytes.Count(value, []byte(":")) > 1 || assignmentStart().Match(value) {
 		return
 	}

@@ -31,7 +31,6 @@ const (
 	// maxWork bounds the bytes that compose-go goes over, which it does again for each ${ of a value.
 	maxWork     = 32 << 20
 	maxComments = 100
-	bom         = "\uFEFF"
 )
 
 // ErrUTF16 is a file as PowerShell writes it.
@@ -83,10 +82,8 @@ func (f *File) parse(content []byte) (*File, error) {
 		return nil, errors.New("its lines end in CR alone, which compose reads as one line; save it with LF or CRLF")
 	}
 	f = f.empty()
-	unmarked, marked := strings.CutPrefix(string(content), bom)
-	if marked {
-		f.bom = bom
-	}
+	unmarked := text.TrimBOM(string(content))
+	f.bom = string(content[:len(content)-len(unmarked)])
 	lines := slices.Collect(strings.Lines(unmarked))
 	for first, last := 0, 0; first < len(lines); last++ {
 		if last > first && last+1 < len(lines) && last-first < maxValueLines && !strings.ContainsAny(lines[last], `"'`) {
@@ -132,7 +129,7 @@ func (f *File) addRaw(line string) error {
 	return nil
 }
 
-var errTooIntricate = errors.New("too many variables, quotes or comments within long values to be read in good time")
+var errTooIntricate = errors.New("too many variables, quotes or comments within long values to be read within the time limit")
 
 func (f *File) add(text string) error {
 	if f.raw {

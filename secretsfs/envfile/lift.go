@@ -45,7 +45,7 @@ func (f *File) Lifted() (keys []string) {
 	return slices.Compact(keys)
 }
 
-// Obstacle says why a variable cannot be lifted, or returns "".
+// Obstacle returns the reason why a variable cannot be lifted, or "".
 func (f *File) Obstacle(key string) string {
 	switch value, set := f.Values[key]; {
 	case !set || value == "":

@@ -180,7 +180,8 @@ func (p *pack) readBase(e entry) (uint64, error) {
 	return 0, nil
 }
 
-// sortLinks puts each base's heaviest delta last. A base is dropped before its last delta is followed, so few are held at once.
+// sortLinks puts the delta with the most dependents last for each base. A base is dropped before its last delta is
+// followed, so few bases are in memory at once.
 func (p *pack) sortLinks() {
 	for _, l := range slices.Backward(p.byOffset) {
 		p.entries[l.base].weight += p.entries[l.delta].weight

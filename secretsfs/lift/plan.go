@@ -55,7 +55,7 @@ type Request struct {
 	Taken map[string]secretsfs.Secret
 }
 
-// Plan is what lifting comes to.
+// Plan lists the changes that lifting would make.
 type Plan struct {
 	Secrets map[string]secretsfs.Secret
 	Changes []Change
@@ -167,7 +167,8 @@ var (
 	publicPEM   = lazy.Regexp(`-----BEGIN [A-Z0-9 ]*(CERTIFICATE|PUBLIC KEY|PARAMETERS|CRL)|^(ssh|ecdsa)-\S+ AAAA`)
 )
 
-// isPublic reports whether a secret file holds no credential. A fork could not work with a stand-in for it.
+// isPublic reports whether a secret file holds something other than a credential. A fork could not work with a stand-in
+// for it.
 func isPublic(s *source, content []byte) bool {
 	text := string(bytes.TrimSpace(content))
 	if publicPEM.MatchString(text) {

@@ -118,7 +118,7 @@ func (e envSource) obstacle(name string, evenIfMounted bool) string {
 		return "compose reads the file both with and without `format: raw`, and gets two values"
 	}
 	for _, m := range e.mounts {
-		// A program that loads an env file leaves alone what its environment has.
+		// A program that loads an env file does not override variables that are already set.
 		given := slices.Contains(e.users, m.service) || m.service.Environment[name] == e.file.Values[name]
 		if !evenIfMounted && (m.exact || !given) {
 			return m.String()

@@ -64,13 +64,14 @@ type Index struct {
 
 type folder struct {
 	inode uint32
-	// given is the folder's area by its place, and area the same unless it is a database's.
+	// given is the area that the folder's path implies. area is the same, unless the folder is a database's.
 	given, area Area
 	folders     map[string]*folder
 	// files are in the order of their inodes. Most have no note.
 	files []file
 	notes map[string]*Note
-	// tooLarge is a folder that could not be read, and unsettled one with a file to read again: of version 0, or over the budget.
+	// tooLarge marks a folder that could not be read. unsettled marks one with a file that must be read again, because
+	// its version is 0 or it was over the budget.
 	tooLarge, unsettled bool
 }
 
@@ -101,7 +102,8 @@ func (x *Index) Update(ctx context.Context, files tree.Tree, options Options) (*
 		return nil, err
 	}
 	defer top.Close()
-	// A write sets the change time before its data is there, and two in one tick of the clock set the same.
+	// A write sets the change time before its data is visible, and two writes in one clock tick get the same time. So a
+	// file that changed this recently is read again.
 	const writeTime = time.Second
 	u := &update{
 		Options: options, reader: newReader(ctx, options), dirty: map[*folder]bool{},

@@ -53,7 +53,8 @@ func NewNeedles(values iter.Seq[string]) *Needles {
 
 func spread(start uint64) uint16 { return uint16(start * 0x9e3779b97f4a7c15 >> 48) }
 
-// ErrTooCostly is a text that starts like the needles so often, and for so long, that it must have been made to.
+// ErrTooCostly means that a text matches the start of the needles so often and for so long that it must have been
+// crafted to.
 var ErrTooCostly = errors.New("it takes too long to search")
 
 // In returns the copies that start in the first own bytes of content, in order.

@@ -14,7 +14,7 @@ type Query map[string]Search
 type Search uint8
 
 const (
-	// Everywhere is for a value that occurs by no chance.
+	// Everywhere is for a value that is too distinctive to occur by chance.
 	Everywhere Search = iota + 1
 	// AsCredential is for one such as "postgres", which counts only where a rule would find a random value.
 	AsCredential
@@ -58,8 +58,8 @@ func (q Query) Common() (values []string) {
 // StoredCopy is the rule for a value that the repo's store has too.
 const StoredCopy = "stored-secret"
 
-// AsCredentials returns where text has one of the values in the place of a credential. The rules pass over
-// a common password, so each occurrence is swapped for a value that they do not, and rules is asked about its line.
+// AsCredentials returns the places where text uses one of the values as a credential. The rules ignore a common
+// password, so each occurrence is replaced by a value that they would report, and rules is run on that line.
 func AsCredentials(values []string, text string, rules func(text string) []detect.Hit) (hits []detect.Hit) {
 	const probe, mostTries = "q7Zk2Vw9Xr4Lt8Nb", 256
 	for _, value := range values {

@@ -145,7 +145,7 @@ func (n *Note) cost() int {
 }
 
 func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread Reason, err error) {
-	// Most large files are told by their start to be media or data, and then no more of them is read.
+	// The first bytes identify most large files as media or data, and then the rest is not read.
 	if file.Size > maxSettings && file.Blocks*512 >= file.Size {
 		head, err := file.ReadUpTo(sniffed)
 		if _, unread := classify(file, head, inDatabase); unread != 0 || err != nil {
@@ -170,7 +170,8 @@ func (f *reading) content(file tree.Entry, name string, inDatabase bool) (unread
 		}
 		f.search(window.Bytes, window.Own, line, Hit{})
 		if isText && f.rules {
-			// A window answers for the hits that start in the first half of its overlap, since the next lacks what stands before them.
+			// A window reports the hits that start in the first half of its overlap, because the next window lacks the
+			// text before them.
 			end := window.Offset + int64(min(window.Own+longestHit/2, len(window.Bytes)))
 			for _, hit := range f.hitsIn(window, name, line, file.Size > largeText) {
 				if start := int64(hit.Offset); start >= covered && start < end {

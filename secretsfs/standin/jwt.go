@@ -16,8 +16,8 @@ var jwt = lazy.Regexp(`^eyJ[\w-]+\.eyJ[\w-]+\.[\w-]{16,}$`)
 // hashByLength has the hash of HS256, HS384 and HS512 under the length of their signatures.
 var hashByLength = map[int]func() hash.Hash{43: sha256.New, 64: sha512.New384, 86: sha512.New}
 
-// signAnew keeps a token's claims. If a known credential signed it, that one's stand-in does now.
-func (m Mapping) signAnew(token string) string {
+// resign keeps a token's claims. If a known credential signed the token, that credential's stand-in signs the new one.
+func (m Mapping) resign(token string) string {
 	dot := strings.LastIndexByte(token, '.')
 	claims, signature := token[:dot], token[dot+1:]
 	if newHash := hashByLength[len(signature)]; newHash != nil {

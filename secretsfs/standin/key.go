@@ -15,8 +15,8 @@ import (
 // largestRSA bounds the time that a new key takes.
 const largestRSA = 4096
 
-// NewPEM returns a stand-in for a value that is nothing but PEM, where random text would not parse.
-// Each private key gives way to a new one of its kind, and what is public stays. The length may differ.
+// NewPEM returns a stand-in for a value that is entirely PEM, where random text would not parse. Each private key is
+// replaced by a new one of the same kind, and public parts are kept. The length may differ.
 func NewPEM(value []byte) (_ []byte, ok bool) {
 	var result []byte
 	for len(bytes.TrimSpace(value)) > 0 {

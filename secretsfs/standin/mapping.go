@@ -1,8 +1,8 @@
 // Package standin makes the random values that take the place of credentials in a fork.
 //
-// A stand-in has its credential's length, alphabet and punctuation, and its issuer's prefix. So it
-// can be written over the credential in a file of any format, and passes the same checks of form.
-// That much of a credential is not hidden. Neither are a connection's host and user, the names of settings, nor a JWT's claims.
+// A stand-in has its credential's length, alphabet, punctuation and issuer's prefix. So it can be written over the
+// credential in a file of any format, and passes the same format checks. Those properties of a credential are not
+// hidden. Neither are a connection's host and user, the names of settings, or a JWT's claims.
 package standin
 
 import (
@@ -75,7 +75,7 @@ func (m Mapping) generate(credential string, depth int) string {
 		return scramble(credential)
 	}
 	if jwt.MatchString(credential) {
-		return m.signAnew(credential)
+		return m.resign(credential)
 	}
 	if parts := partsOf(credential); len(parts) > 0 {
 		standIn := []byte(credential)

@@ -48,7 +48,7 @@ func scramble(value string) string {
 			return prefix + drawn
 		}
 	}
-	// It is all punctuation or syntax, none of which may then stay.
+	// The value is all punctuation or syntax, so none of it may be kept.
 	drawn := make([]byte, len(value))
 	for string(drawn) == value || drawn[0] == 0 {
 		for i := range drawn {

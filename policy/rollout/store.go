@@ -13,9 +13,9 @@ import (
 	"bulkhead/policy"
 )
 
-// gate is the plugins' store. A bundle is committed to it only once it is in force, so
-// what OPA reports and keeps on disk is what Bulkhead judges with.
-type gate struct {
+// bundleStore is the store of OPA's plugins. A bundle is committed to it only once the bundle is in force, so OPA
+// reports and persists exactly the policy that Bulkhead enforces.
+type bundleStore struct {
 	storage.Store
 	// admit is set before any bundle comes.
 	admit func(context.Context, *policy.Bundle) error
@@ -23,48 +23,48 @@ type gate struct {
 	activating atomic.Uint64
 }
 
-func (g *gate) NewTransaction(ctx context.Context, params ...storage.TransactionParams) (storage.Transaction, error) {
-	txn, err := g.Store.NewTransaction(ctx, params...)
+func (s *bundleStore) NewTransaction(ctx context.Context, params ...storage.TransactionParams) (storage.Transaction, error) {
+	txn, err := s.Store.NewTransaction(ctx, params...)
 	if err == nil && len(params) > 0 && params[0].Write && params[0].Context != nil {
-		g.activating.Store(txn.ID())
+		s.activating.Store(txn.ID())
 	}
 	return txn, err
 }
 
-func (g *gate) Commit(ctx context.Context, txn storage.Transaction) error {
-	if g.admit != nil && txn.ID() == g.activating.Load() {
-		content, err := g.read(ctx, txn)
+func (s *bundleStore) Commit(ctx context.Context, txn storage.Transaction) error {
+	if s.admit != nil && txn.ID() == s.activating.Load() {
+		content, err := s.read(ctx, txn)
 		if err == nil {
-			err = g.admit(ctx, content)
+			err = s.admit(ctx, content)
 		}
 		if err != nil {
-			g.Abort(ctx, txn)
+			s.Abort(ctx, txn)
 			return err
 		}
 	}
-	return g.Store.Commit(ctx, txn)
+	return s.Store.Commit(ctx, txn)
 }
 
-func (g *gate) read(ctx context.Context, txn storage.Transaction) (*policy.Bundle, error) {
-	names, err := g.ListPolicies(ctx, txn)
+func (s *bundleStore) read(ctx context.Context, txn storage.Transaction) (*policy.Bundle, error) {
+	names, err := s.ListPolicies(ctx, txn)
 	if err != nil {
 		return nil, err
 	}
 	texts := map[string][]byte{}
 	for _, name := range names {
-		if texts[name], err = g.GetPolicy(ctx, txn, name); err != nil {
+		if texts[name], err = s.GetPolicy(ctx, txn, name); err != nil {
 			return nil, err
 		}
 	}
-	bundles, err := bundle.ReadBundleNamesFromStore(ctx, g.Store, txn)
+	bundles, err := bundle.ReadBundleNamesFromStore(ctx, s.Store, txn)
 	if err != nil || len(bundles) != 1 {
 		return nil, errors.Join(errors.New("the store does not hold one bundle"), err)
 	}
-	revision, err := bundle.ReadBundleRevisionFromStore(ctx, g.Store, txn, bundles[0])
+	revision, err := bundle.ReadBundleRevisionFromStore(ctx, s.Store, txn, bundles[0])
 	if err != nil && !storage.IsNotFound(err) {
 		return nil, err
 	}
-	stored, err := g.Read(ctx, txn, storage.RootPath)
+	stored, err := s.Read(ctx, txn, storage.RootPath)
 	if err != nil {
 		return nil, err
 	}

@@ -8,22 +8,22 @@ import (
 	"bulkhead/proxy/refusal"
 )
 
-// LargeRequest is the size from which a request's head and JSON body, which are held in memory, need a Room.
+// LargeRequest is the size from which a request's head and JSON body, which are held in memory, need a reserved slot.
 const LargeRequest = 64 << 10
 
-// Room waits, until due at most, for leave to hold a large request. Its error goes to the client.
-type Room func(due time.Time) (leave func(), _ error)
+// ReserveFunc takes a slot for a large request, waiting until the deadline at most. Its error is sent to the client.
+type ReserveFunc func(due time.Time) (release func(), _ error)
 
 // meter counts what one request takes from the connection.
 type meter struct {
-	from io.Reader
-	room Room
-	due  time.Time
+	from    io.Reader
+	reserve ReserveFunc
+	due     time.Time
 
 	taken   int
 	inHead  bool
 	off     bool   // for what is streamed, and so not held
-	leave   func() // nil until the request is large
+	release func() // nil until the request is large
 	refused error
 }
 
@@ -36,8 +36,8 @@ func (m *meter) Read(p []byte) (int, error) {
 			m.refused = refusal.New(http.StatusRequestHeaderFieldsTooLarge, "limit", "the request's path, query and headers are over the limit of 1 MiB")
 		}
 	}
-	if m.refused == nil && m.leave == nil && m.taken >= LargeRequest {
-		m.leave, m.refused = m.room(m.due)
+	if m.refused == nil && m.release == nil && m.taken >= LargeRequest {
+		m.release, m.refused = m.reserve(m.due)
 	}
 	if m.refused != nil {
 		return 0, m.refused
@@ -47,10 +47,10 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// giveBack ends a request's stay in its room.
-func (m *meter) giveBack() {
-	if m.leave != nil {
-		m.leave()
-		m.leave = nil
+// releaseSlot frees the request's slot, if it holds one.
+func (m *meter) releaseSlot() {
+	if m.release != nil {
+		m.release()
+		m.release = nil
 	}
 }
