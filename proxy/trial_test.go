@@ -55,7 +55,7 @@ patch contains {"Labels": {"team": "blue"}} if input.operation == "VolumeCreate"
 	c.says(replay+rules(needsTeam+`patch contains {"Labels": {"team": "red"}}`), 0, "0 newly denied")
 	c.says(replay+rules(`deny contains "no" if "A=hunter2" in input.body.Env`), 0, "reads input.body.Env", "1 unsure")
 	c.says("head -1 "+requests+" | "+bulkhead(t)+" policy eval --request - --policy "+inForce, 4, "denied VolumeCreate old", "[old]")
-	c.says(bulkhead(t)+" policy replay "+filepath.Join(c.Dir, "log"), 1, "request 1: it is not of version 1")
+	c.says(bulkhead(t)+" policy replay "+filepath.Join(c.Dir, "log"), 1, "request 1: it is not version 1")
 
 	_, events := c.dial().stream("GET /events?filters="+`{"event":["destroy"]}`, "", "")
 	writeFile(t, inForce, `package bulkhead.docker

@@ -50,7 +50,7 @@ func TestIntricateFilesAreRefused(t *testing.T) {
 		"A=" + strings.Repeat("${B:-x}", 100_000),
 		`A="` + strings.Repeat(strings.Repeat("x", 500)+"\\\"\n", 1999),
 	} {
-		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), "in good time") {
+		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), "within the time limit") {
 			t.Errorf("%.20q…: %v", content, err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func TestOnlyLargeRequestsTakeARoom(t *testing.T) {
+func TestOnlyLargeRequestsReserveASlot(t *testing.T) {
 	post := func(header, body int) string {
 		return fmt.Sprintf("POST / HTTP/1.1\r\nX: %s\r\nContent-Length: %d\r\n\r\n%s", strings.Repeat("x", header), body, strings.Repeat("x", body))
 	}
@@ -23,8 +23,8 @@ func TestOnlyLargeRequestsTakeARoom(t *testing.T) {
 	}{
 		"many small ones":    {requests: []string{post(1, 40<<10), post(40<<10, 1), post(1, 40<<10)}, full: true},
 		"large ones":         {requests: []string{post(1, 1<<20), post(1, 1), post(100<<10, 100<<10)}, wantEntered: 2},
-		"no room for a body": {requests: []string{post(1, 1<<20)}, full: true, wantErr: errFull},
-		"no room for a head": {requests: []string{post(100<<10, 0)}, full: true, wantErr: errFull},
+		"no slot for a body": {requests: []string{post(1, 1<<20)}, full: true, wantErr: errFull},
+		"no slot for a head": {requests: []string{post(100<<10, 0)}, full: true, wantErr: errFull},
 	} {
 		near, far := net.Pipe()
 		go func() { _, _ = io.WriteString(far, strings.Join(c.requests, "")) }() // A refused one is not read to its end.
