@@ -1,9 +1,6 @@
 package rekey
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // A signature is the entries that a data folder has, all of them. "a|b" is either, and "a*" is a prefix.
 type signature []string
@@ -16,27 +13,38 @@ var (
 	rabbitData   = signature{"msg_stores", "schema.DAT|cluster_nodes.config|node-type.txt|coordination|quorum"}
 )
 
-var dataDirs = []signature{
-	postgresData, mysqlData, mongoData, rabbitData,
-	{"store", "metadata", "format_schemas|preprocessed_configs|flags"}, // ClickHouse
-	{"node.lock", "_state|indices"},                                    // Elasticsearch, OpenSearch
-	{"write.lock", "segments_*"},                                       // Lucene, as in Solr
-	{"snap", "wal"},                                                    // etcd's member folder
-	{"influxd.bolt", "engine"},                                         // InfluxDB 2
-	{"meta", "data", "wal"},                                            // InfluxDB 1
-	{"wal", "chunks_head|queries.active"},                              // Prometheus
-	{"appendonly.aof.manifest"},                                        // Redis, Valkey
-	{"CURRENT", "MANIFEST-*"},                                          // LevelDB, RocksDB, Pebble
-	{"KEYREGISTRY", "MANIFEST"},                                        // Badger
-	{"meta.properties", "recovery-point-offset-checkpoint"},            // Kafka
-	{"commitlog", "data", "hints|saved_caches"},                        // Cassandra, ScyllaDB
-	{"master.mdf", "mastlog.ldf"},                                      // SQL Server
+var dataDirs = []struct {
+	engine string
+	signature
+}{
+	{"PostgreSQL", postgresData}, {"MySQL or MariaDB", mysqlData}, {"MongoDB", mongoData}, {"RabbitMQ", rabbitData},
+	{"ClickHouse", signature{"store", "metadata", "format_schemas|preprocessed_configs|flags"}},
+	{"Elasticsearch or OpenSearch", signature{"node.lock", "_state|indices"}},
+	{"Lucene", signature{"write.lock", "segments_*"}},
+	{"etcd", signature{"snap", "wal"}},
+	{"InfluxDB 2", signature{"influxd.bolt", "engine"}},
+	{"InfluxDB 1", signature{"meta", "data", "wal"}},
+	{"Prometheus", signature{"wal", "chunks_head|queries.active"}},
+	{"Redis", signature{"appendonly.aof.manifest"}},
+	{"LevelDB, RocksDB or Pebble", signature{"CURRENT", "MANIFEST-*"}},
+	{"Badger", signature{"KEYREGISTRY", "MANIFEST"}},
+	{"Kafka", signature{"meta.properties", "recovery-point-offset-checkpoint"}},
+	{"Cassandra or ScyllaDB", signature{"commitlog", "data", "hints|saved_caches"}},
+	{"SQL Server", signature{"master.mdf", "mastlog.ldf"}},
+}
+
+// EngineOf names the database whose own folder has these entries, or returns "".
+func EngineOf(names []string) string {
+	for _, dir := range dataDirs {
+		if dir.matches(names) {
+			return dir.engine
+		}
+	}
+	return ""
 }
 
 // IsDataDir reports whether a folder with these entries is a database's own, whose files have checksums and must not be edited.
-func IsDataDir(names []string) bool {
-	return slices.ContainsFunc(dataDirs, func(s signature) bool { return s.matches(names) })
-}
+func IsDataDir(names []string) bool { return EngineOf(names) != "" }
 
 func (s signature) matches(names []string) bool {
 	for _, wanted := range s {

@@ -50,7 +50,7 @@ func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error 
 		if len(e.Path) > maxPath || len(e.Target) > maxPath {
 			return fmt.Errorf("import %.100q…: its path is longer than %d bytes", e.Path, maxPath)
 		}
-		if uid, gid := ownerInRepo(e.UID), ownerInRepo(e.GID); uid != e.UID || gid != e.GID {
+		if uid, gid := OwnerInRepo(e.UID), OwnerInRepo(e.GID); uid != e.UID || gid != e.GID {
 			e.UID, e.GID = uid, gid
 			t.note(fmt.Sprintf("a repo has ids up to %d, so larger owners and groups became %d", MaxOwner, otherOwner), e)
 		}
@@ -86,7 +86,8 @@ func (t *tree) makeHarmless(e *entry) {
 	}
 }
 
-func ownerInRepo(id int64) int64 {
+// OwnerInRepo returns the user or group that an id becomes.
+func OwnerInRepo(id int64) int64 {
 	if id < 0 || id > MaxOwner {
 		return otherOwner
 	}

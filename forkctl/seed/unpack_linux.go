@@ -156,36 +156,52 @@ func (u *unpacker) network(ctx context.Context) error {
 	if err := u.frames.take(&n); err != nil {
 		return err
 	}
+	return n.Create(ctx, u.docker)
+}
+
+// Create makes the network, unless it exists.
+func (n Network) Create(ctx context.Context, docker *client.Client) error {
 	options := client.NetworkCreateOptions{Driver: "bridge", Labels: n.Labels, Internal: n.Internal, IPAM: &network.IPAM{Driver: "default"}}
 	for _, subnet := range n.Subnets {
 		if options.IPAM.Config = append(options.IPAM.Config, network.IPAMConfig{Subnet: subnet}); subnet.Addr().Is6() {
 			options.EnableIPv6 = new(true)
 		}
 	}
-	if _, err := u.docker.NetworkCreate(ctx, n.Name, options); err != nil && !u.hasNetwork(ctx, n.Name) {
+	if _, err := docker.NetworkCreate(ctx, n.Name, options); err != nil && !hasNetwork(ctx, docker, n.Name) {
 		return fmt.Errorf("create network %.100q: %w", n.Name, err)
 	}
 	return nil
 }
 
 // hasNetwork is for a plain Docker, where other projects may share an external network.
-func (u *unpacker) hasNetwork(ctx context.Context, name string) bool {
-	_, err := u.docker.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
+func hasNetwork(ctx context.Context, docker *client.Client, name string) bool {
+	_, err := docker.NetworkInspect(ctx, name, client.NetworkInspectOptions{})
 	return err == nil
 }
 
-// placeholder makes a container that no policy has judged, so it must not be able to start.
 func (u *unpacker) placeholder(ctx context.Context) error {
 	var p Placeholder
 	if err := u.frames.take(&p); err != nil {
 		return err
 	}
+	return p.Create(ctx, u.docker)
+}
+
+const placeholderHash = "moved"
+
+// IsPlaceholder reports whether a container is one that compose has yet to recreate.
+func IsPlaceholder(c container.Summary) bool {
+	return c.Labels[ComposeLabel+"config-hash"] == placeholderHash
+}
+
+// Create makes a container that no policy has judged, so it must not be able to start.
+func (p Placeholder) Create(ctx context.Context, docker *client.Client) error {
 	const label = ComposeLabel
 	options := client.ContainerCreateOptions{
 		Name: p.Name, HostConfig: &container.HostConfig{NetworkMode: "none"},
 		Config: &container.Config{Image: p.Image, Entrypoint: []string{"/dev/null/recreate-this-container-with-compose-up"}, Labels: map[string]string{
 			label + "project": p.Project, label + "service": p.Service, label + "container-number": p.Number,
-			label + "oneoff": "False", label + "config-hash": "moved", label + "version": "2.0.0",
+			label + "oneoff": "False", label + "config-hash": placeholderHash, label + "version": "2.0.0",
 		}},
 	}
 	for target, name := range p.Volumes {
@@ -193,7 +209,7 @@ func (u *unpacker) placeholder(ctx context.Context) error {
 			Type: mount.TypeVolume, Source: name, Target: target, VolumeOptions: &mount.VolumeOptions{NoCopy: true},
 		})
 	}
-	if _, err := u.docker.ContainerCreate(ctx, options); err != nil {
+	if _, err := docker.ContainerCreate(ctx, options); err != nil {
 		return fmt.Errorf("attach the unnamed volumes of %.100q: %w", p.Name, err)
 	}
 	return nil
@@ -231,16 +247,24 @@ func (u *unpacker) secrets() error {
 
 var volumeName = lazy.Regexp(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,254}$`)
 
+// Create makes the volume, unless it exists.
+func (v Volume) Create(ctx context.Context, docker *client.Client) error {
+	if !volumeName.MatchString(v.Name) {
+		return fmt.Errorf("%w: %.100q is not a volume's name", ErrMalformed, v.Name)
+	}
+	if _, err := docker.VolumeCreate(ctx, client.VolumeCreateOptions{Name: v.Name, Driver: "local", Labels: v.Labels}); err != nil {
+		return fmt.Errorf("create volume %q: %w", v.Name, err)
+	}
+	return nil
+}
+
 func (u *unpacker) volume(ctx context.Context) error {
 	var v Volume
 	if err := u.frames.take(&v); err != nil {
 		return err
 	}
-	if !volumeName.MatchString(v.Name) {
-		return fmt.Errorf("%w: %.100q is not a volume's name", ErrMalformed, v.Name)
-	}
-	if _, err := u.docker.VolumeCreate(ctx, client.VolumeCreateOptions{Name: v.Name, Driver: "local", Labels: v.Labels}); err != nil {
-		return fmt.Errorf("create volume %q: %w", v.Name, err)
+	if err := v.Create(ctx, u.docker); err != nil {
+		return err
 	}
 	root, err := u.dst.VolumeRoot(v.Name)
 	if err != nil {
@@ -254,7 +278,7 @@ func (u *unpacker) images(ctx context.Context) error {
 	saved, feed := io.Pipe()
 	loaded := make(chan error, 1)
 	go func() {
-		err := u.load(ctx, saved)
+		err := LoadImages(ctx, u.docker, saved)
 		saved.CloseWithError(err)
 		loaded <- err
 	}()
@@ -278,8 +302,9 @@ func (u *unpacker) images(ctx context.Context) error {
 	return err
 }
 
-func (u *unpacker) load(ctx context.Context, saved io.Reader) error {
-	progress, err := u.docker.ImageLoad(ctx, saved)
+// LoadImages gives a Docker the output of `docker save`.
+func LoadImages(ctx context.Context, docker *client.Client, saved io.Reader) error {
+	progress, err := docker.ImageLoad(ctx, saved)
 	if err != nil {
 		return err
 	}
