@@ -3,8 +3,10 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 	"github.com/containerd/platforms"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"bulkhead/policy"
 	"bulkhead/proxy/buildkit"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
@@ -76,8 +79,8 @@ func (g *buildGuard) inputOf(r buildkit.Request) *Input {
 
 func (g *buildGuard) Judge(r buildkit.Request, stored ...request.Image) error {
 	g.mu.Lock()
-	first := !g.started
-	if g.started = true; first {
+	if !g.started {
+		g.started = true
 		g.subject = fmt.Sprintf("%.512s", strings.Join(r.Params.List("t"), " "))
 	}
 	g.mu.Unlock()
@@ -85,15 +88,29 @@ func (g *buildGuard) Judge(r buildkit.Request, stored ...request.Image) error {
 	if err == nil && len(stored) > 0 && g.x.scope != nil {
 		err = g.reserve(stored)
 	}
-	if err == nil && r.Build.NetworkMode == "default" && g.x.scope != nil {
-		store := g.openStore(g.ctx, nil)
-		defer store.close()
-		err = store.scope.CoverBuildNetwork()
+	if err == nil && r.Build.NetworkMode == "default" && g.x.scope != nil && g.x.scope.Firewall != nil {
+		err = g.coverSteps()
 	}
-	if err == nil && first {
+	if err == nil {
 		err = g.recordOnce(g.about(buildRoute), decision)
 	}
 	return err
+}
+
+// coverSteps also cuts the connection if the firewall lapses before the build ends.
+func (g *buildGuard) coverSteps() error {
+	covered, err := g.x.scope.Firewall.CoverSteps()
+	if err != nil {
+		return refusal.Forbidden("default-network", "%v", err).WithHint("tell the operator; meanwhile build with DOCKER_BUILDKIT=0 or --network none")
+	}
+	stop := context.AfterFunc(covered, g.x.cut)
+	context.AfterFunc(g.ctx, func() { stop() })
+	return nil
+}
+
+func (g *buildGuard) RefusesCaches(err error) bool {
+	denied, ok := errors.AsType[*deniedError](err)
+	return ok && slices.ContainsFunc(denied.decision.Violations, func(v policy.Violation) bool { return v.Rule == "build-cache" })
 }
 
 func (g *buildGuard) reserve(tags []request.Image) error {

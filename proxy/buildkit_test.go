@@ -1,7 +1,9 @@
 package proxy_test
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -202,7 +205,6 @@ func TestLongBuildKitKeepsTenantsApart(t *testing.T) {
 			"privileged":   {building("FROM busybox ; RUN --security=insecure true", "")},
 			"entitlement":  {building("FROM busybox", "--allow security.insecure")},
 			"cgroup":       {building("FROM busybox ; RUN true", "--cgroup-parent /")},
-			"build-cache":  {building("FROM busybox", "--cache-from private")},
 			"frontend":     {building("# syntax=busybox ; FROM busybox", ""), building("FROM busybox", "--build-arg BUILDKIT_SYNTAX=busybox")},
 			"remote-source": {
 				building("FROM busybox ; ADD "+server.URL+"/f /", ""), building("FROM busybox ; ADD "+server.URL+"/f.git /", ""),
@@ -222,24 +224,64 @@ func TestLongBuildKitKeepsTenantsApart(t *testing.T) {
 		assert.NotZero(t, fetched.Load())
 		assert.Contains(t, fmt.Sprint(cy.audit.all()), "remote-source")
 	})
-	t.Run("the firewall", func(t *testing.T) {
-		root := root.on(t)
-		listener, err := net.Listen("tcp", root.run("ip -4 -o address show docker0 | grep -Po 'inet \\K[0-9.]+'")+":0")
-		require.NoError(t, err)
-		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
-		server.Start()
-		defer server.Close()
-		reaching := showing("FROM busybox ; RUN timeout 3 wget "+server.URL+" 2>&1 | grep -c 404 >/out || true", "--no-cache")
-		dee := startProxy(t, root.socket, rules, asTenant("dee", ledger), func(c *proxy.Config) {
-			c.Tenancy.Firewall = &firewall.Firewall{Dial: dialer(root.socket), IsTenants: tenant.IsTenantsNetwork}
-		})
-		bob.on(t).prints(reaching, "1")
-		root.run("docker run -d --name neighbour busybox sleep 600")
-		dee.refuses(reaching, "default-network")
-		dee.run(building("FROM busybox ; RUN true", "--network none"))
-		root.run("docker rm -f neighbour")
-		dee.prints(reaching, "0")
+	t.Run("a cache that would be imported", func(t *testing.T) {
+		var asked atomic.Int32
+		registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			asked.Add(1)
+			http.NotFound(w, r)
+		}))
+		defer registry.Close()
+		script := building("FROM busybox ; RUN echo cached", "--cache-from "+registry.Listener.Addr().String()+"/cache")
+		assert.Contains(t, bob.on(t).run(script), "left out --cache-from")
+		assert.Zero(t, asked.Load())
+		trusted := startProxy(t, root.socket, loadPolicy(t, "tenant", `waive contains "build-cache"`), asTenant("cy", ledger))
+		assert.NotContains(t, trusted.run(script), "left out")
+		assert.NotZero(t, asked.Load())
 	})
+}
+
+func TestLongBuildKitStepsShareTheDefaultBridge(t *testing.T) {
+	root := &endpoint{t: t, socket: testhost.Dockerd(t)}
+	ledger, rules := tenant.NewLedger(), loadPolicy(t, "tenant", "")
+	wall := &firewall.Firewall{Dial: dialer(root.socket), IsTenants: tenant.IsTenantsNetwork}
+	unconfined := startProxy(t, root.socket, rules, asTenant("ann", ledger))
+	confined := startProxy(t, root.socket, rules, asTenant("bob", ledger), func(c *proxy.Config) { c.Tenancy.Firewall = wall })
+
+	// Three servers: on the host, in the operator's container, and in a namespace that stands for the outside.
+	listener, err := net.Listen("tcp", root.run("ip -4 -o address show docker0 | grep -Po 'inet \\K[0-9.]+'")+":0")
+	require.NoError(t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
+	server.Start()
+	defer server.Close()
+	neighbour := root.run(`docker run -d --name neighbour busybox httpd -f >/dev/null; docker inspect -f '{{.NetworkSettings.Networks.bridge.IPAddress}}' neighbour`)
+	defer root.run(`for name in outside port; do ip netns pids $name | xargs -r kill; ip link delete $name; ip netns delete $name; done`)
+	root.run(`for name in outside port; do ip netns add $name; ip link add $name up type veth peer eth0 netns $name; ip -n $name link set eth0 up; done
+		ip address add 192.0.2.1/24 dev outside; ip -n outside address add 192.0.2.2/24 dev eth0; ip netns exec outside busybox httpd &>/dev/null`)
+	servers := listener.Addr().String() + " " + neighbour + " 192.0.2.2"
+	probe := "for to in " + servers + "; do { timeout 3 wget http://$to/none 2>&1 | grep -c 404 || true; } >$to & done; wait; echo $(cat " + servers + ")"
+	step := showing("FROM busybox ; RUN "+probe+" >/out", "--no-cache")
+
+	// Like a step, this port belongs to no container. It claims the container's address, and prints whether the host believed it.
+	claim := strings.ReplaceAll(`ip link set port master docker0; ip -n port address add IP/16 dev eth0
+		ip neigh replace IP dev docker0 lladdr 02:00:00:00:00:01 nud stale; ip netns exec port busybox arping -U -c 2 -w 2 -I eth0 IP >/dev/null || true
+		ip neigh show IP | grep -c "$(ip netns exec port cat /sys/class/net/eth0/address)" || true; ip -n port address flush dev eth0; ip neigh flush dev docker0`, "IP", neighbour)
+
+	unconfined.prints(step, "1 1 1")
+	root.prints(claim, "1")
+	confined.prints(step, "0 0 1")
+	root.prints(claim, "0")
+
+	// The operator's containers reach all that they did, also under a proxy that has seen no step.
+	root.prints("docker exec neighbour sh -c '"+probe+"'", "1 1 1")
+	next := &firewall.Firewall{Dial: dialer(root.socket), IsTenants: tenant.IsTenantsNetwork}
+	require.NoError(t, next.Install())
+	ctx, cancel := context.WithCancel(t.Context())
+	var keeping sync.WaitGroup
+	keeping.Go(func() { next.Keep(ctx, slog.Default()) })
+	defer keeping.Wait()
+	defer cancel()
+	root.run("docker run -d --name later busybox sleep 600")
+	eventually(t, "a later container is exempt", func() bool { return root.run("docker exec later sh -c '"+probe+"'") == "1 1 1" })
 }
 
 func TestLongBuildKitAndClassicBuildsObeyImageRulesInARepo(t *testing.T) {

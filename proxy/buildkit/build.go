@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -12,8 +13,10 @@ import (
 	"github.com/moby/buildkit/client/buildid"
 	gateway "github.com/moby/buildkit/frontend/gateway/pb"
 	"github.com/moby/buildkit/solver/pb"
+	"github.com/opencontainers/go-digest"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"bulkhead/proxy/refusal"
 )
@@ -34,6 +37,8 @@ type build struct {
 	request  Request
 	session  string // as the daemon knows it
 	inputs   map[string]*pb.Definition
+
+	droppedCaches atomic.Bool
 
 	// results maps the digests of the latest results to those in the rebuilt graphs, for warnings.
 	results *lru.Cache[string, string]
@@ -188,10 +193,18 @@ func (c *call) status(request *control.StatusRequest) error {
 	}()
 	inner := *c
 	inner.ctx, request.Ref = ctx, b.id
-	if err := inner.forward(request); !errors.Is(context.Cause(ctx), errRefused) {
+	switch err := inner.forward(request); {
+	case errors.Is(context.Cause(ctx), errRefused):
+		return nil
+	case err != nil || !b.droppedCaches.Load():
 		return err
 	}
-	return nil
+	// Old daemons have no warnings, and every client shows a step.
+	const warning = "WARNING: bulkhead left out --cache-from, which it cannot verify; the daemon's own cache was used [build-cache]"
+	now := timestamppb.Now()
+	return c.stream.SendMsg(&control.StatusResponse{
+		Vertexes: []*control.Vertex{{Digest: digest.FromString(warning).String(), Name: warning, Started: now, Completed: now}},
+	})
 }
 
 var errRefused = errors.New("the build was refused")

@@ -41,12 +41,17 @@ const (
 
 	compilerMemory  = 512 << 20
 	compilerSeconds = 60 // of processor time
+	// A compiler that has used more than this takes no further job.
+	reusableMemory  = 64 << 20
+	reusableSeconds = 2
 )
 
 // Guard decides on one build. It is called from many goroutines.
 type Guard interface {
 	// Judge asks the policy. The names in stored are about to be given in the daemon's image store.
 	Judge(r Request, stored ...request.Image) error
+	// RefusesCaches reports whether an error of Judge is, at least in part, about caches.
+	RefusesCaches(error) bool
 	// Read decides on an image that the build reads. If it has made sure that the daemon has the
 	// image, it returns the image's platform, and the daemon is then told not to pull.
 	Read(Request, ImageUse) (*ocispec.Platform, error)
@@ -89,6 +94,8 @@ type Proxy struct {
 	mu       sync.Mutex
 	quotas   map[string]*quota
 	sessions map[string]*grpc.ClientConn // to the clients, by the id that the daemon knows
+
+	compilers compilers
 }
 
 type quota struct{ calls, transfers, held, receiving, compiling *semaphore.Weighted }

@@ -1,7 +1,6 @@
 package buildkit
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
+	"time"
 
 	"github.com/moby/buildkit/frontend/dockerfile/builder"
 	"github.com/moby/buildkit/frontend/gateway/client"
@@ -27,7 +28,7 @@ const compilerName = "bulkhead-dockerfile"
 // Any program that imports this package can serve as the compiler.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == compilerName {
-		if err := compile(); err != nil {
+		if err := serveJobs(); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -35,51 +36,146 @@ func init() {
 	}
 }
 
-// startCompiler returns the connection on which the compiler calls the gateway API. The end of ctx kills it.
-func startCompiler(ctx context.Context, j job) (_ net.Conn, wait func() error, _ error) {
-	text, err := json.Marshal(j)
+// compiler is the child. For each job it reads from its standard input one byte, which carries a socket
+// for its calls to the gateway API, and the job in JSON. It writes one byte back if it will take another.
+type compiler struct {
+	cmd     *exec.Cmd
+	control *net.UnixConn
+}
+
+func socketPair() (ours *net.UnixConn, theirs *os.File, _ error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, fmt.Errorf("start the Dockerfile's compiler: %w", err)
+	if ours, err = connOf(pair[0]); err != nil {
+		return nil, nil, errors.Join(err, unix.Close(pair[1]))
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "gateway"), os.NewFile(uintptr(pair[1]), "gateway")
-	defer ours.Close()
-	defer theirs.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, fmt.Errorf("start the Dockerfile's compiler: %w", err)
-	}
-	cmd := exec.CommandContext(ctx, "/proc/self/exe")
-	cmd.Args, cmd.Dir, cmd.Env = []string{compilerName}, "/", []string{"GOMAXPROCS=2"}
-	cmd.Stdin, cmd.ExtraFiles = bytes.NewReader(text), []*os.File{theirs}
-	if err := cmd.Start(); err != nil {
-		conn.Close()
-		return nil, nil, fmt.Errorf("start the Dockerfile's compiler: %w", err)
-	}
-	return conn, cmd.Wait, nil
+	return ours, os.NewFile(uintptr(pair[1]), "socket"), nil
 }
 
-func compile() error {
+// connOf takes the descriptor of a unix socket over.
+func connOf(fd int) (*net.UnixConn, error) {
+	file := os.NewFile(uintptr(fd), "socket")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}
+
+func startCompiler() (*compiler, error) {
+	control, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	cmd := exec.Command("/proc/self/exe")
+	cmd.Args, cmd.Dir, cmd.Env, cmd.Stdin = []string{compilerName}, "/", []string{"GOMAXPROCS=2"}, theirs
+	if err := cmd.Start(); err != nil {
+		control.Close()
+		return nil, err
+	}
+	return &compiler{cmd, control}, nil
+}
+
+// give returns the connection on which the compiler makes the job's calls.
+func (c *compiler) give(j job) (net.Conn, error) {
+	text, err := json.Marshal(j)
+	if err != nil {
+		return nil, err
+	}
+	calls, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	if _, _, err = c.control.WriteMsgUnix([]byte{0}, unix.UnixRights(int(theirs.Fd())), nil); err == nil {
+		_, err = c.control.Write(text)
+	}
+	if err != nil {
+		calls.Close()
+		return nil, err
+	}
+	return calls, nil
+}
+
+func (c *compiler) isReady() bool {
+	err := c.control.SetReadDeadline(time.Now().Add(5 * time.Second))
+	if err == nil {
+		_, err = c.control.Read(make([]byte, 1))
+	}
+	return err == nil
+}
+
+// end returns how the process ended.
+func (c *compiler) end() error {
+	defer c.control.Close()
+	_ = c.cmd.Process.Kill() // It may have ended.
+	return c.cmd.Wait()
+}
+
+func serveJobs() error {
 	if err := limitSelf(); err != nil {
 		return err
 	}
-	var j job
-	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
-		return err
-	}
-	conn, err := net.FileConn(os.NewFile(3, "gateway"))
+	control, err := connOf(0)
 	if err != nil {
 		return err
 	}
+	for {
+		j, calls, err := nextJob(control)
+		if err != nil {
+			return err
+		}
+		_ = compile(j, calls) // The proxy hangs up when it has the result, and ends this process after any other outcome.
+		calls.Close()
+		if !isReusable() {
+			return nil
+		}
+		if _, err := control.Write([]byte{0}); err != nil {
+			return err
+		}
+	}
+}
+
+func nextJob(control *net.UnixConn) (j job, calls net.Conn, _ error) {
+	rights := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := control.ReadMsgUnix(make([]byte, 1), rights)
+	if err != nil {
+		return j, nil, err
+	}
+	header, data, _, err := unix.ParseOneSocketControlMessage(rights[:max(n, unix.SizeofCmsghdr)])
+	if err != nil {
+		return j, nil, err
+	}
+	fds, err := unix.ParseUnixRights(&unix.SocketControlMessage{Header: header, Data: data})
+	if err != nil {
+		return j, nil, err
+	}
+	if calls, err = connOf(fds[0]); err == nil {
+		err = json.NewDecoder(control).Decode(&j)
+	}
+	return j, calls, err
+}
+
+func isReusable() bool {
+	var usage unix.Rusage
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil && memory.Sys < reusableMemory &&
+		time.Duration(usage.Utime.Nano()+usage.Stime.Nano()) < reusableSeconds*time.Second
+}
+
+func compile(j job, conn net.Conn) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	proxy, err := dial(conn, cancel, maxDaemonMessage, grpc.WithUnaryInterceptor(grpcerrors.UnaryClientInterceptor))
 	if err != nil {
 		return err
 	}
+	defer proxy.Close()
 	bridge := gateway.NewLLBBridgeClient(proxy)
 	pong, err := bridge.Ping(ctx, &gateway.PingRequest{})
 	if err != nil {
@@ -120,7 +216,7 @@ func limitSelf() error {
 	}
 	return errors.Join(
 		lower(unix.RLIMIT_DATA, dataPages*uint64(os.Getpagesize())+compilerMemory), //nolint:gosec // A page's size is positive.
-		lower(unix.RLIMIT_CPU, compilerSeconds), lower(unix.RLIMIT_CORE, 0),
+		lower(unix.RLIMIT_CPU, reusableSeconds+compilerSeconds), lower(unix.RLIMIT_CORE, 0),
 	)
 }
 

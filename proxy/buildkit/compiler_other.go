@@ -3,11 +3,14 @@
 package buildkit
 
 import (
-	"context"
 	"errors"
 	"net"
 )
 
-func startCompiler(context.Context, job) (net.Conn, func() error, error) {
-	return nil, nil, errors.New("the proxy compiles Dockerfiles only on Linux")
-}
+type compiler struct{}
+
+func startCompiler() (*compiler, error) { return nil, errors.ErrUnsupported }
+
+func (*compiler) give(job) (net.Conn, error) { return nil, errors.ErrUnsupported }
+func (*compiler) isReady() bool              { return false }
+func (*compiler) end() error                 { return nil }

@@ -27,7 +27,7 @@ func isDockerfile(frontend string, options map[string]string) bool {
 	return err == nil && image.Registry == "docker.io" && slices.Contains([]string{"docker/dockerfile", "docker/dockerfile-upstream"}, image.Repository)
 }
 
-// job is what the compiler is told when it starts.
+// job is what the compiler is told of a Dockerfile.
 type job struct {
 	Options  map[string]string
 	Session  string
@@ -53,7 +53,7 @@ func (c *call) runFrontend(solve *gateway.SolveRequest) (*gateway.Result, error)
 	defer c.quota.compiling.Release(1)
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	conn, wait, err := startCompiler(ctx, job{solve.FrontendOpt, c.build.session, solve.Evaluate})
+	compiler, conn, err := c.proxy.compilers.start(c.Key, job{solve.FrontendOpt, c.build.session, solve.Evaluate})
 	if err != nil {
 		return nil, err
 	}
@@ -73,15 +73,15 @@ func (c *call) runFrontend(solve *gateway.SolveRequest) (*gateway.Result, error)
 		}
 		return inner.run(c.gatewayHandler(method))
 	})
-	cancel()
-	failure := wait()
-	switch last := returned.Load(); {
-	case last == nil:
-		return nil, overLimit("the Dockerfile's compiler ended with no result (%v); its limits are %d MiB of memory, %d s of processor time and %d MiB for the graph",
-			failure, compilerMemory>>20, compilerSeconds, maxClientMessage>>20)
-	case last.Error != nil:
-		return nil, status.ErrorProto(last.Error)
-	default:
+	last := returned.Load()
+	if last != nil && last.Error == nil {
+		go c.proxy.compilers.keep(c.Key, compiler)
 		return last.Result, nil
 	}
+	failure := compiler.end() // After an error, parts of the job may still be running.
+	if last != nil {
+		return nil, status.ErrorProto(last.Error)
+	}
+	return nil, overLimit("the Dockerfile's compiler ended with no result (%v); its limits are %d MiB of memory, %d s of processor time and %d MiB for the graph",
+		failure, compilerMemory>>20, compilerSeconds, maxClientMessage>>20)
 }

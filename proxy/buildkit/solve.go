@@ -44,10 +44,13 @@ func (c *call) solveGraph(request *gateway.SolveRequest) (*gateway.Result, error
 	} else if len(request.CacheImports) > 0 {
 		c.request.Build.CacheImports = cachesOf(request.CacheImports)
 	}
-	if err := c.build.guard.Judge(c.request); err != nil {
+	if err := c.judgeWithCaches(); err != nil {
 		return nil, err
 	}
-	if err := c.judgeCacheImages(cachesOf(request.CacheImports)); err != nil {
+	if len(c.request.Build.CacheImports) == 0 {
+		rebuilt.CacheImports = nil
+	}
+	if err := c.judgeCacheImages(cachesOf(rebuilt.CacheImports)); err != nil {
 		return nil, err
 	}
 	if request.Definition != nil {

@@ -27,15 +27,30 @@ func (c *call) judgeBuild(solve *control.SolveRequest) error {
 	if in := plan.Build; len(in.Exporters)+len(in.Entitlements)+len(in.CacheImports)+len(in.CacheExports) == 0 {
 		return nil // buildx starts such a build to learn what the daemon can do. Whatever it solves is judged then.
 	}
-	if err := b.guard.Judge(plan.Request, plan.stored...); err != nil {
+	if err := c.judgeWithCaches(plan.stored...); err != nil {
 		return err
+	}
+	if b.request = c.request; b.droppedCaches.Load() {
+		solve.Cache.Imports = nil
 	}
 	for _, image := range plan.pushed {
 		if err := b.guard.Push(image); err != nil {
 			return err
 		}
 	}
-	return c.judgeCacheImages(plan.Build.CacheImports)
+	return c.judgeCacheImages(c.request.Build.CacheImports)
+}
+
+// judgeWithCaches takes the cache imports out of the call's request if the policy refuses them.
+// They only save time, and BuildKit too goes on without one that it cannot get.
+func (c *call) judgeWithCaches(stored ...request.Image) error {
+	err := c.build.guard.Judge(c.request, stored...)
+	if len(c.request.Build.CacheImports) == 0 || !c.build.guard.RefusesCaches(err) {
+		return err
+	}
+	c.request.Build.CacheImports = nil
+	c.build.droppedCaches.Store(true)
+	return c.build.guard.Judge(c.request, stored...)
 }
 
 // judgeCacheImages treats a cache in a registry as an image that the build pulls.

@@ -2,6 +2,7 @@
 //
 // The proxy has no root, so a short-lived container on the host's network installs the rules, with the
 // host's own iptables. They match tenants' bridges by a prefix of the name, so a new network needs no new rule.
+// BuildKit's steps share Docker's default bridge with the operator's containers, and are told from them by their ports.
 package firewall
 
 import (
@@ -10,7 +11,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -73,6 +73,10 @@ type Firewall struct {
 	installing sync.Mutex
 	asked      []string                 // the other bridges that Cover was given
 	covered    atomic.Pointer[[]string] // the other bridges that have rules; nil while there may be no rules at all
+
+	hasSteps bool                     // whether this proxy or another has confined the default bridge
+	trusted  atomic.Pointer[[]string] // the containers that its rules exempt; nil when the rules are due
+	lease    atomic.Pointer[lease]    // nil until this proxy has written them
 }
 
 // Cover returns once the rules hold for a tenant's network. Usually they already do.
@@ -103,11 +107,16 @@ func (f *Firewall) Install() error {
 	return f.install()
 }
 
-// install takes no context: once begun, it goes on until it has removed its container.
-func (f *Firewall) install() (err error) {
+// connect takes no context: once begun, a change goes on until it has removed its container.
+func (f *Firewall) connect() (_ lookup.Daemon, done func()) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	defer cancel()
-	daemon := lookup.Daemon{Upstream: relay.NewUpstream(ctx, f.Dial)}
+	return lookup.Daemon{Upstream: relay.NewUpstream(ctx, f.Dial)}, cancel
+}
+
+func (f *Firewall) install() (err error) {
+	daemon, done := f.connect()
+	defer done()
+	f.trusted.Store(nil)
 	var networks []Network
 	others := slices.Clone(f.asked)
 	if err = checkDaemon(daemon); err == nil {
@@ -119,7 +128,10 @@ func (f *Firewall) install() (err error) {
 		}
 	}
 	if err == nil {
-		err = runHelper(daemon, append([]string{bridgePrefix + "+"}, others...))
+		var hooks string
+		ports := fmt.Sprintf("GATEWAY_PORTS=%d:%d", FirstGatewayPort, FirstGatewayPort+GatewayPorts-1)
+		hooks, err = helperJob{script: installScript, args: append([]string{bridgePrefix + "+"}, others...), env: []string{ports}}.run(daemon)
+		f.hasSteps = f.hasSteps || strings.Contains(hooks, trustedMark)
 	}
 	if err != nil {
 		f.covered.Store(nil)
@@ -148,7 +160,7 @@ func checkDaemon(daemon lookup.Daemon) error {
 func (f *Firewall) Keep(ctx context.Context, log *slog.Logger) {
 	for {
 		if f.covered.Load() != nil {
-			f.awaitRestart(ctx)
+			f.follow(ctx, log)
 		}
 		select {
 		case <-ctx.Done():
@@ -166,13 +178,17 @@ func (f *Firewall) Keep(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// awaitRestart reads a stream of events that ends with the daemon, for refreshEvery at most.
-func (f *Firewall) awaitRestart(ctx context.Context) {
+// follow reads the default bridge's events, which end with the daemon, for refreshEvery at most.
+func (f *Firewall) follow(ctx context.Context, log *slog.Logger) {
 	ctx, cancel := context.WithTimeout(ctx, refreshEvery)
 	defer cancel()
-	target := request.Target(0, "/events", url.Values{"filters": {`{"type":{"daemon":true}}`}})
+	target := request.Target(0, "/events", url.Values{"filters": {`{"type":{"network":true},"network":{"bridge":true}}`}})
 	if response, err := relay.NewUpstream(ctx, f.Dial).Send(&relay.Message{Method: http.MethodGet, Target: target, Live: true}); err == nil {
-		_, _ = io.Copy(io.Discard, response.Body) // However it ends, the rules are due.
+		for events := make([]byte, 32<<10); err == nil; _, err = response.Body.Read(events) { // However it ends, the rules are due.
+			if err := f.refreshSteps(); err != nil {
+				log.Error("new containers on the default bridge are confined like build steps until this works", "error", err)
+			}
+		}
 		response.Body.Close()
 	}
 	if ctx.Err() == nil { // The host may have restarted with the daemon.

@@ -19,34 +19,46 @@ import (
 	"bulkhead/proxy/request"
 )
 
-//go:embed install.sh
-var script string
+var (
+	//go:embed hook.sh
+	hookScript string
+	//go:embed install.sh
+	installScript string
+	//go:embed steps.sh
+	stepsScript string
+)
 
 // hostPaths are all that the helper's image holds, each as a link into the host's files.
-var hostPaths = []string{"bin", "sbin", "lib", "lib64", "usr", "run", "etc/alternatives", "etc/ld.so.cache"}
+var hostPaths = []string{"bin", "sbin", "lib", "lib64", "usr", "run/xtables.lock", "run/systemd", "etc/alternatives", "etc/ld.so.cache"}
 
-// runHelper runs the script in a container, and removes that and its image. Having no name and no owner, neither shows to a tenant.
-func runHelper(daemon lookup.Daemon, bridges []string) (err error) {
+// helperJob is a script to run on the host's network.
+type helperJob struct {
+	script           string
+	args, env, binds []string
+}
+
+// run runs the job in a container, removes that and its image, and returns the start of its output.
+// Having no name and no owner, neither shows to a tenant.
+func (j helperJob) run(daemon lookup.Daemon) (output string, err error) {
 	image, err := importImage(daemon)
 	if err != nil {
-		return fmt.Errorf("import the helper's image: %w", err)
+		return "", fmt.Errorf("import the helper's image: %w", err)
 	}
 	defer func() { _ = remove(daemon, "/images/"+image) }() // Another proxy's helper may be using the same one.
 	create := body.ContainerCreate{
 		Config: body.Config{
-			Image: image, Cmd: append([]string{"/bin/sh", "-c", script, "firewall"}, bridges...),
+			Image: image, Cmd: append([]string{"/bin/sh", "-c", hookScript + j.script, "firewall"}, j.args...), Env: j.env,
 			Tty: true, // Its output is then not multiplexed.
-			Env: []string{fmt.Sprintf("GATEWAY_PORTS=%d:%d", FirstGatewayPort, FirstGatewayPort+GatewayPorts-1)},
 		},
 		HostConfig: &body.HostConfig{
-			NetworkMode: "host", UsernsMode: "host", Runtime: "runc", Binds: []string{"/:/host:ro"},
+			NetworkMode: "host", UsernsMode: "host", Runtime: "runc", Binds: append([]string{"/:/host:ro"}, j.binds...),
 			CapDrop: body.Strings{"ALL"}, CapAdd: body.Strings{"NET_ADMIN", "NET_RAW"}, SecurityOpt: []string{"label=disable"},
 			LogConfig: body.LogConfig{Type: "json-file"},
 		},
 	}
 	var created lookup.Details
 	if err := daemon.Post("/containers/create", create, &created); err != nil {
-		return fmt.Errorf("create the helper: %w", err)
+		return "", fmt.Errorf("create the helper: %w", err)
 	}
 	container := "/containers/" + created.ID
 	defer func() { err = errors.Join(err, remove(daemon, container)) }()
@@ -54,14 +66,16 @@ func runHelper(daemon lookup.Daemon, bridges []string) (err error) {
 	if err = daemon.Act(container+"/start", nil, nil); err == nil {
 		err = daemon.Act(container+"/wait", nil, &result)
 	}
+	if err == nil {
+		output, err = read(daemon, &relay.Message{Method: http.MethodGet, Target: container + "/logs?stdout=1&stderr=1"})
+	}
 	if err != nil {
-		return fmt.Errorf("run the helper: %w", err)
+		return "", fmt.Errorf("run the helper: %w", err)
 	}
 	if result.StatusCode == nil || *result.StatusCode != 0 {
-		output, _ := read(daemon, &relay.Message{Method: http.MethodGet, Target: container + "/logs?stdout=1&stderr=1"})
-		return fmt.Errorf("the host's iptables failed: %s", strings.TrimSpace(output))
+		return "", fmt.Errorf("the helper failed: %s", strings.TrimSpace(output))
 	}
-	return nil
+	return output, nil
 }
 
 func importImage(daemon lookup.Daemon) (id string, _ error) {
@@ -82,8 +96,12 @@ func importImage(daemon lookup.Daemon) (id string, _ error) {
 
 func writeImage(w io.Writer) error {
 	archive := tar.NewWriter(w)
+	links := [][2]string{{"var/run", "/run"}}
 	for _, name := range hostPaths {
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: path.Join("/host", name), Mode: 0o777}); err != nil {
+		links = append(links, [2]string{name, path.Join("/host", name)})
+	}
+	for _, link := range links {
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link[0], Linkname: link[1], Mode: 0o777}); err != nil {
 			return err
 		}
 	}

@@ -31,27 +31,20 @@ rules() {
 	printf '%s\n' '-A BULKHEAD-TENANT-DROP -j DROP' COMMIT
 }
 
-# hook IPTABLES BRIDGE... The second hook takes the broadcasts and multicasts that reach the host.
-hook() {
-	iptables=$1
-	shift
-	for bridge; do
-		for pair in PREROUTING:BULKHEAD-TENANT INPUT:BULKHEAD-TENANT-DROP; do
-			"$iptables" -w -t mangle -C "${pair%:*}" -i "$bridge" -j "${pair#*:}" 2>/dev/null ||
-				"$iptables" -w -t mangle -I "${pair%:*}" -i "$bridge" -j "${pair#*:}"
-		done
-	done
-}
-
 # The proxy publishes the ports of Testcontainers on the tenant's own gateway. The socket match passes over
 # a service that listens on every address. A kernel without that match goes without the exception.
 own_ports="-p tcp --dport $GATEWAY_PORTS -m addrtype --dst-type LOCAL --limit-iface-in -m socket"
 rules 4 169.254.0.0/16 "$own_ports" | iptables-restore -w --noflush 2>/dev/null ||
 	rules 4 169.254.0.0/16 | iptables-restore -w --noflush
-hook iptables "$@"
 
 if [ -e /proc/net/if_inet6 ]; then
 	# The second range is the metadata service of EC2.
 	rules 6 fe80::/10,fd00:ec2::254 '-p ipv6-icmp --icmpv6-type 135' '-p ipv6-icmp --icmpv6-type 136' | ip6tables-restore -w --noflush
-	hook ip6tables "$@"
 fi
+
+for bridge; do hook "-i $bridge"; done
+
+# The proxy looks here for the hook of steps.sh.
+iptables -w -t mangle -S PREROUTING | while read -r rule; do
+	case $rule in *mark*BULKHEAD-TENANT) echo "$rule" ;; esac
+done

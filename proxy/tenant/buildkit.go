@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/proxy/firewall"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
@@ -71,27 +70,4 @@ func (s *Scope) ExcludeBuilds(target lookup.Object) error {
 func inUseByBuild() error {
 	return refusal.New(http.StatusConflict, "name-taken", "an image with a registry's name cannot be changed while a build reads it").
 		WithHint("wait for the other request to end; a build needs another tag than the one in its FROM")
-}
-
-// CoverBuildNetwork puts Docker's default bridge, on which BuildKit runs every step, behind the firewall.
-func (s *Scope) CoverBuildNetwork() error {
-	if s.Firewall == nil {
-		return nil
-	}
-	var network struct {
-		firewall.Network
-		Containers map[string]struct{}
-	}
-	if err := s.Daemon.Get("/networks/"+bridge, nil, &network); err != nil {
-		return err
-	}
-	for id := range network.Containers {
-		if _, err := s.Daemon.Find(route.Container, id); err == nil { // The others are steps.
-			return refusal.Forbidden("default-network", "BuildKit would run the step on Docker's default bridge, beside containers that are not yours").
-				WithHint("build with DOCKER_BUILDKIT=0 or --network none, or ask the operator to move those containers to a network of their own")
-		} else if !lookup.IsMissing(err) {
-			return err
-		}
-	}
-	return s.Firewall.Cover(network.Network)
 }
