@@ -11,10 +11,11 @@ require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/betterleaks/betterleaks v1.10.1
 	github.com/bluekeyes/go-gitdiff v0.9.0
+	github.com/brianvoe/gofakeit/v7 v7.18.11
 	github.com/charmbracelet/x/ansi v0.11.7
 	github.com/charmbracelet/x/vt v0.1.0
-	github.com/brianvoe/gofakeit/v7 v7.18.11
 	github.com/compose-spec/compose-go/v2 v2.16.2
+	github.com/cilium/ebpf v0.22.0
 	github.com/containerd/errdefs v1.0.0
 	github.com/containerd/platforms v1.0.0-rc.4
 	github.com/coreos/go-systemd/v22 v22.8.0

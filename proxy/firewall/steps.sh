@@ -43,12 +43,12 @@ subnets() {
 each() { while read -r line; do echo "$1$line$2"; done; }
 
 # What keeps containers from each other lapses with the lease, since a stale list would cut off one that restarts.
-lease="set lease { type iface_type; flags timeout; elements = { ether timeout ${LEASE}s }; }"
+lease_set="set lease { type iface_type; flags timeout; elements = { ether timeout ${LEASE}s }; }"
 nft -f - <<END
 table bridge bulkhead_steps
 delete table bridge bulkhead_steps
 table bridge bulkhead_steps {
-	$lease
+	$lease_set
 	set ports { type ifname; }
 	chain sender {
 		iifname @ports meta mark set meta mark | $MARK accept
@@ -72,7 +72,7 @@ $(ports "$@" | each 'add element bridge bulkhead_steps ports { "' '" }')
 table inet bulkhead_steps
 delete table inet bulkhead_steps
 table inet bulkhead_steps {
-	$lease
+	$lease_set
 	chain routed {
 		type filter hook forward priority -150
 		iifname "$BRIDGE" oifname "$BRIDGE" meta iiftype @lease meta mark & $MARK == 0 drop
