@@ -56,7 +56,8 @@ func (s *Scope) Confine(target lookup.Object) (err error) {
 
 // Provide prepares the daemon for the request. It makes the volumes that would otherwise have no owner, and guards a copy.
 func (s *Scope) Provide() error {
-	if err := s.guardCopies(); err != nil {
+	s.copies = &copyGuard{scope: s}
+	if err := s.copies.begin(); err != nil {
 		return err
 	}
 	for _, name := range s.newVolumes {

@@ -22,6 +22,13 @@ const (
 	fenceWait     = 30 * time.Second
 )
 
+// copyGuard holds one request's fences, and the containers that it has paused.
+type copyGuard struct {
+	scope  *Scope
+	fences []*fence
+	paused []string
+}
+
 // fence is a lock on paths. A request that copies holds it exclusively, and one that may start a process shares it.
 type fence struct {
 	paths     []string // the sources of writable mounts, and containers' ids
@@ -56,10 +63,10 @@ func (w writer) processes() []string {
 }
 
 // reach lists what the container can change.
-func (s *Scope) reach(w writer, readOnlyToo bool) []string {
+func (g *copyGuard) reach(w writer, readOnlyToo bool) []string {
 	paths := w.processes()
 	for _, mount := range w.Mounts {
-		if (mount.RW || readOnlyToo) && mount.Source != "" && (s.SocketDir == "" || !isWithin(mount.Source, s.SocketDir)) {
+		if (mount.RW || readOnlyToo) && mount.Source != "" && (g.scope.SocketDir == "" || !isWithin(mount.Source, g.scope.SocketDir)) {
 			paths = append(paths, mount.Source)
 		}
 	}
@@ -77,20 +84,20 @@ func overlap(these, those []string) bool {
 }
 
 // raiseFence takes the lock, after waiting for those that conflict with it. Release unlocks it.
-func (s *Scope) raiseFence(paths []string, exclusive bool) error {
+func (g *copyGuard) raiseFence(paths []string, exclusive bool) error {
 	own := &fence{paths, exclusive, make(chan struct{})}
 	for due := time.After(fenceWait); ; {
-		s.Ledger.mu.Lock()
-		i := slices.IndexFunc(s.Ledger.fences, func(other *fence) bool {
-			return (exclusive || other.exclusive) && !slices.Contains(s.fences, other) && overlap(paths, other.paths)
+		g.scope.Ledger.mu.Lock()
+		i := slices.IndexFunc(g.scope.Ledger.fences, func(other *fence) bool {
+			return (exclusive || other.exclusive) && !slices.Contains(g.fences, other) && overlap(paths, other.paths)
 		})
 		if i < 0 {
-			s.Ledger.fences, s.fences = append(s.Ledger.fences, own), append(s.fences, own)
-			s.Ledger.mu.Unlock()
+			g.scope.Ledger.fences, g.fences = append(g.scope.Ledger.fences, own), append(g.fences, own)
+			g.scope.Ledger.mu.Unlock()
 			return nil
 		}
-		lifted := s.Ledger.fences[i].lifted
-		s.Ledger.mu.Unlock()
+		lifted := g.scope.Ledger.fences[i].lifted
+		g.scope.Ledger.mu.Unlock()
 		select {
 		case <-lifted:
 		case <-due:
@@ -100,69 +107,72 @@ func (s *Scope) raiseFence(paths []string, exclusive bool) error {
 	}
 }
 
-// endCopy lets the paused containers run again, and lifts the request's fences.
-func (s *Scope) endCopy() {
-	if len(s.paused) > 0 {
-		aside, done := s.aside()
+// end lets the paused containers run again, and lifts the request's fences. A nil guard has neither.
+func (g *copyGuard) end() {
+	if g == nil {
+		return
+	}
+	if len(g.paused) > 0 {
+		aside, done := g.scope.aside()
 		defer done()
-		for _, id := range s.paused {
+		for _, id := range g.paused {
 			_ = aside.Daemon.Act("/containers/"+id+"/unpause", nil, nil) // It may have been removed.
 		}
 	}
-	if len(s.fences) > 0 {
-		s.Ledger.mu.Lock()
-		defer s.Ledger.mu.Unlock()
-		s.Ledger.fences = slices.DeleteFunc(s.Ledger.fences, func(f *fence) bool { return slices.Contains(s.fences, f) })
-		for _, f := range s.fences {
+	if len(g.fences) > 0 {
+		g.scope.Ledger.mu.Lock()
+		defer g.scope.Ledger.mu.Unlock()
+		g.scope.Ledger.fences = slices.DeleteFunc(g.scope.Ledger.fences, func(f *fence) bool { return slices.Contains(g.fences, f) })
+		for _, f := range g.fences {
 			close(f.lifted)
 		}
 	}
-	s.paused, s.fences = nil, nil
+	g.paused, g.fences = nil, nil
 }
 
-// guardCopies does nothing for a request that neither copies nor can set a process running. A signal resumes a paused container.
-func (s *Scope) guardCopies() error {
+// begin does nothing for a request that neither copies nor can set a process running. A signal resumes a paused container.
+func (g *copyGuard) begin() error {
 	copies := false
-	switch s.Request.Route.Operation {
+	switch g.scope.Request.Route.Operation {
 	case "ContainerArchive", "ContainerArchiveInfo", "PutContainerArchive":
 		copies = true
 	case "ContainerStart", "ContainerRestart", "ContainerUnpause", "ContainerStop", "ContainerKill":
 	default:
 		return nil
 	}
-	if s.TrustCopies {
+	if g.scope.TrustCopies {
 		return nil
 	}
-	target, err := s.inspectWriter(s.Request.Name)
+	target, err := g.inspectWriter(g.scope.Request.Name)
 	if err != nil {
 		return err
 	}
 	if !copies {
-		return s.raiseFence(s.reach(target, false), false)
+		return g.raiseFence(g.reach(target, false), false)
 	}
 	var daemon struct{ Version string }
-	if err := s.Daemon.Get("/version", nil, &daemon); err != nil || versions.GreaterThanOrEqualTo(daemon.Version, patchedDocker) {
+	if err := g.scope.Daemon.Get("/version", nil, &daemon); err != nil || versions.GreaterThanOrEqualTo(daemon.Version, patchedDocker) {
 		return err
 	}
-	return s.pauseWriters(s.reach(target, true))
+	return g.pauseWriters(g.reach(target, true))
 }
 
-func (s *Scope) inspectWriter(id string) (w writer, err error) {
-	err = s.Daemon.Get("/containers/"+id+"/json", nil, &w)
+func (g *copyGuard) inspectWriter(id string) (w writer, err error) {
+	err = g.scope.Daemon.Get("/containers/"+id+"/json", nil, &w)
 	return w, err
 }
 
 // pauseWriters pauses the containers that can write to the files. It first extends its fence until it finds no more of
 // them: a container that shares a writer's pid namespace can use the writer's files, and a concurrent copy must not
 // resume a container that both copies need paused.
-func (s *Scope) pauseWriters(paths []string) (err error) {
+func (g *copyGuard) pauseWriters(paths []string) (err error) {
 	var writers []writer
 	for fenced := 0; fenced < len(paths); {
-		if err := s.raiseFence(paths[fenced:], true); err != nil {
+		if err := g.raiseFence(paths[fenced:], true); err != nil {
 			return err
 		}
 		fenced = len(paths)
-		if writers, err = s.runningWriters(paths); err != nil {
+		if writers, err = g.runningWriters(paths); err != nil {
 			return err
 		}
 		for _, w := range writers {
@@ -174,7 +184,7 @@ func (s *Scope) pauseWriters(paths []string) (err error) {
 		}
 	}
 	for _, w := range writers {
-		if err := s.pause(w); err != nil {
+		if err := g.pause(w); err != nil {
 			return err
 		}
 	}
@@ -182,36 +192,36 @@ func (s *Scope) pauseWriters(paths []string) (err error) {
 }
 
 // runningWriters leaves out the operator's own containers, which no tenant controls.
-func (s *Scope) runningWriters(paths []string) (writers []writer, err error) {
+func (g *copyGuard) runningWriters(paths []string) (writers []writer, err error) {
 	var running []struct {
 		ID     string `json:"Id"`
 		Labels map[string]string
 		Mounts []mountPoint
 	}
-	if err := s.Daemon.Get("/containers/json", nil, &running); err != nil {
+	if err := g.scope.Daemon.Get("/containers/json", nil, &running); err != nil {
 		return nil, err
 	}
 	for _, listed := range running {
 		hasBind := slices.ContainsFunc(listed.Mounts, func(mount mountPoint) bool { return mount.Type == "bind" })
-		if owner := listed.Labels[OwnerLabel]; owner == "" || owner != s.Tenant && !hasBind {
+		if owner := listed.Labels[OwnerLabel]; owner == "" || owner != g.scope.Tenant && !hasBind {
 			continue
 		}
-		w, err := s.inspectWriter(listed.ID)
+		w, err := g.inspectWriter(listed.ID)
 		if err != nil && !lookup.IsMissing(err) {
 			return nil, err
 		}
-		if w.State.Running && overlap(paths, s.reach(w, false)) {
+		if w.State.Running && overlap(paths, g.reach(w, false)) {
 			writers = append(writers, w)
 		}
 	}
 	return writers, nil
 }
 
-func (s *Scope) pause(w writer) error {
+func (g *copyGuard) pause(w writer) error {
 	var reason string
 	name := strings.TrimPrefix(w.Name, "/")
 	switch {
-	case !s.owns(lookup.Object{Kind: route.Container, Labels: w.Config.Labels}):
+	case !g.scope.owns(lookup.Object{Kind: route.Container, Labels: w.Config.Labels}):
 		reason = "another tenant's container can write to the same files"
 	case w.State.Paused:
 		return nil
@@ -220,9 +230,9 @@ func (s *Scope) pause(w writer) error {
 	case w.State.Health != nil: // Docker reports a container as unhealthy from a pause until its next check.
 		reason = fmt.Sprintf("a pause of %s, which can write to the files, would fail its health check", name)
 	default:
-		err := s.Daemon.Act("/containers/"+w.ID+"/pause", nil, nil)
+		err := g.scope.Daemon.Act("/containers/"+w.ID+"/pause", nil, nil)
 		if err == nil {
-			s.paused = append(s.paused, w.ID)
+			g.paused = append(g.paused, w.ID)
 		}
 		return err
 	}

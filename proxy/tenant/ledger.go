@@ -71,8 +71,8 @@ func (s *Scope) claim(kind route.Resource, text, holder string) error {
 
 // Release gives up what the request held.
 func (s *Scope) Release() {
-	_ = s.markPulled(false) // What fails stays private through the ledger.
-	s.endCopy()
+	_ = s.pulls.markPulled(false) // What fails stays private through the ledger.
+	s.copies.end()
 	s.Ledger.mu.Lock()
 	defer s.Ledger.mu.Unlock()
 	for _, key := range s.claimed {

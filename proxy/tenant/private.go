@@ -52,8 +52,8 @@ func (a admission) marker() string {
 // access holds the admissions to one image: those in its markers, and those of pulls that have yet to set theirs.
 type access struct{ marked, pending []admission }
 
-func (s *Scope) accessTo(image lookup.Object) (a access) {
-	pulls := s.Ledger.privatePulls()
+func (l *Ledger) accessTo(image lookup.Object) (a access) {
+	pulls := l.privatePulls()
 	for _, name := range namesOf(image) {
 		if parts := strings.Split(repositoryOf(name), "/"); isMarker(name) && len(parts) == 4 {
 			a.marked = append(a.marked, admission{parts[1], parts[2], parts[3]})
@@ -117,54 +117,54 @@ func (s *Scope) isShared(object lookup.Object) bool {
 	if object.Kind != route.Image || object.Labels[ImageOwnerLabel] != "" {
 		return false
 	}
-	access := s.accessTo(object)
+	access := s.Ledger.accessTo(object)
 	return slices.ContainsFunc(namesOf(object), func(name string) bool {
 		return !strings.HasPrefix(name, "<none>") && !isMarker(name) && access.admits(name, s.Tenant)
 	})
 }
 
 // isPrivate reports whether the daemon has an image of this name, and whether that needed a login.
-func (s *Scope) isPrivate(name string) (present, private bool, _ error) {
-	image, err := s.Daemon.Find(route.Image, name)
+func (p *privatePuller) isPrivate(name string) (present, private bool, _ error) {
+	image, err := p.scope.Daemon.Find(route.Image, name)
 	if lookup.IsMissing(err) {
 		return false, false, nil
 	}
-	return true, s.accessTo(image).isPrivate(shortHash(repositoryOf(name))), err
+	return true, p.scope.Ledger.accessTo(image).isPrivate(shortHash(repositoryOf(name))), err
 }
 
 // admit runs before a pull. If the image needs a login, it checks the tenant's login with the registry, because the
 // daemon would serve a digest that it already has without asking.
-func (s *Scope) admit(name string, login http.Header) error {
-	present, private, err := s.isPrivate(name)
+func (p *privatePuller) admit(name string, login http.Header) error {
+	present, private, err := p.isPrivate(name)
 	if err != nil || !private && (present || !hasCredentials(login)) {
 		return err
 	}
 	if !private {
-		if _, err := s.remoteDigest(name, nil); err == nil {
+		if _, err := p.remoteDigest(name, nil); err == nil {
 			return nil
 		}
 	}
-	digest, err := s.remoteDigest(name, login)
+	digest, err := p.remoteDigest(name, login)
 	if err != nil {
 		return err
 	}
 	byDigest := repositoryOf(name) + "@" + digest
 	if !private {
-		if present, private, err := s.isPrivate(byDigest); err != nil || present && !private {
+		if present, private, err := p.isPrivate(byDigest); err != nil || present && !private {
 			return err // The operator has shared it under another tag.
 		}
 	}
-	return s.beginPrivatePull(name, byDigest)
+	return p.beginPrivatePull(name, byDigest)
 }
 
-func (s *Scope) remoteDigest(name string, login http.Header) (string, error) {
+func (p *privatePuller) remoteDigest(name string, login http.Header) (string, error) {
 	var remote struct {
 		Descriptor struct {
 			Digest string `json:"digest"`
 		}
 	}
-	target := request.Target(s.Daemon.Version, "/distribution/"+name+"/json", nil)
-	err := s.Daemon.Call(&relay.Message{Method: http.MethodGet, Target: target, Header: login}, &remote)
+	target := request.Target(p.scope.Daemon.Version, "/distribution/"+name+"/json", nil)
+	err := p.scope.Daemon.Call(&relay.Message{Method: http.MethodGet, Target: target, Header: login}, &remote)
 	if failure, ok := errors.AsType[*lookup.Error](err); ok {
 		failure.Message = "pull " + name + ": " + failure.Message
 	}

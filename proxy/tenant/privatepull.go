@@ -33,22 +33,32 @@ type privatePull struct {
 	wasShared map[string]bool
 }
 
-func (s *Scope) beginPrivatePull(names ...string) error {
+// privatePuller keeps the images that one request pulls with a login from other tenants.
+type privatePuller struct {
+	scope    *Scope
+	unmarked []*privatePull
+}
+
+// hasUnmarked is false for a nil puller.
+func (p *privatePuller) hasUnmarked() bool { return p != nil && len(p.unmarked) > 0 }
+
+func (p *privatePuller) beginPrivatePull(names ...string) error {
 	var images []lookup.Details
-	if err := s.Daemon.Get("/images/json", nil, &images); err != nil {
+	if err := p.scope.Daemon.Get("/images/json", nil, &images); err != nil {
 		return err
 	}
-	pull := &privatePull{tenant: s.Tenant, names: names, volume: "bulkhead-pull-" + strings.ToLower(rand.Text()), wasShared: map[string]bool{}}
-	nobody := Scope{Ledger: s.Ledger}
+	volume := "bulkhead-pull-" + strings.ToLower(rand.Text())
+	pull := &privatePull{tenant: p.scope.Tenant, names: names, volume: volume, wasShared: map[string]bool{}}
+	nobody := Scope{Ledger: p.scope.Ledger}
 	for _, image := range images {
 		pull.wasShared[image.ID] = nobody.isShared(image.Object(route.Image))
 	}
-	record := body.VolumeCreate{Name: pull.volume, Labels: map[string]string{pullLabel: s.Tenant + " " + strings.Join(names, " ")}}
-	if err := s.Daemon.Post("/volumes/create", record, nil); err != nil {
+	record := body.VolumeCreate{Name: pull.volume, Labels: map[string]string{pullLabel: p.scope.Tenant + " " + strings.Join(names, " ")}}
+	if err := p.scope.Daemon.Post("/volumes/create", record, nil); err != nil {
 		return err
 	}
-	s.Ledger.addPull(pull)
-	s.unmarked = append(s.unmarked, pull)
+	p.scope.Ledger.addPull(pull)
+	p.unmarked = append(p.unmarked, pull)
 	return nil
 }
 
@@ -78,34 +88,36 @@ func (s *Scope) ResumePulls() error {
 		}
 	}
 	s.Ledger.resumed.Store(true)
+	marker := privatePuller{scope: s}
 	for pull, ended := range abandoned {
-		_ = s.mark(pull, ended) // What fails stays private through the ledger.
+		_ = marker.mark(pull, ended) // What fails stays private through the ledger.
 	}
 	return nil
 }
 
 // markPulled sets the markers of this request's pulls.
-func (s *Scope) markPulled(ended bool) (err error) {
-	if len(s.unmarked) == 0 {
+func (p *privatePuller) markPulled(ended bool) (err error) {
+	if !p.hasUnmarked() {
 		return nil
 	}
-	aside, done := s.aside()
+	aside, done := p.scope.aside()
 	defer done()
-	for _, pull := range s.unmarked {
-		err = errors.Join(err, aside.mark(pull, ended))
+	marker := privatePuller{scope: aside}
+	for _, pull := range p.unmarked {
+		err = errors.Join(err, marker.mark(pull, ended))
 	}
 	if err == nil {
-		s.unmarked = nil
+		p.unmarked = nil
 	}
 	return err
 }
 
 // mark moves a pull's facts into marker tags. A pull without an image stays in the ledger
 // unless it is known to have ended, since the daemon may yet complete it.
-func (s *Scope) mark(pull *privatePull, ended bool) error {
+func (p *privatePuller) mark(pull *privatePull, ended bool) error {
 	var linger time.Duration
 	for _, name := range pull.names {
-		image, err := s.Daemon.Find(route.Image, name)
+		image, err := p.scope.Daemon.Find(route.Image, name)
 		if lookup.IsMissing(err) {
 			continue
 		} else if err != nil {
@@ -115,7 +127,7 @@ func (s *Scope) mark(pull *privatePull, ended bool) error {
 		if image.Labels[ImageOwnerLabel] != "" || pull.wasShared[image.ID] {
 			continue
 		}
-		access, admission := s.accessTo(image), admissionTo(name, pull.tenant)
+		access, admission := p.scope.Ledger.accessTo(image), admissionTo(name, pull.tenant)
 		if !access.trusts(admission.registry) {
 			if len(access.marked) == 0 { // Two registries claim it at once, so it stays closed to both.
 				return nil
@@ -123,7 +135,7 @@ func (s *Scope) mark(pull *privatePull, ended bool) error {
 			continue
 		}
 		marker := url.Values{"repo": {admission.marker()}, "tag": {strings.TrimPrefix(image.ID, "sha256:")}}
-		if err := s.Daemon.Act("/images/"+image.ID+"/tag", marker, nil); err != nil {
+		if err := p.scope.Daemon.Act("/images/"+image.ID+"/tag", marker, nil); err != nil {
 			return err
 		}
 		linger = lookup.CallLimit // Another request may have read the image just before it got the marker.
@@ -131,9 +143,9 @@ func (s *Scope) mark(pull *privatePull, ended bool) error {
 	if !ended {
 		return nil
 	}
-	time.AfterFunc(linger, func() { s.Ledger.removePull(pull) })
-	remove := relay.Message{Method: http.MethodDelete, Target: request.Target(s.Daemon.Version, "/volumes/"+pull.volume, nil)}
-	if err := s.Daemon.Call(&remove, nil); !lookup.IsMissing(err) {
+	time.AfterFunc(linger, func() { p.scope.Ledger.removePull(pull) })
+	remove := relay.Message{Method: http.MethodDelete, Target: request.Target(p.scope.Daemon.Version, "/volumes/"+pull.volume, nil)}
+	if err := p.scope.Daemon.Call(&remove, nil); !lookup.IsMissing(err) {
 		return err
 	}
 	return nil
@@ -142,13 +154,13 @@ func (s *Scope) mark(pull *privatePull, ended bool) error {
 // markingBody sets the markers before the client sees the end of its pull.
 type markingBody struct {
 	io.ReadCloser
-	scope *Scope
+	pulls *privatePuller
 }
 
 func (b markingBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if errors.Is(err, io.EOF) {
-		if err := b.scope.markPulled(true); err != nil {
+		if err := b.pulls.markPulled(true); err != nil {
 			return n, err
 		}
 	}

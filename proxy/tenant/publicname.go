@@ -50,7 +50,7 @@ func isLocalName(tag request.Image) bool {
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
-func (s *Scope) isAllowedTag(name string) bool {
+func (s Settings) isAllowedTag(name string) bool {
 	return slices.ContainsFunc(s.TagPrefixes, func(prefix string) bool {
 		return prefix == "*" || strings.HasPrefix(name+"/", strings.TrimSuffix(strings.TrimPrefix(prefix, "docker.io/"), "/")+"/")
 	})

@@ -32,7 +32,10 @@ func (s *Scope) confinePull() error {
 // pulled by the digest that it already has, and only if the registry still has that under its tag.
 func (s *Scope) whatToPull(image request.Image, login http.Header) (string, error) {
 	name := familiar(image.Reference)
-	if err := s.admit(name, login); err != nil {
+	if s.pulls == nil {
+		s.pulls = &privatePuller{scope: s}
+	}
+	if err := s.pulls.admit(name, login); err != nil {
 		return "", err
 	}
 	if image.Digest != "" {
@@ -44,7 +47,7 @@ func (s *Scope) whatToPull(image request.Image, login http.Header) (string, erro
 	} else if err != nil || !s.isShared(present) {
 		return name, err
 	}
-	digest, err := s.remoteDigest(name, login)
+	digest, err := s.pulls.remoteDigest(name, login)
 	if err != nil {
 		return "", err
 	}
@@ -63,5 +66,5 @@ func (s *Scope) Pull(image request.Image, platform string, login http.Header) er
 	}
 	err = s.Daemon.Pull(name, platform, login)
 	_, ended := errors.AsType[*lookup.Error](err)
-	return cmp.Or(err, s.markPulled(ended || err == nil))
+	return cmp.Or(err, s.pulls.markPulled(ended || err == nil))
 }

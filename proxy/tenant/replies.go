@@ -24,19 +24,23 @@ var (
 	}))}
 )
 
+// replyFilter builds the edits that limit a reply to one tenant's objects.
+type replyFilter struct{ scope *Scope }
+
 // Amend takes what is not the tenant's out of a reply.
 func (s *Scope) Amend(response *http.Response) error {
+	filter := replyFilter{s}
 	var edit reply.Edit
 	switch s.Request.Route.Operation {
 	case "SystemEvents":
-		reply.ApplyToStream(response, reply.Chain(reply.Func(s.ownEvent), s.renameDefaultNetwork()))
+		reply.ApplyToStream(response, reply.Chain(reply.Func(filter.ownEvent), filter.renameDefaultNetwork()))
 		return nil
 	case "ContainerCreate", "ContainerRename":
-		return s.hideNameHolder(response)
+		return filter.hideNameHolder(response)
 	case "ContainerList":
-		edit = s.renameDefaultNetwork()
+		edit = filter.renameDefaultNetwork()
 	case "ContainerInspect":
-		edit = reply.Chain(reply.Func(nameNetworkMode), reply.Member("Config", hideLabels), s.renameDefaultNetwork())
+		edit = reply.Chain(reply.Func(nameNetworkMode), reply.Member("Config", hideLabels), filter.renameDefaultNetwork())
 	case "ImageList":
 		edit = reply.Each(reply.Chain(reply.Keep(func(d lookup.Details) bool { return s.sees(d.Object(route.Image)) }), hideInImage))
 	case "ImageInspect":
@@ -44,25 +48,25 @@ func (s *Scope) Amend(response *http.Response) error {
 	case "ImageHistory":
 		edit = reply.Each(reply.Member("Tags", hideMarkers))
 	case "ImageCreate":
-		if len(s.unmarked) > 0 {
-			response.Body = markingBody{response.Body, s}
+		if s.pulls.hasUnmarked() {
+			response.Body = markingBody{response.Body, s.pulls}
 		}
 		return nil
 	case "ContainerArchive", "ContainerArchiveInfo", "PutContainerArchive":
-		s.endCopy() // By its reply, the daemon has mounted all that it will.
+		s.copies.end() // By its reply, the daemon has mounted all that it will.
 		return nil
 	case "VolumeList":
-		edit = reply.Member("Volumes", reply.Each(s.listedVolume()))
+		edit = reply.Member("Volumes", reply.Each(filter.listedVolume()))
 	case "VolumeInspect", "VolumeCreate":
 		edit = hideLabels
 	case "NetworkList":
-		edit = reply.Chain(reply.Each(reply.Func(s.listedNetwork)), s.renameDefaultNetwork())
+		edit = reply.Chain(reply.Each(reply.Func(filter.listedNetwork)), filter.renameDefaultNetwork())
 	case "NetworkInspect":
-		edit = reply.Chain(reply.Func(s.inspectedNetwork), s.renameDefaultNetwork())
+		edit = reply.Chain(reply.Func(filter.inspectedNetwork), filter.renameDefaultNetwork())
 	case "SystemInfo":
-		edit = reply.Func(s.ownCounts)
+		edit = reply.Func(filter.ownCounts)
 	case "SystemDataUsage":
-		edit = reply.Func(s.ownUsage)
+		edit = reply.Func(filter.ownUsage)
 	default:
 		return nil
 	}
@@ -70,8 +74,8 @@ func (s *Scope) Amend(response *http.Response) error {
 }
 
 // listedVolume checks a volume's owner label while removing it, which saves a second pass over a long list.
-func (s *Scope) listedVolume() reply.Edit {
-	own, owned := `"`+s.Tenant+`"`, false // A tenant's name has nothing to escape.
+func (f replyFilter) listedVolume() reply.Edit {
+	own, owned := `"`+f.scope.Tenant+`"`, false // A tenant's name has nothing to escape.
 	labels := maps.Clone(withoutOwners)
 	labels[OwnerLabel] = reply.Func(func(owner jsontext.Value) (jsontext.Value, error) {
 		owned = string(owner) == own
@@ -83,8 +87,8 @@ func (s *Scope) listedVolume() reply.Edit {
 	})
 }
 
-func (s *Scope) renameDefaultNetwork() reply.Edit {
-	name := []byte(`"` + defaultPrefix + s.Tenant + `"`)
+func (f replyFilter) renameDefaultNetwork() reply.Edit {
+	name := []byte(`"` + defaultPrefix + f.scope.Tenant + `"`)
 	return reply.Func(func(value jsontext.Value) (jsontext.Value, error) {
 		if !bytes.Contains(value, name) {
 			return value, nil
@@ -114,19 +118,19 @@ func nameNetworkMode(value jsontext.Value) (jsontext.Value, error) {
 }
 
 // listedNetwork puts the tenant's default network in the place of Docker's, so that filters treat it alike.
-func (s *Scope) listedNetwork(value jsontext.Value) (jsontext.Value, error) {
+func (f replyFilter) listedNetwork(value jsontext.Value) (jsontext.Value, error) {
 	var listed lookup.Details
 	if err := json.Unmarshal(value, &listed); err != nil {
 		return nil, err
 	}
 	if listed.Name != bridge {
-		if listed.Labels[OwnerLabel] != s.Tenant {
+		if listed.Labels[OwnerLabel] != f.scope.Tenant {
 			return nil, nil
 		}
-		s.Ledger.remember(s.Tenant, listed.Object(route.Network))
+		f.scope.Ledger.remember(f.scope.Tenant, listed.Object(route.Network))
 		return reply.Run(hideInNetwork, value)
 	}
-	if err := s.Daemon.Get("/networks/"+defaultPrefix+s.Tenant, nil, &value); err != nil && !lookup.IsMissing(err) {
+	if err := f.scope.Daemon.Get("/networks/"+defaultPrefix+f.scope.Tenant, nil, &value); err != nil && !lookup.IsMissing(err) {
 		return nil, err
 	}
 	return reply.Run(reply.Chain(hideMembers, hideInNetwork), value)
@@ -134,21 +138,21 @@ func (s *Scope) listedNetwork(value jsontext.Value) (jsontext.Value, error) {
 
 var hideMembers = reply.Members{"Containers": reply.Set(struct{}{}), "Status": reply.Remove}
 
-func (s *Scope) inspectedNetwork(value jsontext.Value) (jsontext.Value, error) {
+func (f replyFilter) inspectedNetwork(value jsontext.Value) (jsontext.Value, error) {
 	var network lookup.Details
-	if err := json.Unmarshal(value, &network); err != nil || !s.owns(network.Object(route.Network)) {
+	if err := json.Unmarshal(value, &network); err != nil || !f.scope.owns(network.Object(route.Network)) {
 		return reply.Run(hideMembers, value)
 	}
 	return reply.Run(hideInNetwork, value)
 }
 
 // hideNameHolder replaces the daemon's message about a name that is taken, which gives the holder's id.
-func (s *Scope) hideNameHolder(response *http.Response) error {
-	name := s.Request.Params.Text("name")
+func (f replyFilter) hideNameHolder(response *http.Response) error {
+	name := f.scope.Request.Params.Text("name")
 	if response.StatusCode != http.StatusConflict || name == "" {
 		return nil
 	}
-	aside, done := s.aside()
+	aside, done := f.scope.aside()
 	defer done()
 	if _, err := aside.find(route.Container, name); lookup.IsNotFound(err) && !lookup.IsMissing(err) {
 		return taken(route.Container, name)

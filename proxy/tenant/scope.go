@@ -50,9 +50,8 @@ type Scope struct {
 
 	claimed    []name
 	newVolumes []string
-	unmarked   []*privatePull
-	fences     []*fence
-	paused     []string
+	pulls      *privatePuller // nil until the request pulls
+	copies     *copyGuard     // nil until Provide
 }
 
 // Settings are the operator's choices for the tenants of one listener.

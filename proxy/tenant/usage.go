@@ -14,14 +14,14 @@ import (
 const itemizedUsage = 52
 
 // ownCounts replaces the counts in SystemInfo.
-func (s *Scope) ownCounts(info jsontext.Value) (jsontext.Value, error) {
+func (f replyFilter) ownCounts(info jsontext.Value) (jsontext.Value, error) {
 	var containers []struct{ State string }
 	var images []lookup.Details
-	own := url.Values{"all": {"1"}, "filters": {`{"label":{"` + OwnerLabel + "=" + s.Tenant + `":true}}`}}
-	if err := s.Daemon.Get("/containers/json", own, &containers); err != nil {
+	own := url.Values{"all": {"1"}, "filters": {`{"label":{"` + OwnerLabel + "=" + f.scope.Tenant + `":true}}`}}
+	if err := f.scope.Daemon.Get("/containers/json", own, &containers); err != nil {
 		return nil, err
 	}
-	if err := s.Daemon.Get("/images/json", nil, &images); err != nil {
+	if err := f.scope.Daemon.Get("/images/json", nil, &images); err != nil {
 		return nil, err
 	}
 	states, visible := map[string]int{}, 0
@@ -29,7 +29,7 @@ func (s *Scope) ownCounts(info jsontext.Value) (jsontext.Value, error) {
 		states[container.State]++
 	}
 	for _, image := range images {
-		if s.sees(image.Object(route.Image)) {
+		if f.scope.sees(image.Object(route.Image)) {
 			visible++
 		}
 	}
@@ -52,9 +52,9 @@ type usageItem struct {
 type tally struct{ count, size int64 }
 
 // ownItems filters a list of usageItem, and adds up what is left.
-func (s *Scope) ownItems(kind route.Resource, sum *tally) reply.Edit {
+func (f replyFilter) ownItems(kind route.Resource, sum *tally) reply.Edit {
 	return reply.Each(reply.Chain(reply.Keep(func(item usageItem) bool {
-		if !s.sees(item.Object(kind)) {
+		if !f.scope.sees(item.Object(kind)) {
 			return false
 		}
 		sum.count++
@@ -63,10 +63,10 @@ func (s *Scope) ownItems(kind route.Resource, sum *tally) reply.Edit {
 	}), reply.Member("RepoTags", hideMarkers)))
 }
 
-func (s *Scope) ownGroup(kind route.Resource) reply.Edit {
+func (f replyFilter) ownGroup(kind route.Resource) reply.Edit {
 	return reply.Func(func(group jsontext.Value) (jsontext.Value, error) {
 		var sum tally
-		group, err := reply.Run(reply.Member("Items", s.ownItems(kind, &sum)), group)
+		group, err := reply.Run(reply.Member("Items", f.ownItems(kind, &sum)), group)
 		if err != nil {
 			return nil, err
 		}
@@ -75,15 +75,15 @@ func (s *Scope) ownGroup(kind route.Resource) reply.Edit {
 }
 
 // ownUsage keeps only the members that it knows how to scope.
-func (s *Scope) ownUsage(usage jsontext.Value) (jsontext.Value, error) {
+func (f replyFilter) ownUsage(usage jsontext.Value) (jsontext.Value, error) {
 	var images tally
 	usage, err := reply.Run(reply.Members{
-		"Images":         s.ownItems(route.Image, &images),
-		"Containers":     s.ownItems(route.Container, &tally{}),
-		"Volumes":        s.ownItems(route.Volume, &tally{}),
-		"ImageUsage":     s.ownGroup(route.Image),
-		"ContainerUsage": s.ownGroup(route.Container),
-		"VolumeUsage":    s.ownGroup(route.Volume),
+		"Images":         f.ownItems(route.Image, &images),
+		"Containers":     f.ownItems(route.Container, &tally{}),
+		"Volumes":        f.ownItems(route.Volume, &tally{}),
+		"ImageUsage":     f.ownGroup(route.Image),
+		"ContainerUsage": f.ownGroup(route.Container),
+		"VolumeUsage":    f.ownGroup(route.Volume),
 		"BuildCache":     reply.Set([]struct{}{}),
 		"LayersSize":     nil,
 		"*":              reply.Remove,
@@ -91,5 +91,5 @@ func (s *Scope) ownUsage(usage jsontext.Value) (jsontext.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reply.Run(reply.Chain(reply.Member("LayersSize", reply.Set(images.size)), s.renameDefaultNetwork()), usage)
+	return reply.Run(reply.Chain(reply.Member("LayersSize", reply.Set(images.size)), f.renameDefaultNetwork()), usage)
 }
