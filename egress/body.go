@@ -31,11 +31,11 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 		in.Path = r.URL.EscapedPath()
 	}
 	if !in.HasBody || !showBody || !e.host.Policy(e.fork.Repo).Reads("body") {
-		return e.judge(in)
+		return e.decide(r.Context(), in)
 	}
 	in.BodyUnread = true
 	if !isJSON(r.Header) || r.ContentLength > maxBody {
-		return e.judge(in)
+		return e.decide(r.Context(), in)
 	}
 	if !e.bodies.take(r.Context()) {
 		return refusal("body", "the client left")
@@ -51,7 +51,7 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 	if len(start) <= maxBody {
 		in.Body, in.BodyUnread = parseBody(start)
 	}
-	return e.judge(in)
+	return e.decide(r.Context(), in)
 }
 
 func isJSON(header http.Header) bool {

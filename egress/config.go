@@ -27,8 +27,10 @@ type Host struct {
 	Secret []byte
 	// LoginFile is a config.json of Docker's with the operator's registry logins.
 	LoginFile string
-	// Audit is told of the first of each row of a log.
-	Audit func(repo Repo, destination Rule, decision policy.Decision)
+	// Audit is told of the first of each row of a log, and of what an approval or a trial lets pass.
+	Audit func(repo Repo, destination Rule, decision policy.Decision) error
+	// Approve is proxy.Config's Approve for a connection or a request.
+	Approve func(repo Repo, destination Rule, decision policy.Decision, detail []byte) policy.Decision
 }
 
 // Repo is a fork as policy sees it.

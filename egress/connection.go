@@ -28,6 +28,9 @@ type connection struct {
 
 	mu      sync.Mutex
 	dialled map[dialled]bool
+	// approvals were granted for the whole connection, and onTrial are the rules that were logged for it.
+	approvals []policy.Approval
+	onTrial   []string
 	// pullOnly is how the connection began; only then is it sure that its requests are seen.
 	pullOnly bool
 	// unseen is set if it began with no credential for its host, and so may be relayed unread.
@@ -62,7 +65,7 @@ func (c *connection) serve() error {
 	in := c.describe(opResolve, c.to)
 	c.pullOnly = in.PullOnly
 	c.mu.Unlock()
-	if decision := c.judge(in); !decision.Allowed {
+	if decision := c.decide(c.ctx, in); !decision.Allowed {
 		return &blockedError{decision}
 	}
 	credentials, err := c.credentials()
@@ -155,10 +158,14 @@ func (c *connection) forget(to Rule, address netip.Addr) {
 
 func (c *connection) review() {
 	if decision := c.rejudge(); !decision.Allowed {
-		c.count(c.to, decision)
-		reset(c.client)
-		c.cancel()
+		c.cut(decision)
 	}
+}
+
+func (c *connection) cut(decision policy.Decision) {
+	c.count(c.to, decision)
+	reset(c.client)
+	c.cancel()
 }
 
 func (c *connection) rejudge() policy.Decision {
@@ -172,9 +179,9 @@ func (c *connection) rejudge() policy.Decision {
 		return refusal("other-key", "%s now takes only the key that the agent was started with", c.to.Host)
 	}
 	for d := range addresses {
-		if decision := c.judgeAddress(d.to, d.address); !decision.Allowed {
+		if decision := c.underApprovals(c.judge(c.describeAddress(d.to, d.address))); !decision.Allowed {
 			return decision
 		}
 	}
-	return c.judge(in)
+	return c.underApprovals(c.judge(in))
 }

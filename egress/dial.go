@@ -72,7 +72,7 @@ func (c *connection) dial(ctx context.Context, to Rule) (*net.TCPConn, error) {
 	blocked := errors.New("the name has no address")
 	for _, address := range addresses {
 		c.remember(to, address) // First, so that no review comes between the verdict and the dial.
-		if decision := c.judgeAddress(to, address); !decision.Allowed {
+		if decision := c.decide(c.ctx, c.describeAddress(to, address)); !decision.Allowed {
 			c.forget(to, address)
 			blocked = &blockedError{decision}
 			continue

@@ -2,7 +2,6 @@ package egress
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -134,15 +133,7 @@ func (e *exchange) forward(w http.ResponseWriter, r *http.Request, transport htt
 
 func (e *exchange) refuse(w http.ResponseWriter, decision policy.Decision) {
 	e.count(e.to, decision)
-	var text strings.Builder
-	text.WriteString("bulkhead: this request may not leave the fork")
-	for _, violation := range decision.Violations {
-		fmt.Fprintf(&text, "\n%s: %s", violation.Rule, violation.Message)
-		if violation.Hint != "" {
-			fmt.Fprintf(&text, " (%s)", violation.Hint)
-		}
-	}
-	http.Error(w, text.String(), http.StatusForbidden)
+	http.Error(w, explain(decision), http.StatusForbidden)
 }
 
 func (e *exchange) fail(w http.ResponseWriter, err error, secrets *secrets) {

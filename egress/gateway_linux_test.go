@@ -51,13 +51,13 @@ func TestAddressClasses(t *testing.T) {
 	} {
 		for text := range strings.FieldsSeq(addresses) {
 			address := netip.MustParseAddr(text)
-			got, decision := r.host.classify(address), r.judgeAddress(Rule{"db.example.com", 5432}, address)
+			got, decision := r.host.classify(address), r.judge(r.describeAddress(Rule{"db.example.com", 5432}, address))
 			if got != class || decision.Allowed != (class == classPublic) {
 				t.Errorf("%s is %s, want %s: %+v", text, got, class, decision)
 			}
 		}
 	}
-	if decision := r.judgeAddress(Rule{"db.example.com", 5432}, netip.MustParseAddr("10.0.0.5")); !decision.Allowed {
+	if decision := r.judge(r.describeAddress(Rule{"db.example.com", 5432}, netip.MustParseAddr("10.0.0.5"))); !decision.Allowed {
 		t.Errorf("a named address is refused: %+v", decision)
 	}
 }

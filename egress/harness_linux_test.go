@@ -60,7 +60,7 @@ func newRig(t *testing.T, allowed, rego string) *rig {
 		Lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr(outside)}, nil
 		},
-		Roots: x509.NewCertPool(), LoginFile: filepath.Join(dir, "config.json"), Audit: func(Repo, Rule, policy.Decision) {},
+		Roots: x509.NewCertPool(), LoginFile: filepath.Join(dir, "config.json"), Audit: func(Repo, Rule, policy.Decision) error { return nil },
 	}
 	r := &rig{T: t, access: host.Sets.Allow(nil, rules(t, allowed)), destinations: map[string]netip.AddrPort{}}
 	r.servers, err = host.Authority("servers")

@@ -79,7 +79,7 @@ func (c *connection) newTransport(protocol protocol, server net.Conn) *http.Tran
 			host, port, _ := net.SplitHostPort(hostAndPort) // The transport joined them.
 			number, _ := strconv.Atoi(port)
 			to := Rule{canonical(host), number}
-			if decision := c.judge(c.describe(opResolve, to)); !decision.Allowed {
+			if decision := c.decide(c.ctx, c.describe(opResolve, to)); !decision.Allowed {
 				return nil, &blockedError{decision}
 			}
 			conn, err := c.dial(c.ctx, to)

@@ -88,13 +88,17 @@ func (g *Gateway) judgeName(host string) policy.Decision {
 		}
 	}
 	best.Port = 0
-	return g.judge(best)
+	decision := g.judge(best)
+	if len(decision.Asks) > 0 { // The name leads only to the gateway, and its connection is what asks.
+		return policy.Decision{Allowed: true}
+	}
+	return decision
 }
 
-func (g *Gateway) judgeAddress(to Rule, address netip.Addr) policy.Decision {
+func (g *Gateway) describeAddress(to Rule, address netip.Addr) input {
 	in, direct := g.describe(opConnect, to), g.describe(opConnect, Rule{address.String(), to.Port})
 	in.Address = addressFacts{address.String(), g.host.classify(address), direct.Granted && direct.InCeiling}
-	return g.judge(in)
+	return in
 }
 
 // refusal is a decision that no policy can waive.
@@ -109,8 +113,8 @@ func (g *Gateway) count(to Rule, decision policy.Decision) *Count {
 		event.Verdict, event.Rule, event.Reason = Blocked, decision.Violations[0].Rule, decision.Violations[0].Message
 	}
 	row, first := g.log.add(event)
-	if first {
-		g.host.Audit(g.fork.Repo, Rule{row.Host, row.Port}, decision)
+	if first || decision.Request != "" || len(decision.Approvals) > 0 {
+		_ = g.host.Audit(g.fork.Repo, Rule{row.Host, row.Port}, decision) // The fork's own log has it.
 	}
 	return row
 }

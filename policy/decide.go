@@ -24,9 +24,24 @@ type Decision struct {
 	// Violations holds at least one entry when the call is refused.
 	Violations []Violation `json:"violations,omitempty"`
 	Waived     []Violation `json:"waived,omitempty"`
+	// Trial holds what rules on trial would have refused the call for.
+	Trial      []Violation `json:"trial,omitempty"`
 	PolicyHash string      `json:"policy_hash"`
 	// Redact names what must be hidden from the caller in the answer.
 	Redact []string `json:"redact,omitempty"`
+
+	// Asks is set only if nothing else refuses the call. Violations then holds the same.
+	Asks []Ask `json:"asks,omitempty"`
+	// Approvals are the grants that have lifted asks.
+	Approvals []Approval `json:"approvals,omitempty"`
+	// Request is the id of the request for approval, and Remedies say what to do about it. Each may end in ": COMMAND".
+	Request  string   `json:"request,omitempty"`
+	Remedies []string `json:"remedies,omitempty"`
+}
+
+// Notable reports whether the audit log should have the decision even if the call changes nothing.
+func (d Decision) Notable() bool {
+	return len(d.Violations)+len(d.Waived)+len(d.Trial)+len(d.Approvals) > 0
 }
 
 // Violation is one broken rule.
@@ -73,7 +88,7 @@ func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
 			return d, err
 		}
 	}
-	if d.Allowed && len(d.Violations) == 0 {
+	if d.Allowed && len(d.Violations)+len(d.Asks) == 0 {
 		return d, nil
 	}
 	value, err := p.view(input)
@@ -118,19 +133,28 @@ func (d *Decision) add(a answer) error {
 	}
 	members, err := a.members()
 	for _, member := range members {
-		violation, err := toViolation(member.Value)
-		if err != nil {
+		if err := d.addMember(a.rule, member.Value); err != nil {
 			return err
 		}
-		d.Violations = append(d.Violations, violation)
 	}
 	return err
 }
 
-// settle applies the waivers, and gives a reason to a refusal that has none.
+func (d *Decision) addMember(rule string, member ast.Value) error {
+	if rule == "ask" {
+		ask, err := toAsk(member)
+		d.Asks = append(d.Asks, ask)
+		return err
+	}
+	violation, err := toViolation(member)
+	d.Violations = append(d.Violations, violation)
+	return err
+}
+
+// settle applies waivers and trials, and gives a reason to a refusal that has none.
 func (d *Decision) settle(excuses []answer) error {
 	unmatched := Violation{RuleNotAllowed, "no rule of the policy allows this", "ask the operator for an allow rule"}
-	var waived []string
+	named := map[string][]string{}
 	for _, a := range slices.Backward(excuses) { // The user's unmatched wins over the preset's.
 		var names []string
 		var err error
@@ -142,21 +166,27 @@ func (d *Decision) settle(excuses []answer) error {
 		if err != nil {
 			return err
 		}
-		waived = append(waived, names...)
+		named[a.rule] = append(named[a.rule], names...)
 	}
-	denials := d.Violations
-	d.Violations = nil
-	for _, violation := range denials {
-		if slices.Contains(waived, violation.Rule) {
+	excused := func(violation Violation) bool {
+		switch {
+		case slices.Contains(named["waive"], violation.Rule):
 			d.Waived = append(d.Waived, violation)
-		} else {
-			d.Violations = append(d.Violations, violation)
+		case slices.Contains(named["trial"], violation.Rule):
+			d.Trial = append(d.Trial, violation)
+		default:
+			return false
 		}
+		return true
 	}
+	d.Violations = slices.DeleteFunc(d.Violations, excused)
+	asks := slices.DeleteFunc(d.Asks, func(ask Ask) bool { return excused(ask.Violation) })
 	if !d.Allowed && len(d.Violations) == 0 {
 		d.Violations = []Violation{unmatched}
 	}
-	d.Allowed = len(d.Violations) == 0
+	if d.Allowed, d.Asks = false, nil; len(d.Violations) == 0 {
+		d.setAsks(asks)
+	}
 	return nil
 }
 

@@ -110,7 +110,7 @@ func plainPath(given string) string {
 // hasVerdictRules tells rules whose package is mistyped from a library.
 func hasVerdictRules(module *ast.Module) bool {
 	return slices.ContainsFunc(module.Rules, func(rule *ast.Rule) bool {
-		return slices.Contains([]string{"allow", "deny", "redact", "patch", "waive"}, rule.Head.Ref()[0].String())
+		return slices.Contains([]string{"allow", "deny", "ask", "redact", "patch", "waive", "trial"}, rule.Head.Ref()[0].String())
 	})
 }
 

@@ -4,13 +4,15 @@
 //
 //	allow      true if the call may pass
 //	deny       a set of strings or of {rule, message, hint}; one member refuses the call
-//	waive      a set of rule names whose denials do not count
+//	ask        a set like deny, whose members a person can lift
+//	waive      a set of rule names whose denials and asks do not count
+//	trial      a set of rule names that refuse nothing, and are reported as if they did
 //	unmatched  the violation to report when no allow holds
 //	redact     a set of names of things to hide from the caller
 //	patch      a set of objects to merge into the request before it is judged
 //
 // A decision converts only the part of its input that the rules for its operation can read. Rules
-// are pure, so a verdict without a denial is remembered under the digest of all that it was given.
+// are pure, so a verdict without a denial or an ask is remembered under the digest of all that it was given.
 //
 // An error, a time-out or a value of the wrong type refuses. Cancellation is cooperative
 // and there is no memory limit, so policy files must come from someone trusted.
@@ -101,8 +103,8 @@ func compile(ctx context.Context, src Source, files *sourceFiles) (_ *Policy, er
 		return nil, fmt.Errorf("open policy data: %w", err)
 	}
 	for q, rules := range map[*query][]string{
-		&p.verdict: {"allow", "deny", "redact"},
-		&p.excuses: {"waive", "unmatched"},
+		&p.verdict: {"allow", "deny", "ask", "redact"},
+		&p.excuses: {"waive", "trial", "unmatched"},
 		&p.patches: {"patch"},
 	} {
 		if *q, err = newQuery(compiler, files.roots, rules); err != nil {

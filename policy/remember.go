@@ -14,7 +14,7 @@ import (
 
 const rememberedVerdicts = 1024
 
-// verdictOn returns what allow, deny and redact say. It remembers no denial, since their texts can be of any size.
+// verdictOn returns what allow, deny, ask and redact say. It remembers no denial or ask, since their texts can be of any size.
 func (p *Policy) verdictOn(ctx context.Context, input any, deadline time.Time) (d Decision, err error) {
 	operation := operationOf(input)
 	selected := p.selectionFor(operation)
@@ -27,7 +27,7 @@ func (p *Policy) verdictOn(ctx context.Context, input any, deadline time.Time) (
 		if d, err = p.evalVerdict(ctx, input, selected, deadline); err != nil {
 			return d, err
 		}
-		if memorable && len(d.Violations) == 0 {
+		if memorable && len(d.Violations)+len(d.Asks) == 0 {
 			p.verdicts.Add(key, d)
 		}
 	}

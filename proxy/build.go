@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +36,8 @@ type buildJudge struct {
 	mu       sync.Mutex
 	subject  string
 	recorded map[string]bool
+	// approvals were granted for parts of this build.
+	approvals []policy.Approval
 }
 
 // about returns an exchange for an operation that is part of the build, under the policy that is now in force.
@@ -51,18 +54,41 @@ func (j *buildJudge) input(r *route.Route, params request.Params) *Input {
 	return &input
 }
 
-// decide records a verdict that has a waiver or is a violation in audit mode, once for each build.
+// decide records a notable verdict once for each build.
 func (j *buildJudge) decide(r *route.Route, input *Input) (policy.Decision, error) {
 	x := j.about(r)
 	input.TimeNS = time.Now().UnixNano()
 	decision := x.decide(input, input)
+	if len(decision.Asks) > 0 {
+		decision = j.approve(x, input, decision)
+	}
 	if !decision.Allowed {
 		return decision, &deniedError{decision}
 	}
-	if len(decision.Waived)+len(decision.Violations) == 0 {
+	if !decision.Notable() {
 		return decision, nil
 	}
 	return decision, j.recordOnce(x, decision)
+}
+
+// approve lets a grant cover the very same ask for the rest of the build, whose parts are judged many times.
+func (j *buildJudge) approve(x *exchange, input *Input, decision policy.Decision) policy.Decision {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	decision = decision.Under(slices.Concat(j.x.decision.Approvals, j.approvals), func(asked, granted policy.Ask) bool { return asked == granted })
+	if len(decision.Asks) == 0 {
+		return decision
+	}
+	decision = x.approve(decision, cmp.Or(input.Image.Reference, x.subject), struct {
+		Image string          `json:"image,omitempty"`
+		Tags  []request.Image `json:"tags,omitempty"`
+		Build BuildInput      `json:"build,omitzero"`
+	}{input.Image.Reference, input.Tags, input.Build})
+	if decision.Allowed {
+		j.approvals = policy.AddApprovals(j.approvals, decision.Approvals...)
+		policy.CutWhenEnded(x.ctx, decision.Approvals, x.end)
+	}
+	return decision
 }
 
 func (j *buildJudge) recordOnce(x *exchange, decision policy.Decision) error {
@@ -80,7 +106,7 @@ func (j *buildJudge) recordOnce(x *exchange, decision policy.Decision) error {
 }
 
 func recordKey(operation string, decision policy.Decision) string {
-	return fmt.Sprint(operation, decision.Waived, decision.Violations)
+	return fmt.Sprint(operation, decision.Waived, decision.Trial, decision.Violations, len(decision.Approvals))
 }
 
 var (

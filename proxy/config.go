@@ -37,6 +37,9 @@ type Config struct {
 	// BeforeChange runs once a change has been allowed, before the daemon hears of it. The text
 	// of its error goes into a 500, and the change is not made.
 	BeforeChange func(context.Context, Change) error
+	// Approve gets a refusal that has only asks, with the JSON that tells this call from any other. It returns
+	// the decision under the grants that people have made. Nil refuses every ask.
+	Approve func(refused Record, detail []byte) policy.Decision
 	// AuditOnly lets pass, and records, what the policy refuses. The proxy's own checks and tenancy still hold.
 	AuditOnly bool
 	// Observe may be nil.

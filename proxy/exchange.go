@@ -53,7 +53,7 @@ func (x *exchange) serve() error {
 			return err
 		}
 	}
-	if x.request.Route.Changes || len(x.decision.Waived)+len(x.decision.Violations) > 0 {
+	if x.request.Route.Changes || x.decision.Notable() {
 		if err := x.record(x.decision); err != nil {
 			return fmt.Errorf("bulkhead refuses a change that it cannot write to its audit log: %w", err)
 		}

@@ -53,7 +53,7 @@ func (x *exchange) failure(err error) lookup.Error {
 	if len(decision.Violations) > 0 {
 		decision.Violations = decision.Violations[:min(len(decision.Violations), maxListed)]
 		if !failure.Foreign { // That must read like any missing object.
-			failure.Message = explain(x.operation(), decision.Violations)
+			failure.Message = explain(x.operation(), decision)
 		}
 		if err := x.record(decision); err != nil {
 			x.config.Log.Error("record a refusal", "error", err)
@@ -67,17 +67,20 @@ func (x *exchange) refused(violation policy.Violation) policy.Decision {
 }
 
 // explain is what `docker` prints after "Error response from daemon:".
-func explain(operation string, violations []policy.Violation) string {
+func explain(operation string, decision policy.Decision) string {
 	if operation == "" {
 		operation = "this request"
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "bulkhead denied %s:", operation)
-	for _, v := range violations {
+	for _, v := range decision.Violations {
 		fmt.Fprintf(&text, "\n  - %s [%s]", printable(v.Message), printable(v.Rule))
 		if v.Hint != "" {
 			text.WriteString("\n    hint: " + printable(v.Hint))
 		}
+	}
+	for _, remedy := range decision.Remedies {
+		text.WriteString("\n  " + printable(remedy))
 	}
 	return text.String()
 }

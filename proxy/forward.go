@@ -89,6 +89,9 @@ func (x *exchange) amend(response *http.Response) error {
 	if x.onReply != nil {
 		x.onReply(response.StatusCode < http.StatusMultipleChoices)
 	}
+	if err := x.approved.remember(x, response); err != nil {
+		return err
+	}
 	if x.scope != nil {
 		if err := x.scope.Amend(response); err != nil {
 			return err

@@ -25,14 +25,15 @@ type Input struct {
 	Repo       Repo           `json:"repo"`
 	Tenancy    TenancyInput   `json:"tenancy"`
 
-	Name   string          `json:"name"`
-	Params request.Params  `json:"params"`
-	Body   any             `json:"body"`
-	Target lookup.Object   `json:"target"`
-	Image  request.Image   `json:"image"`
-	Tags   []request.Image `json:"tags"`
-	Mounts []request.Mount `json:"mounts"`
-	Build  BuildInput      `json:"build"`
+	Name    string          `json:"name"`
+	Params  request.Params  `json:"params"`
+	Body    any             `json:"body"`
+	Target  lookup.Object   `json:"target"`
+	Touches []lookup.Object `json:"touches"`
+	Image   request.Image   `json:"image"`
+	Tags    []request.Image `json:"tags"`
+	Mounts  []request.Mount `json:"mounts"`
+	Build   BuildInput      `json:"build"`
 
 	AtDefault AtDefault `json:"at_default"`
 
@@ -53,6 +54,11 @@ func (x *exchange) judge(json []byte) error {
 	}
 	if x.decision = x.decide(asked, x.input); !x.decision.Allowed && x.narrow(x.decision.Violations) {
 		x.decision = x.decide(x.input, x.input)
+	}
+	if x.decision.Allowed || len(x.decision.Asks) > 0 {
+		if err := x.applyApprovals(); err != nil {
+			return err
+		}
 	}
 	if !x.decision.Allowed {
 		return &deniedError{x.decision}
@@ -101,14 +107,22 @@ func (x *exchange) describe() (err error) {
 	if input.Mounts, err = r.Mounts(x.resolveBind); err != nil {
 		return err
 	}
-	if x.scope != nil {
-		input.Target, err = lookup.Target(r, x.scope.Find)
-	} else if x.needsTarget() {
-		input.Target, err = lookup.Target(r, x.daemon().Find)
+	if x.scope != nil || x.needsTarget() {
+		input.Target, err = lookup.Target(r, x.find)
+	}
+	if err == nil && x.needsTouches() {
+		input.Touches, err = x.daemon().Touches(r, input.Target, input.Mounts, x.find)
 	}
 	input.AtDefault = x.atDefault()
 	input.Params = r.Params.Complete(r.Route)
 	return err
+}
+
+func (x *exchange) find(kind route.Resource, name string) (lookup.Object, error) {
+	if x.scope != nil {
+		return x.scope.Find(kind, name)
+	}
+	return x.daemon().Find(kind, name)
 }
 
 func (x *exchange) resolveBind(source string) (resolved string, err error) {

@@ -16,15 +16,19 @@ func (x *exchange) decide(asked, patched *Input) policy.Decision {
 		x.config.Observe(x.subject, asked, decision)
 	}
 	if x.config.AuditOnly {
-		decision.Allowed, decision.Violations = true, decision.Violations[:min(len(decision.Violations), maxListed)]
+		decision.Allowed, decision.Asks, decision.Violations = true, nil, decision.Violations[:min(len(decision.Violations), maxListed)]
 	}
 	return decision
 }
 
 // needsTarget holds for an observer and for a container's stream too: a policy that reads more may judge
-// their input later, when the name has moved.
+// their input later, when the name has moved. An approval, too, is for the object and not for its name.
 func (x *exchange) needsTarget() bool {
 	r := x.request.Route
 	judgedAgain := x.config.Observe != nil || r.Transfer != route.Plain && r.Resource == route.Container
-	return judgedAgain || x.policy.ReadsFor(x.operation(), "target") || x.runsAfterStart()
+	return judgedAgain || x.policy.ReadsFor(x.operation(), "target") || x.needsTouches() || x.policy.HasAsk() || x.runsAfterStart()
+}
+
+func (x *exchange) needsTouches() bool {
+	return x.config.Observe != nil || x.policy.ReadsFor(x.operation(), "touches")
 }

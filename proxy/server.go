@@ -29,6 +29,7 @@ type Server struct {
 	stop   context.CancelFunc
 
 	buildKit buildkit.Proxy
+	approved approvedObjects
 
 	mu        sync.Mutex
 	listeners []net.Listener

@@ -3,7 +3,7 @@ package api
 // RepoApply carries reviewed files from a fork to its parent.
 var RepoApply = Operation[ApplyParams, Applied]{Info{
 	Name: "repo.apply", Effect: Destroys, Summary: "Copy a fork's reviewed file changes to its parent",
-	Details: "Only a person can, never an agent. If a path has changed on both sides, nothing is carried. Hook files, compose files, Dockerfiles, .env files, symlinks, " +
+	Details: "An agent needs an administrator's approval for each digest. If a path has changed on both sides, nothing is carried. Hook files, compose files, Dockerfiles, .env files, symlinks, " +
 		"setuid files and what containers write to are carried only when named; .git never is. Volumes, images and containers " +
 		"stay where they are, and `repo up` is a separate step.",
 	Example: "bulkhead repo apply --name shop:try --digest DIGEST --rehearse\nbulkhead repo apply --name shop:try --digest DIGEST web/www compose.yaml",

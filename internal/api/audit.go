@@ -5,7 +5,7 @@ var (
 	// AuditLog writes records to the call's output, as JSON lines.
 	AuditLog = Operation[AuditParams, None]{Info{
 		Name: "audit.log", Effect: Reads, Summary: "Show the record of changes and refusals, oldest first",
-		Example: "bulkhead audit log --repo shop:try --since 2h\nbulkhead audit log --caller agent --verdict denied --follow",
+		Example: "bulkhead audit log --repo shop:try --since 2h\nbulkhead audit log --caller agent --verdict denied --follow\nbulkhead audit log --follow --after 4711 -o json",
 	}}
 	AuditVerify = Operation[VerifyParams, Verified]{Info{
 		Name: "audit.verify", Effect: Reads, Summary: "Check that no audit record was edited, removed or cut off",
@@ -21,7 +21,8 @@ type AuditParams struct {
 	Verdict string `json:"verdict" help:"only records that are allowed, denied, would-deny or failed"`
 	Since   string `json:"since" help:"only records from this time on: an age such as 2h or 7d, a date, or an RFC 3339 time"`
 	Until   string `json:"until" help:"only records before this time"`
-	Follow  bool   `json:"follow" short:"f" help:"go on with new records until interrupted; with -o json, print one a line"`
+	After   int    `json:"after" help:"only records whose seq is greater; it fails if some of those are gone"`
+	Follow  bool   `json:"follow" short:"f" help:"go on with new records until interrupted, across restarts of the daemon; with -o json, print one a line"`
 }
 
 // VerifyParams are the parameters of AuditVerify.

@@ -32,7 +32,7 @@ const (
 	Allowed Verdict = "allowed"
 	Denied  Verdict = "denied"
 	Failed  Verdict = "failed"
-	// WouldDeny is a refusal that a proxy in audit mode let pass.
+	// WouldDeny is a refusal that audit mode or a trial let pass.
 	WouldDeny Verdict = "would-deny"
 )
 
@@ -74,6 +74,10 @@ type Event struct {
 	Rules      []string `json:"rules,omitempty"`
 	Waived     []string `json:"waived,omitempty"`
 	PolicyHash string   `json:"policy_hash,omitempty"`
+	// Request is the request for approval that a refusal filed, or that a person answered.
+	Request string `json:"request,omitempty"`
+	// Approvals are the grants that let the call through.
+	Approvals []Approval `json:"approvals,omitempty"`
 	// Error is the code of a failure; its message may quote the repo's contents.
 	Error string `json:"error,omitempty"`
 	// Count is the number of refusals that a Flood stands for.
@@ -82,15 +86,39 @@ type Event struct {
 	Production bool `json:"-"`
 }
 
+// Approval names a grant and its approver.
+type Approval struct {
+	ID string `json:"id"`
+	By string `json:"by"`
+}
+
+// ApprovalsOf returns grants as the log shows them.
+func ApprovalsOf(grants []policy.Approval) (approvals []Approval) {
+	for _, grant := range grants {
+		approvals = append(approvals, Approval{grant.ID, grant.By})
+	}
+	return approvals
+}
+
+// EventOf returns a proxy's record as the log has it.
+func EventOf(record proxy.Record) Event {
+	return Event{
+		Caller: CallerOf(record.Caller), Repo: record.Repo.Name, Operation: record.Operation, Target: record.Target,
+		Production: record.Repo.Kind == "grand",
+	}.Judged(record.Decision)
+}
+
 // Judged returns the event with a decision's verdict and reasons.
 func (e Event) Judged(decision policy.Decision) Event {
 	e.Verdict, e.PolicyHash = Denied, decision.PolicyHash
-	if decision.Allowed && len(decision.Violations) > 0 {
-		e.Verdict = WouldDeny
-	} else if decision.Allowed {
-		e.Verdict = Allowed
+	objections := decision.Violations
+	if decision.Allowed {
+		if e.Verdict, objections = Allowed, slices.Concat(objections, decision.Trial); len(objections) > 0 {
+			e.Verdict = WouldDeny
+		}
 	}
-	e.Rules, e.Waived = ruleNames(decision.Violations), ruleNames(decision.Waived)
+	e.Rules, e.Waived = ruleNames(objections), ruleNames(decision.Waived)
+	e.Request, e.Approvals = decision.Request, ApprovalsOf(decision.Approvals)
 	return e
 }
 

@@ -14,20 +14,45 @@ import (
 
 // Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike. It writes a record a line.
 func Show(ctx context.Context, path string, p api.AuditParams, w io.Writer) error {
-	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller)}
+	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller), After: uint64(p.After)}
 	if !slices.Contains([]Verdict{"", Allowed, Denied, WouldDeny, Failed}, filter.Verdict) {
 		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied, would-deny or failed")
 	}
 	var sinceErr, untilErr error
 	filter.Since, sinceErr = parseTime(p.Since)
 	filter.Until, untilErr = parseTime(p.Until)
-	if err := cmp.Or(sinceErr, untilErr); err != nil {
+	if err := cmp.Or(sinceErr, untilErr, checkResumable(ctx, path, p.After)); err != nil {
 		return err
 	}
 	if p.Follow {
 		return NewReader(path, filter).Follow(ctx, w)
 	}
 	return NewReader(path, filter).Copy(ctx, w)
+}
+
+// checkResumable refuses to go on after a record unless the log has all that follow it.
+func checkResumable(ctx context.Context, path string, after int) error {
+	if after < 0 {
+		return api.Errorf(api.CodeUsage, "--after cannot be negative").Try("Give the seq of the last record that you have, or 0 for all")
+	} else if after == 0 {
+		return nil
+	}
+	var first uint64
+	err := NewReader(path, Filter{After: uint64(after) - 1}).Read(ctx, func(r Record) error {
+		first = r.Sequence
+		return io.EOF
+	})
+	switch {
+	case err == nil:
+		return api.Errorf(api.CodeNotFound, "the audit log ends before record %d, so it is another log or has been cut", after).
+			Try("Check it", "bulkhead", "audit", "verify")
+	case first == 0:
+		return err
+	case first > uint64(after)+1:
+		return api.Errorf(api.CodeNotFound, "records %d to %d are no longer in the audit log", after+1, first-1).
+			Try("To do without them, give --after " + strconv.FormatUint(first-1, 10))
+	}
+	return nil
 }
 
 // Check does the work of `audit verify`.

@@ -94,8 +94,10 @@ func (l *Log) resume() (err error) {
 		return err
 	}
 	for line := range bytes.SplitSeq(tail, []byte("\n")) {
-		if record, ok := ParseRecord(line); ok && record.Sequence > anchored.Sequence {
-			l.head = headOf(record.Sequence, line)
+		if record, ok := ParseRecord(line); ok {
+			if l.newest = record.Time; record.Sequence > anchored.Sequence {
+				l.head = headOf(record.Sequence, line)
+			}
 		}
 	}
 	if noHead != nil && l.opened.Size() > 0 {

@@ -28,6 +28,8 @@ type Log struct {
 	file   *os.File
 	opened fs.FileInfo
 	head   Head
+	// newest is the time of the open file's last record.
+	newest time.Time
 	// torn is set while the file does not end in a whole line.
 	torn    bool
 	syncDue bool
@@ -75,7 +77,7 @@ func (l *Log) Append(event Event) error {
 		l.countRefusal(event)
 		return nil
 	}
-	if err := l.write(line); err != nil {
+	if err := l.write(line, now); err != nil {
 		return err
 	}
 	l.tidy(now)
@@ -83,12 +85,7 @@ func (l *Log) Append(event Event) error {
 }
 
 // Record implements proxy.Recorder.
-func (l *Log) Record(record proxy.Record) error {
-	return l.Append(Event{
-		Caller: CallerOf(record.Caller), Repo: record.Repo.Name, Operation: record.Operation, Target: record.Target,
-		Production: record.Repo.Kind == "grand",
-	}.Judged(record.Decision))
-}
+func (l *Log) Record(record proxy.Record) error { return l.Append(EventOf(record)) }
 
 func (l *Log) encode(event Event, now time.Time) ([]byte, error) {
 	return json.Marshal(Record{version, l.head.Sequence + 1, now.UTC(), event, l.head.hexHash()})
@@ -96,17 +93,25 @@ func (l *Log) encode(event Event, now time.Time) ([]byte, error) {
 
 // note records something about the log itself.
 func (l *Log) note(event Event) error {
-	line, err := l.encode(event, time.Now())
+	now := time.Now()
+	line, err := l.encode(event, now)
 	if err != nil {
 		return err
 	}
-	return l.write(line)
+	return l.write(line, now)
 }
 
-func (l *Log) write(line []byte) error {
+func (l *Log) write(line []byte, now time.Time) error {
 	if err := l.followPath(); err != nil {
 		return fmt.Errorf("write the audit log: %w", err)
 	}
+	// Readers search a file by time. UTC drops the monotonic reading, which never steps back.
+	if now.UTC().Before(l.newest) && l.anchor != nil && l.space.current > 0 {
+		if err := l.rotate(); err != nil {
+			slog.Error("rotate the audit log after the clock stepped back", "error", err)
+		}
+	}
+	l.newest = now.UTC()
 	head := headOf(l.head.Sequence+1, line)
 	if l.torn {
 		line = append([]byte("\n"), line...)

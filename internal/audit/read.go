@@ -23,12 +23,14 @@ type Filter struct {
 	Caller       func(Caller) bool
 	Verdict      Verdict
 	Since, Until time.Time
+	// After is a sequence number.
+	After uint64
 }
 
 func (f Filter) picks(r Record) bool {
 	return (f.Repo == "" || r.Repo == f.Repo || r.Target == f.Repo && r.Operation == "repo.fork") &&
 		(f.Caller == nil || f.Caller(r.Caller)) && (f.Verdict == "" || r.Verdict == f.Verdict) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until))
+		!f.precedes(r) && (f.Until.IsZero() || r.Time.Before(f.Until))
 }
 
 // Reader reads a log, while it is written and across its rotations.
@@ -40,6 +42,8 @@ type Reader struct {
 	passed uint64
 	file   fs.FileInfo
 	offset int64
+	// durable makes each record outlast a power cut before it is shown, so that its number is never used again.
+	durable bool
 }
 
 // NewReader reads the log at path.
@@ -65,6 +69,7 @@ func (r *Reader) Copy(ctx context.Context, w io.Writer) error {
 
 // Follow is Copy, until ctx ends.
 func (r *Reader) Follow(ctx context.Context, w io.Writer) error {
+	r.durable = true
 	for {
 		if err := r.Copy(ctx, w); err != nil && ctx.Err() == nil {
 			return err
@@ -117,7 +122,7 @@ func (r *Reader) readLines(ctx context.Context, each func([]byte) error) error {
 			break
 		}
 		// A file's time is coarser than its records'.
-		if segment.last > r.passed && !segment.ModTime().Add(time.Second).Before(r.filter.Since) {
+		if segment.last > max(r.passed, r.filter.After) && !segment.ModTime().Add(time.Second).Before(r.filter.Since) {
 			if err := r.readSegment(ctx, segment.path, each); err != nil {
 				return err
 			}
@@ -147,9 +152,12 @@ func (r *Reader) readFile(ctx context.Context, file *os.File, each func([]byte) 
 		return err
 	}
 	if !os.SameFile(info, r.file) {
-		r.file, r.offset = info, 0
+		r.file, r.offset = info, r.filter.seek(file, info.Size())
 	}
 	unread := max(0, info.Size()-r.offset)
+	if r.durable && unread > 0 {
+		_ = file.Sync() // A copy may lie on a filesystem that cannot be written.
+	}
 	buffered := bufio.NewReaderSize(io.NewSectionReader(file, r.offset, unread), int(min(unread+1, maxRecord)))
 	for ctx.Err() == nil {
 		line, err := buffered.ReadSlice('\n')

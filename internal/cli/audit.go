@@ -26,8 +26,10 @@ func auditLog(s *session) *cobra.Command {
 		Operation: api.Operation[api.AuditParams, []audit.Record](api.AuditLog),
 		perform: func(ctx context.Context, params api.AuditParams) ([]audit.Record, error) {
 			err := s.printAudit(ctx, file, params)
-			if params.Follow && ctx.Err() != nil { // That is how following ends, and its lines need no envelope.
-				s.format, err = formatText, nil
+			if params.Follow { // Its output has only records, so an error goes to standard error as text.
+				if s.format = formatText; ctx.Err() != nil {
+					err = nil
+				}
 			}
 			return []audit.Record{}, err
 		},
@@ -38,14 +40,43 @@ func auditLog(s *session) *cobra.Command {
 
 // printAudit holds only a few records at a time, since there may be millions.
 func (s *session) printAudit(ctx context.Context, file string, params api.AuditParams) error {
+	if file != "" {
+		return s.printRecords(ctx, new(params), func(ctx context.Context, w io.Writer) error { return audit.Show(ctx, file, params, w) })
+	}
+	began := time.Now()
+	age, isAge := api.ParseSpan(params.Since)
+	fromDaemon := func(conn io.ReadWriteCloser) error {
+		if isAge { // A later call starts at the same moment as the first.
+			params.Since = (age + time.Since(began)).String()
+		}
+		asked := params
+		return s.printRecords(ctx, &params, func(ctx context.Context, w io.Writer) error {
+			with := s.attachments()
+			with.Stdout = w
+			_, err := api.AuditLog.Call(ctx, conn, asked, with)
+			return err
+		})
+	}
+	if params.Follow {
+		return s.acrossRestarts(ctx, fromDaemon)
+	}
+	conn, err := s.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return fromDaemon(conn)
+}
+
+// printRecords prints the whole lines that fetch writes. While following, it keeps params.After at the last.
+func (s *session) printRecords(ctx context.Context, params *api.AuditParams, fetch func(context.Context, io.Writer) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError(s.fetchAudit(ctx, file, params, writer)) }()
+	go func() { writer.CloseWithError(fetch(ctx, writer)) }()
 
 	lines, out := bufio.NewReaderSize(reader, chunkSize), bufio.NewWriterSize(s.stdout, chunkSize)
-	if s.format == formatJSON && !params.Follow {
+	if s.format == formatJSON {
 		out.Reset(os.Stdout) // As any envelope.
 	}
 	for {
@@ -55,31 +86,21 @@ func (s *session) printAudit(ctx context.Context, file string, params api.AuditP
 		} else if err != nil {
 			return cmp.Or(out.Flush(), err)
 		}
-		switch {
-		case s.format == formatText:
-			record, _ := audit.ParseRecord(line) // Only records are sent.
-			fmt.Fprintln(out, recordText(record))
-		case params.Follow:
-			_, _ = out.Write(line) // Flush tells.
-		default:
+		if s.format == formatJSON && !params.Follow {
 			s.printItem(out, bytes.TrimSpace(line))
+			continue
 		}
-		if lines.Buffered() == 0 {
-			if err := out.Flush(); err != nil {
-				return err
-			}
+		record, _ := audit.ParseRecord(line) // Only records are sent.
+		if s.format == formatText {
+			line = []byte(recordText(record) + "\n")
+		}
+		if _, err = out.Write(line); params.Follow { // One write for each line, so that a follower that is killed leaves no half of one.
+			params.After, err = int(record.Sequence), out.Flush()
+		}
+		if err != nil {
+			return err
 		}
 	}
-}
-
-func (s *session) fetchAudit(ctx context.Context, file string, params api.AuditParams, w io.Writer) error {
-	if file != "" {
-		return audit.Show(ctx, file, params, w)
-	}
-	with := s.attachments()
-	with.Stdout = w
-	_, err := call(ctx, s, api.AuditLog, params, with)
-	return err
 }
 
 func recordText(r audit.Record) string {
@@ -93,10 +114,15 @@ func recordText(r audit.Record) string {
 	if r.Caller.Via != "" {
 		text += fmt.Sprintf("  uid %d via %s", r.Caller.UID, r.Caller.Via)
 	}
+	var approvals []string
+	for _, approval := range r.Approvals {
+		approvals = append(approvals, approval.By+" ("+approval.ID+")")
+	}
 	parts := []string{text}
 	for _, part := range [][2]string{
 		{"tenant", r.Caller.Tenant}, {"agent", r.Caller.AgentBy},
 		{"rules", strings.Join(r.Rules, ", ")}, {"waived", strings.Join(r.Waived, ", ")}, {"error", r.Error},
+		{"request", r.Request}, {"approved by", strings.Join(approvals, ", ")},
 	} {
 		if part[1] != "" {
 			parts = append(parts, part[0]+": "+part[1])

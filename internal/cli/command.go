@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func argumentOrFlag(name string) cobra.PositionalArgs {
 		case len(args) == 0 && given:
 			return nil
 		case len(args) == 0:
-			return errors.New("name the repo, as the first argument or with --" + name)
+			return fmt.Errorf("name the %s, as the first argument or with --%s", cmp.Or(map[string]string{"id": "request"}[name], "repo"), name)
 		case len(args) == 1 && !given:
 			return cmd.Flags().Set(name, args[0])
 		default:

@@ -45,7 +45,12 @@ func (r *remote) appliesTo(cmd *cobra.Command) error {
 
 // connect reaches the daemon of the machine that -m names, or of this one.
 func (s *session) connect(ctx context.Context) (io.ReadWriteCloser, error) {
-	if s.remote.name == "" {
+	switch {
+	case s.socket != "" && s.remote.name != "":
+		return nil, api.Errorf(api.CodeUsage, "--proxy takes no -m").Try("Run the command on the proxy's host")
+	case s.socket != "":
+		return dial(ctx, s.socket)
+	case s.remote.name == "":
 		return s.connectHere(ctx)
 	}
 	m, err := machine.Find(s.remote.name)

@@ -61,6 +61,7 @@ func newRoot(s *session) *cobra.Command {
 		agentCommand(s),
 		withPolicyStatus(s, policyCommand(s)),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),
+		approvalCommands(s),
 		group("audit", "Read and check the record of changes and refusals", auditLog(s), auditVerify(s)),
 		shutdownCommand(s),
 	)

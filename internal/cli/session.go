@@ -43,6 +43,8 @@ type session struct {
 	format  format
 	command string
 	remote  remote
+	// socket, if set, answers in place of the daemon.
+	socket string
 	// began is set once the command line has been accepted.
 	began bool
 	// releaseSignals gives up the handling of Ctrl-C, which cancels the command's context.

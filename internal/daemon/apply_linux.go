@@ -35,7 +35,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	// The call is on record under the fork's name, but it is the parent that changes.
 	event := audit.Event{
 		Caller: audit.CallerOf(r.job.Caller), Repo: parent.Name(), Operation: api.RepoApply.Name,
-		Target: p.Name + " " + p.Digest, Verdict: audit.Allowed, Production: true,
+		Target: p.Name + " " + p.Digest, Verdict: audit.Allowed, Production: true, Approvals: audit.ApprovalsOf(r.approvals),
 	}
 	if err := d.record(event); err != nil {
 		return api.Applied{}, err

@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/text"
+	"bulkhead/internal/webhook"
 	"bulkhead/isolate/dockerconf"
 )
 
@@ -36,6 +37,9 @@ type config struct {
 		// Address is where Prometheus may scrape; by default nothing listens.
 		Address string `toml:"address"`
 	} `toml:"metrics"`
+	Webhook struct {
+		URL webhook.URL `toml:"url"`
+	} `toml:"webhook"`
 	Docker dockerconf.Settings `toml:"docker"`
 	Egress egressConfig        `toml:"egress"`
 	Policy struct {

@@ -17,9 +17,11 @@ import (
 	"bulkhead/egress"
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
+	"bulkhead/internal/approval"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
+	"bulkhead/internal/webhook"
 )
 
 // maxRunDir leaves room for the sockets' names within the kernel's 107 bytes.
@@ -34,6 +36,8 @@ type daemon struct {
 	repos        *forkctl.Manager
 	policies     *policies
 	audit        *audit.Log
+	approvals    *approval.Store
+	webhook      *webhook.Sender
 	handlers     map[string]handler
 	metrics      metrics
 	stopMetrics  func()
@@ -118,7 +122,6 @@ func open(ctx context.Context) (*daemon, error) {
 		return nil, err
 	}
 	d := &daemon{metrics: newMetrics()}
-	d.handlers = d.declareHandlers()
 	if d.policies, err = loadPolicies(ctx, root, settings, d.metrics); err != nil {
 		return nil, err
 	}
@@ -128,6 +131,12 @@ func open(ctx context.Context) (*daemon, error) {
 	if d.audit, err = audit.Open(filepath.Join(root, "audit.log")); err != nil {
 		return nil, err
 	}
+	host, _ := os.Hostname() // It only tells a reader where a message is from.
+	d.webhook = webhook.Start(ctx, settings.Webhook.URL, host)
+	if d.approvals, err = approval.Open(approval.Config{Dir: filepath.Join(root, "approvals"), Record: d.record, Notify: d.webhook.Send}); err != nil {
+		return nil, errors.Join(err, d.audit.Close())
+	}
+	d.handlers = d.declareHandlers()
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
 		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard, AdmitToPort: d.admitToPort,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
@@ -136,6 +145,9 @@ func open(ctx context.Context) (*daemon, error) {
 	if err != nil {
 		d.audit.Close()
 		return nil, err
+	}
+	if d.webhook != nil {
+		go d.announceSpace(ctx)
 	}
 	d.stopMetrics = d.metrics.serve(settings.Metrics.Address, d.repos)
 	return d, nil

@@ -12,6 +12,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/policy"
 )
 
 // request is a call that policy has allowed.
@@ -21,6 +22,8 @@ type request struct {
 	job    *forkctl.Job
 	// repo is the very one that was judged, if the operation has a subject.
 	repo *forkctl.Repo
+	// approvals are the grants that let the call through.
+	approvals []policy.Approval
 	// mayUseDocker says whether the caller could reach a repo's Docker.
 	mayUseDocker func(context.Context, *forkctl.Repo) bool
 }
@@ -82,6 +85,12 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.Unlock, d.unlock),
 		handle(api.AgentRun, d.runAgent),
 		handle(api.PolicyStatus, d.policyStatus),
+		handle(api.ApprovalList, asViewer(d.approvals.List)),
+		handle(api.ApprovalShow, asViewer(d.approvals.Show)),
+		handle(api.ApprovalGrant, asViewer(d.approvals.Grant)),
+		handle(api.ApprovalRefuse, asViewer(d.approvals.Refuse)),
+		handle(api.ApprovalRevoke, asViewer(d.approvals.Revoke)),
+		handle(api.ApprovalWait, asViewer(d.approvals.Wait)),
 		handle(api.AuditLog, d.auditLog),
 		handle(api.AuditVerify, d.auditVerify),
 		handle(api.Shutdown, d.shutdown),
@@ -143,11 +152,12 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 
 	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Params: params}
 	input.Egress = d.egressFactsOf(h.Name, r.repo, params)
-	event, refused := d.authorize(ctx, input, event, h.Effect)
+	allowed, refused := d.authorize(ctx, input, event, h.Effect)
 	if refused != nil {
 		return nil, refused
 	}
-	ctx, done := d.whileAllowed(ctx, input, event)
+	event, r.approvals = allowed.event, allowed.approvals
+	ctx, done := d.whileAllowed(ctx, allowed)
 	defer done()
 	var result any
 	if err = cmp.Or(missing, noteVisitor(r.repo, identity, h.Info)); err == nil {
@@ -162,6 +172,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		err = errors.Join(context.Cause(ctx), err)
 	}
 	failure := explain(err, event.Repo)
+	d.announceFailure(h.Name, r.repo, failure)
 	if h.Effect != api.Reads {
 		event.Verdict, event.Error = audit.Failed, string(failure.Code)
 		d.note(event)

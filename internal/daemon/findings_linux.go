@@ -155,7 +155,7 @@ func (d *daemon) admitFork(ctx context.Context, r *request, parent *forkctl.Repo
 		input := repoInput{Operation: api.RepoFork.Name, Caller: r.caller, Repo: factsOf(parent), Params: p}
 		input.Repo.OpenFindings = open
 		event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Repo: p.Parent, Operation: input.Operation, Target: p.AuditTarget()}
-		if _, refused := d.authorize(ctx, input, event, api.Reads); refused != nil {
+		if _, refused := d.authorize(ctx, input, event, api.Reads, r.approvals...); refused != nil {
 			return refused
 		}
 		return nil

@@ -7,52 +7,59 @@ import (
 	"syscall"
 
 	"bulkhead/internal/api"
-	"bulkhead/internal/audit"
 	"bulkhead/policy"
 )
 
 // lastingOperations go on for as long as their caller likes. Any other that has begun may finish.
 var lastingOperations = []string{api.TermConnect.Name, api.AgentRun.Name, api.RepoDocker.Name, api.RepoTunnel.Name, api.AuditLog.Name}
 
-// follow judges an allowed call again under each later policy, and cuts it if one refuses.
-func (d *daemon) follow(ctx context.Context, input repoInput, event audit.Event, isOpen func() bool, cut func(error)) {
-	input.Version = inputVersion
+// follow cuts an allowed call when its approval ends, or when a later policy refuses it.
+func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cut func(error)) {
+	ctx, stop := context.WithCancel(ctx)
+	refuse := func(decision policy.Decision) {
+		if ctx.Err() == nil && isOpen() {
+			d.note(call.event.Judged(decision))
+			cut(refusal(decision))
+		}
+		stop()
+	}
 	current := func() *policy.Policy {
 		if !isOpen() {
+			stop()
 			return nil
 		}
-		return d.policies.of(input.Repo.Name).repo
+		return d.policies.of(call.input.Repo.Name).repo
 	}
 	holds := func(next *policy.Policy) bool {
 		if next == nil {
 			return false
 		}
-		if next.Hash() == event.PolicyHash {
+		if next.Hash() == call.event.PolicyHash {
 			return true
 		}
-		decision := next.Decide(ctx, input)
-		if !decision.Allowed && ctx.Err() == nil {
-			d.note(event.Judged(decision))
-			cut(refusal(decision))
+		decision := next.Decide(ctx, call.input).Under(call.approvals, policy.SameRule)
+		if !decision.Allowed {
+			refuse(decision)
 		}
 		return decision.Allowed
 	}
+	policy.CutWhenEnded(ctx, call.approvals, refuse)
 	// Begun from no policy at all, so that a reload since the verdict is not missed.
 	new(policy.Policy).Follow(ctx, current, holds)
 }
 
-// whileAllowed returns a context that ends if a new policy refuses a lasting call.
-func (d *daemon) whileAllowed(ctx context.Context, input repoInput, event audit.Event) (context.Context, func()) {
-	if !slices.Contains(lastingOperations, input.Operation) {
+// whileAllowed returns a context that ends when a lasting call is no longer allowed.
+func (d *daemon) whileAllowed(ctx context.Context, call judged) (context.Context, func()) {
+	if !slices.Contains(lastingOperations, call.input.Operation) {
 		return ctx, func() {}
 	}
 	ctx, cut := context.WithCancelCause(ctx)
-	d.follow(ctx, input, event, func() bool { return true }, cut)
+	d.follow(ctx, call, func() bool { return true }, cut)
 	return ctx, func() { cut(nil) }
 }
 
 // closeWhenRefused is for a connection to a repo's Docker socket, which the proxy owns and closes.
-func (d *daemon) closeWhenRefused(conn net.Conn, input repoInput, event audit.Event) {
+func (d *daemon) closeWhenRefused(conn net.Conn, call judged) {
 	isOpen := func() bool {
 		socket, ok := conn.(syscall.Conn)
 		if !ok {
@@ -61,5 +68,5 @@ func (d *daemon) closeWhenRefused(conn net.Conn, input repoInput, event audit.Ev
 		raw, err := socket.SyscallConn()
 		return err == nil && raw.Control(func(uintptr) {}) == nil
 	}
-	d.follow(context.Background(), input, event, isOpen, func(error) { conn.Close() })
+	d.follow(context.Background(), call, isOpen, func(error) { conn.Close() })
 }

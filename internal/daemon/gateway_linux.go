@@ -52,11 +52,18 @@ func (d *daemon) newEgress(root string, settings config) (*egress.Host, error) {
 		Sets:   sets, Limits: own.Limits, Roots: roots, Secret: secret,
 		Repos: settings.Network.Subnet, Owns: network.IsHostAddress, Lookup: net.DefaultResolver.LookupNetIP,
 		LoginFile: cmp.Or(own.LoginFile, filepath.Join(root, "registries", "config.json")),
-		Audit: func(repo egress.Repo, to egress.Rule, decision policy.Decision) {
-			caller := audit.Caller{UID: unknownID, GID: unknownID, Via: viaGateway}
-			d.note(audit.Event{Caller: caller, Repo: repo.Name, Operation: "egress.connect", Target: to.String()}.Judged(decision))
+		Audit: func(repo egress.Repo, to egress.Rule, decision policy.Decision) error {
+			return d.audit.Append(connectEvent(repo, to).Judged(decision))
+		},
+		Approve: func(repo egress.Repo, to egress.Rule, decision policy.Decision, detail []byte) policy.Decision {
+			return d.approvals.Check(connectEvent(repo, to), detail, decision)
 		},
 	}, nil
+}
+
+func connectEvent(repo egress.Repo, to egress.Rule) audit.Event {
+	caller := audit.Caller{UID: unknownID, GID: unknownID, Via: viaGateway}
+	return audit.Event{Caller: caller, Repo: repo.Name, Operation: "egress.connect", Target: to.String()}
 }
 
 // loadAuthoritySecret keeps it in the run folder, which lasts as long as the cells that trust what comes of it.

@@ -56,31 +56,45 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	return repoFacts{Name: record.Name, Kind: string(record.Kind), Parent: record.Parent, CreatedBy: record.CreatedBy, Private: record.Private}
 }
 
-// authorize judges a call, and records it if it is refused or makes a change.
-// It returns the event as recorded.
-func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect) (audit.Event, *api.Error) {
+// judged is a call with its verdict.
+type judged struct {
+	input     repoInput
+	event     audit.Event
+	approvals []policy.Approval
+}
+
+// authorize judges a call, and records it unless it only reads and no rule has anything to say.
+// A call that is judged a second time brings the approvals that it holds.
+func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect, held ...policy.Approval) (judged, *api.Error) {
 	input.Version = inputVersion
 	decision := d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
-	if decision.Allowed && input.Repo.OpenFindings == 0 {
+	if (decision.Allowed || len(decision.Asks) > 0) && input.Repo.OpenFindings == 0 {
 		var err error
 		if input.Repo.OpenFindings, err = d.countOpenFindings(ctx, input); err != nil {
-			return event, explain(err, input.Repo.Name)
+			return judged{}, explain(err, input.Repo.Name)
 		} else if input.Repo.OpenFindings > 0 {
 			decision = d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
 		}
 	}
+	decision = d.approve(input, event, decision.Under(held, policy.SameRule))
 	event = event.Judged(decision)
-	if !decision.Allowed {
+	var err error
+	switch {
+	case !decision.Allowed:
 		d.note(event)
-		return event, refusal(decision)
+		return judged{}, refusal(decision)
+	case effect != api.Reads:
+		err = d.record(event)
+	case len(decision.Approvals) > 0:
+		err = d.audit.Append(event)
+	case len(decision.Trial) > 0:
+		d.note(event)
 	}
-	if effect != api.Reads {
-		if err := d.record(event); err != nil {
-			return event, api.Errorf(api.CodeFailed, "a change that cannot be recorded is refused: %v", err).
-				Try("Free space for the audit log", "df", "-h", api.Root())
-		}
+	if err != nil {
+		return judged{}, api.Errorf(api.CodeFailed, "a change that cannot be recorded is refused: %v", err).
+			Try("Free space for the audit log", "df", "-h", api.Root())
 	}
-	return event, nil
+	return judged{input, event, decision.Approvals}, nil
 }
 
 // record puts a change on disk, which must come before it is made.
@@ -103,11 +117,9 @@ func refusal(decision policy.Decision) *api.Error {
 		messages = append(messages, violation.Message)
 	}
 	refused := api.Errorf(api.CodeDenied, "%s", strings.Join(messages, "; "))
-	for _, violation := range decision.Violations {
-		if violation.Hint != "" {
-			description, command, _ := strings.Cut(violation.Hint, ": ")
-			refused.Next.Options = append(refused.Next.Options, api.Option{Description: description, Run: command})
-		}
+	for _, hint := range remedies(decision) {
+		description, command, _ := strings.Cut(hint, ": ")
+		refused.Next.Options = append(refused.Next.Options, api.Option{Description: description, Run: command})
 	}
 	return refused
 }
@@ -125,6 +137,7 @@ func (d *daemon) guard(door forkctl.Door) io.Closer {
 		Identify:       func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
 		Repo:           repo,
 		Audit:          d.audit,
+		Approve:        d.approvals.Approve,
 		Limits:         d.dockerLimits.of(door.Repo),
 		ResolveBind:    door.Repo.ResolveBind,
 		ReplaceSecrets: door.Repo.ReplaceSecrets,
@@ -151,11 +164,11 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	who := proxyCaller(identity, forkctl.ViaSocket)
 	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(door.Repo), Params: api.None{}}
 	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
-	event, refused := d.authorize(context.Background(), input, event, api.Reads)
+	call, refused := d.authorize(context.Background(), input, event, api.Reads)
 	if refused != nil {
 		return proxy.Caller{}, errors.New(refused.Sentence())
 	}
-	d.closeWhenRefused(conn, input, event)
+	d.closeWhenRefused(conn, call)
 	return who, noteVisitor(door.Repo, identity, api.RepoDocker.Info)
 }
 

@@ -15,13 +15,20 @@ func (r *request) warnAboutSpace(shortage *forkctl.Shortage, repos ...*forkctl.R
 	if shortage != nil {
 		r.Warn(shortage.Text(r.sees))
 	}
+	for _, loss := range lossesForSpace(repos, r.sees) {
+		r.Warn(loss)
+	}
+}
+
+func lossesForSpace(repos []*forkctl.Repo, sees func(repo string) bool) (losses []string) {
 	for _, repo := range repos {
 		for _, gone := range repo.Reclaimed() {
 			if c := gone.Checkpoint; c.ID != "" {
-				r.Warn(fmt.Sprintf("checkpoint %s of %s (%s) was removed early to save space", c.ID, repo.Name(), c.Reason))
-			} else if r.sees(gone.Fork) {
-				r.Warn("the fork " + gone.Fork + " was destroyed to make room for production")
+				losses = append(losses, fmt.Sprintf("checkpoint %s of %s (%s) was removed early to save space", c.ID, repo.Name(), c.Reason))
+			} else if sees(gone.Fork) {
+				losses = append(losses, "the fork "+gone.Fork+" was destroyed to make room for production")
 			}
 		}
 	}
+	return losses
 }

@@ -32,6 +32,9 @@ func tools() []tool {
 		offer(api.SecretList),
 		offer(api.SecretGet),
 		offer(api.EgressLog),
+		offer(api.EgressAllow),
+		offer(api.RepoApply),
+		offer(api.ApprovalWait),
 		offer(api.TermConnect).asExec(),
 	}
 }
@@ -39,7 +42,8 @@ func tools() []tool {
 const instructions = `Bulkhead gives you Docker against a live copy of production.
 A repo of the kind "grand" is production: you may look at its status and fork it, and nothing else.
 Call repo_fork, then work in the fork (named PARENT:TAG) with repo_exec. Nothing that you do there reaches the original.
-A failure lists what to do instead in errors[].next.options.`
+A failure lists what to do instead in errors[].next.options.
+If a call needs approval, give the user the command that grants it, call approval_wait, and then make the same call again.`
 
 // Serve answers on standard input and output until the client leaves or ctx ends.
 func Serve(ctx context.Context, version string, connect Connect) error {

@@ -129,7 +129,8 @@ type Details struct {
 	Driver                string
 	Labels, Options       map[string]string
 	RepoTags, RepoDigests []string
-	Mounts                []struct{ Destination string }
+	Mounts                []struct{ Type, Name, Destination string }
+	HostConfig            struct{ NetworkMode, PidMode, IpcMode string }
 	IPAM                  struct{ Config []struct{ Gateway string } }
 	Config                struct {
 		Labels                map[string]string

@@ -26,7 +26,7 @@ func open(a address, s Settings, inherited map[string][]net.Listener) (listeners
 	var listener net.Listener
 	switch a.network {
 	case "unix":
-		listener, err = listenUnix(a.where, s.Mode, s.Group)
+		listener, err = ListenUnix(a.where, s.Mode, s.Group)
 	case "tcp":
 		network := "tcp"
 		if strings.HasPrefix(a.where, "0.0.0.0:") { // Go would open IPv6 as well.
@@ -51,8 +51,8 @@ func open(a address, s Settings, inherited map[string][]net.Listener) (listeners
 	return []net.Listener{listener}, nil
 }
 
-// listenUnix replaces a socket that nothing listens on. The new one is never open to more than mode allows.
-func listenUnix(path string, mode fs.FileMode, group string) (_ *net.UnixListener, err error) {
+// ListenUnix replaces a socket that nothing listens on. The new one is never open to more than mode allows.
+func ListenUnix(path string, mode fs.FileMode, group string) (_ *net.UnixListener, err error) {
 	gid := -1
 	if group != "" {
 		if gid, err = groupID(group); err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/policy"
 	"bulkhead/proxy"
 	"bulkhead/proxy/tenant"
 )
@@ -37,6 +38,8 @@ type Options struct {
 	Limits          *proxy.Limits
 	Audit           proxy.Recorder
 	Log             *slog.Logger
+	// Approve is as in proxy.Config.
+	Approve func(proxy.Record, []byte) policy.Decision
 	// Peer identifies the caller on a unix socket.
 	Peer func(net.Conn) (proxy.Caller, error)
 }

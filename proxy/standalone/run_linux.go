@@ -143,7 +143,7 @@ func (r *runner) openDoor(text string, inherited map[string][]net.Listener) erro
 
 func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
 	config := proxy.Config{
-		Dial: r.upstream.dial, Audit: r.Audit, Limits: r.Limits, Log: r.Log,
+		Dial: r.upstream.dial, Audit: r.Audit, Approve: r.Approve, Limits: r.Limits, Log: r.Log,
 		Policy:   func() *policy.Policy { return (*r.policies.Load())[i] },
 		Identify: func(conn net.Conn) (proxy.Caller, error) { return r.identify(conn, d.Settings) },
 	}

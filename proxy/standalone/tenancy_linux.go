@@ -90,7 +90,7 @@ func (o *ownSockets) path(name string) (string, error) {
 	if err := hostpath.CheckPinned(path); err != nil {
 		return "", err
 	}
-	listener, err := listenUnix(path, 0o666, "")
+	listener, err := ListenUnix(path, 0o666, "")
 	if err != nil {
 		return "", err
 	}

@@ -16,7 +16,7 @@ agent_programs contains name if {
 
 agent_uids contains uid if some uid in []
 
-# What BULKHEAD_ALLOW_GRAND_REPO opens on the grands that it names. Each must be open to members on forks.
+# What an approval, or BULKHEAD_ALLOW_GRAND_REPO, opens on a grand. Each must be open to members on forks.
 _override_operations contains name if {
 	some name in ["repo.up", "repo.down", "repo.env", "repo.docker", "repo.sync", "term.connect"]
 }
@@ -26,7 +26,13 @@ _overridden if {
 	input.operation in _override_operations
 }
 
-deny contains {
+deny contains _agent_on_grand if not input.operation in _override_operations
+
+ask contains object.union(_agent_on_grand, {"target": input.repo.name, "for": "30m"}) if {
+	input.operation in _override_operations
+}
+
+_agent_on_grand := {
 	"rule": "agent-on-grand",
 	"message": concat("", [
 		$"{_is_production}, which an agent may fork but not touch (recognized by: {input.caller.agent_by})",

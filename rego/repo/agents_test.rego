@@ -16,7 +16,8 @@ test_an_agent_looks_at_and_forks_a_grand[operation] if {
 test_an_override_opens_the_grand_that_it_names[operation] if {
 	some operation in {"repo.up", "repo.down", "repo.env", "repo.docker", "term.connect"}
 	_refusals(_agent_of(_root, []), operation, "fork", {}) == set()
-	_refusals(_agent_of(_root, ["shop2", "*"]), operation, "grand", {}) == {"agent-on-grand"}
+	_asks(_agent_of(_root, ["shop2", "*"]), operation, "grand") == {"agent-on-grand"}
+	_asks(_agent_of(_admin, ["shop"]), operation, "grand") == set()
 	_refusals(_agent_of(_admin, ["shop"]), operation, "grand", {}) == set()
 }
 

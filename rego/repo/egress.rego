@@ -12,15 +12,20 @@ deny contains {
 	count(input.egress.past_ceiling) > 0
 }
 
-deny contains {
+ask contains {
 	"rule": "egress-needs-person",
 	"message": $"an agent cannot go past the default egress, and {concat(", ", input.egress.past_default)} is past it",
-	"hint": $"{_egress_first_step}ask the user to run this outside the agent: {input.egress.command}",
+	"target": concat(" ", input.egress.past_default),
+	"approver": _egress_approver,
 } if {
 	input.caller.agent
 	count(input.egress.past_default) > 0
 	count(input.egress.past_ceiling) == 0
 }
+
+default _egress_approver := "admin"
+
+_egress_approver := "asker" if count(input.egress.addresses) == 0
 
 deny contains {
 	"rule": "egress-address-needs-admin",

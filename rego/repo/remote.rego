@@ -11,7 +11,7 @@ deny contains {
 	not _within_the_key
 }
 
-_within_the_key if input.operation == "repo.list"
+_within_the_key if input.operation in ({"repo.list"} | _approval_reads)
 
 _within_the_key if {
 	input.repo.name in input.caller.forks_of

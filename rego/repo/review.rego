@@ -1,3 +1,13 @@
 package bulkhead.repo
 
 _member_operations contains name if some name in ["repo.diff", "repo.report"]
+
+_member_operations contains "repo.apply" if input.caller.agent
+
+ask contains {
+	"rule": "apply-needs-person",
+	"message": $"an agent cannot carry the changes of {input.repo.name} to {input.repo.parent} by itself",
+} if {
+	input.operation == "repo.apply"
+	input.caller.agent
+}

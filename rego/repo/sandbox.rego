@@ -6,13 +6,13 @@ _member_operations contains "agent.run"
 _sandbox_operations contains name if {
 	some name in [
 		"repo.status", "repo.up", "repo.checkpoint", "repo.checkpoints", "repo.diff", "repo.report",
-		"repo.secret.list", "repo.secret.get", "egress.log", "egress.allow",
+		"repo.secret.list", "repo.secret.get", "repo.apply", "egress.log", "egress.allow",
 	]
 }
 
 _confined if input.caller.confined_to != ""
 
-_within_the_sandbox if input.operation == "repo.list"
+_within_the_sandbox if input.operation in ({"repo.list"} | _approval_reads)
 
 _within_the_sandbox if {
 	input.repo.name == input.caller.confined_to

@@ -1,0 +1,70 @@
+package approval
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/audit"
+	"bulkhead/internal/caller"
+)
+
+// maxCalls bounds the commands that a stand-alone proxy serves at once.
+const maxCalls = 256
+
+type command func(context.Context, Viewer, json.RawMessage) (any, error)
+
+func commandOf[Params, Result any](run func(context.Context, Viewer, Params) (Result, error)) command {
+	return func(ctx context.Context, v Viewer, raw json.RawMessage) (any, error) {
+		var params Params
+		if err := json.Unmarshal(raw, &params); err != nil {
+			return nil, err
+		}
+		return run(ctx, v, params)
+	}
+}
+
+// Serve answers the approval commands for a stand-alone proxy, until the listener is closed.
+// The proxy's own user is an administrator there.
+func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.Signs) {
+	commands := map[string]command{
+		api.ApprovalList.Name: commandOf(s.List), api.ApprovalShow.Name: commandOf(s.Show), api.ApprovalWait.Name: commandOf(s.Wait),
+		api.ApprovalGrant.Name: commandOf(s.Grant), api.ApprovalRefuse.Name: commandOf(s.Refuse), api.ApprovalRevoke.Name: commandOf(s.Revoke),
+	}
+	listener = netutil.LimitListener(listener, maxCalls)
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // Out of descriptors, for now.
+			time.Sleep(100 * time.Millisecond)
+			continue
+		}
+		go func() {
+			defer conn.Close()
+			id, err := caller.Identify(conn, signs)
+			if err != nil {
+				return
+			}
+			// An error here is a client that never made a call.
+			_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+				run, known := commands[call.Operation]
+				if !known {
+					return nil, api.Errorf(api.CodeUnsupported, "a stand-alone proxy serves only the approval commands")
+				}
+				who := audit.Caller{UID: id.UID, GID: id.GID, PID: id.PID, Agent: id.Agent || call.Agent, Via: audit.ViaControl}
+				result, err := run(ctx, Viewer{Caller: who, Admin: id.IsAdmin() || int(id.UID) == os.Geteuid()}, call.Params)
+				if err != nil {
+					return nil, api.AsError(err)
+				}
+				return result, nil
+			})
+		}()
+	}
+}
