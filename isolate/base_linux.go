@@ -43,7 +43,7 @@ func (t *tree) base(spec CellSpec) {
 	t.trust(spec.Authority)
 	t.bind(plan.Program, spec.Program, unix.MountAttr{Attr_set: readOnly})
 
-	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
+	for _, device := range basicDevices {
 		t.bind(device, device, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID})
 	}
 	t.mount("/dev/pts", "devpts", unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")

@@ -78,7 +78,10 @@ func (g Grant) Validate() error {
 	if !filepath.IsAbs(g.Path) || filepath.Clean(g.Path) != g.Path {
 		return fmt.Errorf("%q is not a clean absolute path", g.Path)
 	}
-	for _, own := range []string{"/proc", "/sys", "/dev", "/.bulkhead", "/run/docker", "/run/containerd", "/run/secrets", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
+	if g.IsDevice() {
+		return g.validateDevice()
+	}
+	for _, own := range []string{"/proc", "/sys", "/.bulkhead", "/run/docker", "/run/containerd", "/run/secrets", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
 		if Beneath(g.Path, own) || Beneath(own, g.Path) {
 			return fmt.Errorf("%s overlaps the cell's own %s", g.Path, own)
 		}
@@ -101,7 +104,7 @@ func (s CellSpec) rawSocket() string { return filepath.Join(s.StateDir, "raw") }
 func (s CellSpec) home(user string) string { return filepath.Join(s.HomeDir, cmp.Or(user, "shared")) }
 
 // cell builds a cell's root, and returns the socket that containers may bind.
-func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
+func (t *tree) cell(spec CellSpec, idmap *os.File, hasDeviceFilter bool) *net.UnixListener {
 	if spec.Limits == nil { // Made before a container can fill the image, so that a shell needs no space.
 		_ = os.MkdirAll(spec.home(""), 0o700) // The sandbox tries again, and reports a failure.
 	}
@@ -123,16 +126,24 @@ func (t *tree) cell(spec CellSpec, idmap *os.File) *net.UnixListener {
 
 	// Docker keeps a bind's source as text and follows it at every start and
 	// `docker cp`. With nosymfollow, a link swapped in later leads nowhere.
-	const bindable = inert | unix.MOUNT_ATTR_NOSYMFOLLOW
 	working := idmapped(idmap, unix.MOUNT_ATTR_NOSYMFOLLOW)
 	working.Attr_clr = inert // As above: `docker cp` remounts a read-only bind without them.
 	t.bind(plan.WorkingDir, spec.WorkingDir, working)
 	for _, grant := range spec.Grants {
-		attributes := idmapped(idmap, bindable)
+		if grant.IsDevice() {
+			continue
+		}
+		attributes := working
+		if !hasDeviceFilter { // A host's folder can hold device nodes.
+			attributes = idmapped(idmap, inert|unix.MOUNT_ATTR_NOSYMFOLLOW)
+		}
 		if grant.ReadOnly {
-			attributes.Attr_set |= readOnly
+			attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
 		}
 		t.bindExactly(grant.Path, grant.Source, attributes)
+	}
+	for _, node := range spec.grantedDevices() {
+		t.device(node)
 	}
 	listener := t.socket(proxySocket)
 	t.unlockBindable()

@@ -37,7 +37,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, fmt.Errorf("make the cell's cgroup: %w", err)
 	}
 
-	first, err := launchInit(spec, rec.Programs)
+	first, err := launchInit(spec, rec)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,9 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		}
 	}()
 	if err := enter(delegated, first.Pid, spec.Limits); err != nil {
+		return nil, err
+	}
+	if err := raiseCeilings(first.Pid, spec); err != nil {
 		return nil, err
 	}
 	rec.PID = first.Pid
@@ -69,7 +72,8 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 	return cell, nil
 }
 
-func launchInit(spec CellSpec, programs map[string]program) (first *child, err error) {
+func launchInit(spec CellSpec, rec record) (first *child, err error) {
+	hasDeviceFilter := filterDevices(rec.Cgroup, spec)
 	ids := rangeOf(spec.Slot)
 	idmap, err := openIDMap(spec.Program, ids.mapping(), ids.mapping())
 	if err != nil {
@@ -98,8 +102,8 @@ func launchInit(spec CellSpec, programs map[string]program) (first *child, err e
 
 	err = thread.Disposable(func() error {
 		root := newTree(spec.StateDir, ids)
-		root.pin(programs)
-		listener := root.cell(spec, idmap)
+		root.pin(rec.Programs)
+		listener := root.cell(spec, idmap, hasDeviceFilter)
 		if root.err != nil {
 			return root.err
 		}

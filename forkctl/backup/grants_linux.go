@@ -35,7 +35,7 @@ func grantPath(index int, granted string) string {
 // HasFiles is false for a grant that is a socket, a FIFO or a device.
 func HasFiles(grant isolate.Grant) bool {
 	info, err := os.Lstat(grant.Source)
-	return err != nil || info.IsDir() || info.Mode().IsRegular()
+	return !grant.IsDevice() && (err != nil || info.IsDir() || info.Mode().IsRegular())
 }
 
 // mountGrants shows the grants to restic within dir. Containers write to them meanwhile, so the mounts follow no symlink.

@@ -100,7 +100,7 @@ func backupText(b api.BackupStatus, grants []api.Grant) string {
 	for _, grant := range grants {
 		if slices.Contains(b.ExcludedGrants, grant.Path) {
 			text += "; excludes " + grant.Path
-		} else if !b.Time.IsZero() && !grant.ReadOnly && !slices.Contains(b.Grants, grant.Path) {
+		} else if !b.Time.IsZero() && !grant.ReadOnly && !strings.HasPrefix(grant.Path, "/dev/") && !slices.Contains(b.Grants, grant.Path) {
 			text += "; lacks " + grant.Path
 		}
 	}

@@ -107,12 +107,12 @@ func resolveExec(container, path string) (string, error) {
 	if err := readJSON(path, &process); err != nil {
 		return "", err
 	}
-	if err := checkIDs(&process); err != nil {
+	if err := fitProcess(&process); err != nil {
 		return "", err
 	}
 	process.Env = plan.WithTrust(process.Env)
-	if resolved, err := resolveProcess(container, &process); err != nil || !resolved && !plan.HasTrust() {
-		return path, err
+	if _, err := resolveProcess(container, &process); err != nil {
+		return "", err
 	}
 	content, err := json.Marshal(process)
 	if err != nil {

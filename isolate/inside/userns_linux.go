@@ -1,6 +1,7 @@
 package inside
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -36,7 +37,15 @@ func fitUserNamespace(spec *specs.Spec) error {
 		}
 		spec.Hooks.CreateContainer = append(spec.Hooks.CreateContainer, specs.Hook{Path: plan.Program, Args: []string{domainnameHook, name}})
 	}
-	return checkIDs(spec.Process)
+	return fitProcess(spec.Process)
+}
+
+// fitProcess is for a container's first process, and for each exec.
+func fitProcess(process *specs.Process) error {
+	if process == nil {
+		return nil
+	}
+	return errors.Join(checkIDs(process), fitRlimits(process, unix.Getrlimit))
 }
 
 func hasOwn(linux *specs.Linux, kind specs.LinuxNamespaceType) bool {
@@ -60,9 +69,6 @@ func setDomainname(name string) error { return unix.Setdomainname([]byte(name)) 
 
 // checkIDs comes before runc, whose own error is "invalid argument".
 func checkIDs(process *specs.Process) error {
-	if process == nil {
-		return nil
-	}
 	user := process.User
 	if id := slices.Max(append([]uint32{user.UID, user.GID}, user.AdditionalGids...)); id > highestID {
 		return fmt.Errorf("a repo has the user and group ids 0 to %d, and the process asks for %d: "+

@@ -8,9 +8,12 @@ package network
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"os"
+	"os/exec"
 	"strings"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 
@@ -67,6 +70,7 @@ type Publisher interface {
 // from the start of the ephemeral range, so each lineage gets another start:
 // two grands would otherwise ask the host for the same ones.
 func Prepare(namespace *os.File, lineageSlot int) error {
+	loadBridgeFilter()
 	return thread.InNetwork(namespace, func() error {
 		return errors.Join(
 			netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}),
@@ -78,6 +82,22 @@ func Prepare(namespace *os.File, lineageSlot int) error {
 		)
 	})
 }
+
+// loadBridgeFilter loads br_netfilter, which a cell's dockerd cannot. Docker needs it for a network with icc=false,
+// and says so when one is made. The host's own bridges stay unfiltered, as they were without the module.
+var loadBridgeFilter = sync.OnceFunc(func() {
+	const prefix = "net.bridge.bridge-nf-call-"
+	if _, err := os.Stat(sysctlPath(prefix + "iptables")); err == nil {
+		return
+	}
+	err := exec.Command("modprobe", "br_netfilter").Run()
+	if err == nil {
+		err = errors.Join(setSysctl(prefix+"iptables", "0"), setSysctl(prefix+"ip6tables", "0"), setSysctl(prefix+"arptables", "0"))
+	}
+	if err != nil {
+		slog.Warn("load br_netfilter", "error", err)
+	}
+})
 
 func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(name, ".", "/") }
 

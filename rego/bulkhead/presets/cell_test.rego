@@ -52,3 +52,10 @@ test_a_grand_is_told_how_to_get_a_grant if {
 	some violation in grand.deny with input as fixtures.bind("/srv", true) with input.repo.kind as "grand"
 	endswith(violation.hint, "bulkhead repo grant --name shop --path /srv")
 }
+
+test_only_a_granted_device_passes[path] if {
+	grants := [{"path": "/dev/dri", "read_only": false}, {"path": "/srv", "read_only": false}]
+	some path, broken in {"/dev/dri": set(), "/dev/dri/card0": set(), "/dev/drift": {"device"}, "/srv/sda": {"device"}}
+	request := fixtures.create({"Devices": [{"PathOnHost": path}]})
+	fixtures.rules(grand.deny) == broken with input as request with input.repo.grants as grants
+}

@@ -15,10 +15,19 @@ deny contains {
 	"hint": "drop --device, --gpus and the other device options (compose: devices, gpus, blkio_config)",
 } if {
 	some field in [
-		"Devices", "DeviceCgroupRules", "DeviceRequests", "BlkioWeightDevice",
+		"DeviceCgroupRules", "DeviceRequests", "BlkioWeightDevice",
 		"BlkioDeviceReadBps", "BlkioDeviceWriteBps", "BlkioDeviceReadIOps", "BlkioDeviceWriteIOps",
 	]
 	count(given[field]) > 0
+}
+
+deny contains {
+	"rule": "device",
+	"message": sprintf("the device %q is the host's", [device.PathOnHost]),
+	"hint": _device_hint(device.PathOnHost),
+} if {
+	some device in given.Devices
+	not _is_granted(device.PathOnHost)
 }
 
 deny contains {
@@ -28,3 +37,14 @@ deny contains {
 } if {
 	given.CgroupParent != ""
 }
+
+# A cell has no other devices than those granted, so a path with ".." leads to none.
+_is_granted(path) if {
+	some grant in input.repo.grants
+	startswith(grant.path, "/dev/")
+	startswith(concat("", [path, "/"]), concat("", [grant.path, "/"]))
+}
+
+_device_hint(path) := sprintf("have root run: bulkhead repo grant --name %s --path %s", [input.repo.name, path]) if {
+	input.repo.kind == "grand"
+} else := "drop --device (compose: devices)"
