@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,11 +21,11 @@ import (
 	"bulkhead/isolate/thread"
 )
 
-const upgradeKernel = "apt-get install linux-image-generic && reboot"
-
 // Run checks the host without changing it.
 func Run() []Check {
 	var checks []Check
+	here := thisHost()
+	upgradeKernel := here.upgrade("kernel") + " && reboot"
 	check := func(name string, err error, fix, without string) {
 		if err == nil {
 			checks = append(checks, Check{Name: name})
@@ -48,6 +49,9 @@ func Run() []Check {
 		if nft, err := exec.LookPath("nft"); err == nil {
 			check("nftables", inNewNetwork(exec.Command(nft, "add table inet probe").Run), "modprobe nf_tables", "")
 		}
+		if err := inNewNetwork(tryDockersRules); !errors.Is(err, exec.ErrNotFound) {
+			check("iptables rules", err, "modprobe -a nft_compat xt_nat xt_addrtype xt_conntrack xt_MASQUERADE; reboot if the kernel was upgraded", "")
+		}
 	} else {
 		check("networking", errors.New("only root can check it"), "sudo bulkhead doctor", "it may be fine")
 	}
@@ -57,24 +61,22 @@ func Run() []Check {
 
 	_, err = CellProgram()
 	check("bulkhead-cell", err, "make install", "")
-	for _, p := range []struct{ program, pkg, without string }{
-		{"dockerd", "docker.io", ""}, {"containerd", "containerd", ""}, {"runc", "runc", ""}, {"docker", "docker.io", ""},
-		{"iptables", "iptables", ""}, {"nft", "nftables", ""}, {"bash", "bash", ""}, {"mkfs.ext4", "e2fsprogs", ""},
-		{"mkfs.btrfs", "btrfs-progs", "a pool in an existing folder works"},
-		{"cryptsetup", "cryptsetup-bin", "repos made with --no-encrypt work"},
+	for _, p := range []struct{ program, without string }{
+		{"dockerd", ""}, {"containerd", ""}, {"runc", ""}, {"docker", ""}, {"iptables", ""}, {"nft", ""}, {"bash", ""}, {"mkfs.ext4", ""},
+		{"mkfs.btrfs", "a pool in an existing folder works"},
+		{"cryptsetup", "repos made with --no-encrypt work"},
 	} {
-		check(p.program, underUsr(inSearchPath(p.program)...), "apt-get install "+p.pkg, p.without)
+		check(p.program, underUsr(inSearchPath(p.program)...), here.install(p.program), p.without)
+	}
+	if version, err := output("dockerd", "--version"); !errors.Is(err, exec.ErrNotFound) {
+		check("Docker's version", cmp.Or(err, checkDockerVersion(version)), here.upgrade("dockerd"), "")
 	}
 	_, err = exec.LookPath("restic")
-	check("restic", err, "apt-get install restic", "all but backups works")
-	check("compose", underUsr(append(inSearchPath("docker-compose"), composePlugins...)...), "apt-get install docker-compose", "")
+	check("restic", err, here.install("restic"), "all but backups works")
+	check("compose", underUsr(append(inSearchPath("docker-compose"), pluginPaths("compose")...)...), here.install("compose"), "")
+	check("buildx", underUsr(pluginPaths("buildx")...), here.install("buildx"), "sandboxes and hooks can use the classic builder")
 	check("pool space", forkctl.CheckRoom(api.RunDir()), "free space on its disk, raise pool.max_size, or delete forks", "grands can write until it is full")
 	return checks
-}
-
-var composePlugins = []string{
-	"/usr/local/lib/docker/cli-plugins/docker-compose", "/usr/local/libexec/docker/cli-plugins/docker-compose",
-	"/usr/lib/docker/cli-plugins/docker-compose", "/usr/libexec/docker/cli-plugins/docker-compose",
 }
 
 // CellProgram finds bulkhead-cell: beside this program, or in libexec next to its folder.
