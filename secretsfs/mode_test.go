@@ -20,7 +20,7 @@ func reopen(t *testing.T, v *Vault) *Vault {
 	return next
 }
 
-func TestPassphraseLocksTheVault(t *testing.T) {
+func TestLongPassphraseLocksTheVault(t *testing.T) {
 	v, _, key := vaultWithKey(t)
 	memory := filepath.Join(t.TempDir(), "unlocked")
 	v.StayUnlockedIn(memory)
