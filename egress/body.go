@@ -42,7 +42,7 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 	}
 	defer e.bodies.release()
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(greetingLimit)) // If it is closed the read fails.
+	_ = control.SetReadDeadline(time.Now().Add(greetingTimeout)) // If it is closed the read fails.
 	start, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	if err = errors.Join(err, control.SetReadDeadline(time.Time{})); err != nil {
 		return refusal("body", "the body did not arrive")

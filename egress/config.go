@@ -21,7 +21,7 @@ type Host struct {
 	Owns  func(netip.Addr) bool
 	// Lookup resolves a name outside.
 	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	// Roots vouch for servers; nil means the system's.
+	// Roots are the CAs for verifying servers; nil means the system's.
 	Roots *x509.CertPool
 	// Secret is what the forks' CAs are derived from.
 	Secret []byte
@@ -40,7 +40,7 @@ type Repo struct {
 	Parent string `json:"parent"`
 }
 
-// Fork is the one that a gateway serves. Its functions are asked at each decision.
+// Fork is the fork that a gateway serves. Its functions are called for each decision.
 type Fork struct {
 	Repo
 	// Open is false until the fork's hooks have succeeded.

@@ -17,7 +17,7 @@ type connection struct {
 	*Gateway
 	to     Rule
 	client *net.TCPConn
-	// ahead reads from client what has to be looked at first.
+	// ahead buffers the client's first bytes, which have to be inspected.
 	ahead *bufio.Reader
 	// ctx ends with the connection.
 	ctx    context.Context
@@ -31,9 +31,11 @@ type connection struct {
 	// approvals were granted for the whole connection, and onTrial are the rules that were logged for it.
 	approvals []policy.Approval
 	onTrial   []string
-	// pullOnly is how the connection began; only then is it sure that its requests are seen.
+	// pullOnly is set if the connection was limited to pulls when it began. Only then are its requests certain to be
+	// inspected.
 	pullOnly bool
-	// unseen is set if it began with no credential for its host, and so may be relayed unread.
+	// unseen is set if the host had no credential when the connection began, so that it may be relayed without
+	// inspection.
 	unseen atomic.Bool
 }
 

@@ -24,7 +24,7 @@ type blockedError struct{ policy.Decision }
 
 func (e *blockedError) Error() string { return e.Violations[0].Message }
 
-// lookups spares a burst of connections to one name a round trip each.
+// lookups caches DNS answers, so that a burst of connections to one name needs only one lookup.
 type lookups struct {
 	mu      sync.Mutex
 	answers map[string][]netip.Addr
@@ -62,8 +62,8 @@ func (g *Gateway) resolve(ctx context.Context, to Rule) ([]netip.Addr, error) {
 	return addresses, nil
 }
 
-// dial connects to an address of a name that has been judged. It dials the very
-// address that it vetted, so no later answer of a name server can change where it leads.
+// dial connects to an address of a name that the policy has allowed. It dials exactly the address that it checked, so a
+// later DNS answer cannot redirect the connection.
 func (c *connection) dial(ctx context.Context, to Rule) (*net.TCPConn, error) {
 	addresses, err := c.resolve(ctx, to)
 	if err != nil {

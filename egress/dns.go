@@ -48,7 +48,7 @@ func (g *Gateway) serveDNS(socket net.PacketConn) {
 }
 
 func (g *Gateway) serveDNSStream(client *net.TCPConn) {
-	for client.SetDeadline(time.Now().Add(greetingLimit)) == nil {
+	for client.SetDeadline(time.Now().Add(greetingTimeout)) == nil {
 		var length uint16
 		if binary.Read(client, binary.BigEndian, &length) != nil || length > maxQuery {
 			return

@@ -23,7 +23,7 @@ type exchange struct {
 	*connection
 	transport http.RoundTripper
 	secure    bool
-	// authorization is what last let the operator in, if the host is a registry.
+	// authorization is the last header with which the operator's login succeeded, if the host is a registry.
 	authorization atomic.Value
 }
 
@@ -89,7 +89,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	scrubbed.finish() // Not deferred: a reply that breaks off ends in a panic.
 }
 
-// checkForm refuses what would take a request past the name or the judging.
+// checkForm refuses a request whose form would let it reach another host, or bypass the policy.
 func (e *exchange) checkForm(r *http.Request, noWebSocket bool) policy.Decision {
 	upgrade := strings.Join(r.Header.Values("Upgrade"), ",")
 	switch host := canonical((&url.URL{Host: r.Host}).Hostname()); {

@@ -22,11 +22,11 @@ const (
 	maxServerConnections = 16
 )
 
-// quiet keeps a fork from writing to the daemon's log.
+// quiet discards the HTTP server's errors, so that a fork cannot write to the daemon's log.
 var quiet = stdlog.New(io.Discard, "", 0)
 
-// serveHTTP judges each request of the connection, and ends its TLS if it has
-// any. server, if not nil, has been dialled for it.
+// serveHTTP checks each request on the connection, and terminates its TLS if it has any. server, if not nil, is a
+// connection that was already dialled for it.
 func (c *connection) serveHTTP(greeting greeting, server net.Conn) error {
 	var client net.Conn = &metered{Conn: c.client, from: io.MultiReader(bytes.NewReader(c.pending(greeting.read)), c.client), c: c}
 	if greeting.protocol == overTLS {
@@ -37,7 +37,7 @@ func (c *connection) serveHTTP(greeting greeting, server net.Conn) error {
 		secured := tls.Server(client, &tls.Config{
 			Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 		})
-		limited, cancel := context.WithTimeout(c.ctx, greetingLimit)
+		limited, cancel := context.WithTimeout(c.ctx, greetingTimeout)
 		defer cancel()
 		if err := secured.HandshakeContext(limited); err != nil {
 			c.countFailure(c.to, "the client broke off TLS; it may not trust the fork's CA: "+err.Error())
@@ -54,7 +54,7 @@ func (c *connection) serveHTTP(greeting greeting, server net.Conn) error {
 	web := http.Server{
 		Handler:   &exchange{connection: c, transport: transport, secure: greeting.protocol == overTLS},
 		Protocols: &protocols, ErrorLog: quiet, BaseContext: func(net.Listener) context.Context { return c.ctx },
-		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: greetingLimit, IdleTimeout: idleLimit,
+		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: greetingTimeout, IdleTimeout: idleLimit,
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerConnection: receiveWindow / 2, MaxReadFrameSize: 16 << 10},
 	}
 	_ = web.Serve(&oneConnection{conn: client, done: c.ctx.Done()}) // It ends with the connection.
@@ -70,7 +70,7 @@ func (c *connection) newTransport(protocol protocol, server net.Conn) *http.Tran
 	var used atomic.Bool
 	return &http.Transport{
 		Protocols: &protocols, DisableCompression: true, MaxResponseHeaderBytes: maxHeader, IdleConnTimeout: idleLimit,
-		TLSClientConfig: &tls.Config{RootCAs: c.host.Roots}, TLSHandshakeTimeout: greetingLimit, MaxConnsPerHost: maxServerConnections,
+		TLSClientConfig: &tls.Config{RootCAs: c.host.Roots}, TLSHandshakeTimeout: greetingTimeout, MaxConnsPerHost: maxServerConnections,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: receiveWindow},
 		DialContext: func(_ context.Context, _, hostAndPort string) (net.Conn, error) {
 			if server != nil && !used.Swap(true) {
@@ -86,18 +86,18 @@ func (c *connection) newTransport(protocol protocol, server net.Conn) *http.Tran
 			if err != nil {
 				return nil, err
 			}
-			return &tied{conn, context.AfterFunc(c.ctx, func() { conn.Close() })}, nil
+			return &boundConn{conn, context.AfterFunc(c.ctx, func() { conn.Close() })}, nil
 		},
 	}
 }
 
-// tied is a server's connection that ends with the client's.
-type tied struct {
+// boundConn is a connection to a server that is closed when the client's connection ends.
+type boundConn struct {
 	net.Conn
 	untie func() bool
 }
 
-func (t *tied) Close() error {
+func (t *boundConn) Close() error {
 	t.untie()
 	return t.Conn.Close()
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// greetingLimit is how long a client may take to say which server it wants.
-	greetingLimit = 30 * time.Second
+	// greetingTimeout is how long a client may take to say which server it wants.
+	greetingTimeout = 30 * time.Second
 	// partialLineTimeout is how long text without a line ending is held back from a server.
 	partialLineTimeout = 100 * time.Millisecond
 	maxFirstLine       = 16 << 10
@@ -67,7 +67,7 @@ func protocolOf(start []byte) protocol {
 func (c *connection) sniff(server io.Writer) (greeting, error) {
 	defer func() { _ = c.client.SetReadDeadline(time.Time{}) }() // It may be closed.
 	var passed []byte
-	for limit := time.Now().Add(greetingLimit); ; {
+	for limit := time.Now().Add(greetingTimeout); ; {
 		start := c.pending(slices.Clip(passed))
 		switch found := protocolOf(start); {
 		case found == overTLS:
@@ -99,7 +99,7 @@ func (c *connection) sniff(server io.Writer) (greeting, error) {
 func (c *connection) readHello() (greeting, error) {
 	var read bytes.Buffer
 	var named string
-	_ = c.client.SetReadDeadline(time.Now().Add(greetingLimit)) // If it is closed the read fails.
+	_ = c.client.SetReadDeadline(time.Now().Add(greetingTimeout)) // If it is closed the read fails.
 	_ = tls.Server(readOnlyConn{c.client, io.TeeReader(io.LimitReader(c.ahead, maxHello), &read)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			named = hello.ServerName

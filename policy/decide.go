@@ -99,7 +99,7 @@ func (p *Policy) decide(ctx context.Context, input any) (Decision, error) {
 	if err != nil {
 		return d, err
 	}
-	err = d.settle(answers)
+	err = d.applyWaivers(answers)
 	return d, err
 }
 
@@ -151,8 +151,8 @@ func (d *Decision) addMember(rule string, member ast.Value) error {
 	return err
 }
 
-// settle applies waivers and trials, and gives a reason to a refusal that has none.
-func (d *Decision) settle(excuses []answer) error {
+// applyWaivers applies waivers and trials, and gives a reason to a refusal that has none.
+func (d *Decision) applyWaivers(excuses []answer) error {
 	unmatched := Violation{RuleNotAllowed, "no rule of the policy allows this", "ask the operator for an allow rule"}
 	named := map[string][]string{}
 	for _, a := range slices.Backward(excuses) { // The user's unmatched wins over the preset's.

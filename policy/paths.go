@@ -13,22 +13,19 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/loader"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"bulkhead/internal/text"
 )
 
-// savedFiles is the machine's files, without the byte-order marks that editors give them.
+// savedFiles is the local filesystem, with byte-order marks removed from the files.
 type savedFiles struct{}
 
 func (savedFiles) Open(name string) (fs.File, error)     { return os.Open(name) }
 func (savedFiles) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
 
 func (savedFiles) ReadFile(name string) ([]byte, error) {
-	text, err := os.ReadFile(name)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	return text, err
+	content, err := os.ReadFile(name)
+	return text.Decode(content), err
 }
 
 func isTest(file string) bool { return strings.HasSuffix(strings.ToLower(file), "_test.rego") }
@@ -37,7 +34,7 @@ func isData(file string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(file)))
 }
 
-// readPaths differs from OPA's loader, which reads one version of Rego, and passes over RULES.REGO in silence.
+// readPaths replaces OPA's loader, which reads only one version of Rego and silently skips a file such as RULES.REGO.
 func readPaths(paths []string, withTests bool) (map[string]*ast.Module, map[string]any, error) {
 	modules := map[string]*ast.Module{}
 	var faults []error
@@ -66,7 +63,7 @@ func readPaths(paths []string, withTests bool) (map[string]*ast.Module, map[stri
 	return modules, loaded.Documents, nil
 }
 
-// addPaths refuses files that would have no effect, since their author counts on their denials.
+// addPaths refuses files that would have no effect, because their author relies on their denials.
 func (f *sourceFiles) addPaths(paths []string, mayBeEmpty bool) error {
 	if len(paths) == 0 {
 		return nil
@@ -79,7 +76,8 @@ func (f *sourceFiles) addPaths(paths []string, mayBeEmpty bool) error {
 	if _, err := f.addModules(modules); err != nil {
 		return err
 	}
-	// Of each path by itself, so that another's rules do not hide an empty or mistyped one. A file of data has none.
+	// Each path is checked separately, so that the rules in one do not hide that another is empty or mistyped. A data
+	// file has no rules.
 	for _, given := range paths {
 		path := plainPath(given)
 		info, err := os.Stat(path)
@@ -107,14 +105,14 @@ func plainPath(given string) string {
 	return given
 }
 
-// hasVerdictRules tells rules whose package is mistyped from a library.
+// hasVerdictRules distinguishes a library from rules whose package name is mistyped.
 func hasVerdictRules(module *ast.Module) bool {
 	return slices.ContainsFunc(module.Rules, func(rule *ast.Rule) bool {
 		return slices.Contains([]string{"allow", "deny", "ask", "redact", "patch", "waive", "trial"}, rule.Head.Ref()[0].String())
 	})
 }
 
-// hasSavedAsText finds rules to whose name an editor has added .txt.
+// hasSavedAsText finds rule files whose name an editor has extended with .txt.
 func hasSavedAsText(folder string) bool {
 	names, _ := fs.Glob(os.DirFS(folder), "*.rego.txt") // The pattern is well formed.
 	return len(names) > 0

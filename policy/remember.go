@@ -35,33 +35,33 @@ func (p *Policy) verdictOn(ctx context.Context, input any, deadline time.Time) (
 	return d, ctx.Err()
 }
 
-// digest stands for the selected part of an input, which may be large and hold secrets.
+// digest is the cache key for the selected part of an input, which may be large and contain secrets.
 type digest [sha256.Size]byte
 
-// spelling writes down all that toTerm would read, at a fraction of its cost. Each part gives its
-// kind and length, so two inputs are spelt alike only if they convert alike.
-type spelling struct{ text []byte }
+// cacheKeyEncoder serializes everything that toTerm would read, at a fraction of its cost. Each part is written with
+// its kind and length, so two inputs get the same encoding only if they convert to the same term.
+type cacheKeyEncoder struct{ text []byte }
 
-var spellings = sync.Pool{New: func() any { return new(spelling) }}
+var cacheKeyEncoders = sync.Pool{New: func() any { return new(cacheKeyEncoder) }}
 
 // digestOf reports false for an input with a part that converts by a method of its own, or not at all.
 func digestOf(operation string, input any, selected *selection) (digest, bool) {
-	s := spellings.Get().(*spelling)
-	defer spellings.Put(s)
+	s := cacheKeyEncoders.Get().(*cacheKeyEncoder)
+	defer cacheKeyEncoders.Put(s)
 	s.text = s.text[:0]
 	s.word(operation) // It says what is selected.
 	ok := s.value(reflect.ValueOf(input), selected)
 	return sha256.Sum256(s.text), ok
 }
 
-func (s *spelling) number(n uint64) { s.text = binary.AppendUvarint(s.text, n) }
+func (s *cacheKeyEncoder) number(n uint64) { s.text = binary.AppendUvarint(s.text, n) }
 
-func (s *spelling) word(text string) {
+func (s *cacheKeyEncoder) word(text string) {
 	s.number(uint64(len(text)))
 	s.text = append(s.text, text...)
 }
 
-func (s *spelling) value(v reflect.Value, selected *selection) bool {
+func (s *cacheKeyEncoder) value(v reflect.Value, selected *selection) bool {
 	if isNull(v) {
 		s.number(uint64(reflect.Invalid))
 		return true
@@ -97,7 +97,7 @@ func (s *spelling) value(v reflect.Value, selected *selection) bool {
 	return true
 }
 
-func (s *spelling) list(v reflect.Value) bool {
+func (s *cacheKeyEncoder) list(v reflect.Value) bool {
 	s.number(uint64(v.Len()))
 	for i := range v.Len() {
 		if !s.value(v.Index(i), everything) {
@@ -107,7 +107,7 @@ func (s *spelling) list(v reflect.Value) bool {
 	return true
 }
 
-func (s *spelling) entries(v reflect.Value, selected *selection) bool {
+func (s *cacheKeyEncoder) entries(v reflect.Value, selected *selection) bool {
 	keys := slices.DeleteFunc(v.MapKeys(), func(key reflect.Value) bool { return selected.member(key.String()) == nil })
 	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 	s.number(uint64(len(keys)))
@@ -119,7 +119,7 @@ func (s *spelling) entries(v reflect.Value, selected *selection) bool {
 	return true
 }
 
-func (s *spelling) fields(v reflect.Value, selected *selection) bool {
+func (s *cacheKeyEncoder) fields(v reflect.Value, selected *selection) bool {
 	shape := shapeOf(v.Type())
 	s.number(shape.id)
 	for i := range shape.fields {

@@ -24,7 +24,7 @@ func hasImageRules(p *policy.Policy) bool {
 	return p.ReadsFor("ImageBuild", "image") || p.ReadsFor("ImageCreate", "image") || p.ReadsFor("ImageCreate", "params")
 }
 
-// hasBuildRules is hasImageRules for all that only BuildKit's own messages show.
+// hasBuildRules reports whether a verdict could depend on details that only BuildKit's gRPC messages show.
 func hasBuildRules(p *policy.Policy) bool {
 	return hasImageRules(p) || p.ReadsFor("ImageBuild", "tags") || p.ReadsFor("ImageBuild", "build") || p.ReadsFor("ImagePush", "image")
 }
@@ -40,7 +40,7 @@ type buildJudge struct {
 	approvals []policy.Approval
 }
 
-// about returns an exchange for an operation that is part of the build, under the policy that is now in force.
+// about returns an exchange for one operation within the build, under the policy that is currently in force.
 func (j *buildJudge) about(r *route.Route) *exchange {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -140,7 +140,7 @@ type imageStore struct {
 	scope  *tenant.Scope // nil without tenancy
 }
 
-// openStore's caller closes it, and releases the names that it has found or reserved.
+// openStore returns the caller's view of the images. The caller must close it, and release the names that it locked.
 func (j *buildJudge) openStore(ctx context.Context, params request.Params) imageStore {
 	x := j.x
 	store := imageStore{daemon: lookup.Daemon{Upstream: relay.NewUpstream(ctx, x.config.Dial), Version: x.request.Version}}
@@ -166,7 +166,7 @@ func (s imageStore) find(name string) (lookup.Object, error) {
 	return s.daemon.Find(route.Image, name)
 }
 
-// fetching keeps a tenant's builds from finding a name held by one another's pulls.
+// fetching serializes a tenant's pulls, so that one of its builds does not find a name locked by another.
 var fetching locker.Locker
 
 // fetch returns an image that a build reads. It pulls a missing one itself, since the daemon would use it unseen.

@@ -29,7 +29,7 @@ type BuildInput = buildkit.Input
 // maxBuildImages bounds the images that are held for one build.
 const maxBuildImages = 1000
 
-// judgesBuildKit reports whether the proxy ends this connection to BuildKit. Otherwise it is a plain tunnel.
+// judgesBuildKit reports whether the proxy terminates this connection to BuildKit. Otherwise it is a plain tunnel.
 func (x *exchange) judgesBuildKit() bool {
 	return x.request.Route.Transfer == route.H2C && (x.scope != nil || hasBuildRules(x.policy))
 }
@@ -126,7 +126,7 @@ func (g *buildGuard) reserve(tags []request.Image) error {
 	return store.scope.ExcludeBuilds(lookup.Object{})
 }
 
-// keep closes a store, and holds its names until the build ends.
+// keep closes a store, but keeps its names locked until the build ends.
 func (g *buildGuard) keep(store imageStore) {
 	store.close()
 	g.mu.Lock()
@@ -200,8 +200,8 @@ func (g *buildGuard) leaveToDaemon(store imageStore, use buildkit.ImageUse) erro
 	return g.judgePull(use.Image)
 }
 
-// provide makes sure that the daemon has the image, so that BuildKit does not pull for a tenant.
-// It would file the layers under what the image's configuration claims, in a cache that all share.
+// provide makes sure that the daemon has the image, so that BuildKit never pulls for a tenant. BuildKit would store the
+// layers under the digests that the image's configuration claims, in a cache that all tenants share.
 func (g *buildGuard) provide(store imageStore, use buildkit.ImageUse, platform string) (*ocispec.Platform, error) {
 	name := use.Image.Reference
 	if use.Platform != nil && use.Image.Digest == "" && !suits(*use.Platform, nil) {

@@ -164,7 +164,7 @@ func TestCommandRefusesToStart(t *testing.T) {
 		"--listen " + dir + "/s?tenat=a":            "tenat",
 		listen + "--tenant 'a b'":                   "tenant name",
 		listen + "--preset frok":                    "unknown preset",
-		listen + "--preset fork":                    "counts on a repo's cell",
+		listen + "--preset fork":                    "relies on a repo's cell",
 		listen + "--policy absent.rego":             "absent.rego",
 		listen + "--policy " + dir + "/typo.rego":   "typo.rego:2",
 		listen + "--audit-log /absent/log":          "audit log",

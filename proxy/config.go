@@ -34,13 +34,13 @@ type Config struct {
 	// AfterStart runs between the daemon's success for a start or restart and the client's reply.
 	// It gets the full id. The text of its error goes into a 500.
 	AfterStart func(ctx context.Context, containerID string) error
-	// BeforeChange runs once a change has been allowed, before the daemon hears of it. The text
-	// of its error goes into a 500, and the change is not made.
+	// BeforeChange runs after a change has been allowed, and before it is sent to the daemon. The text of its error
+	// goes into a 500, and the change is not made.
 	BeforeChange func(context.Context, Change) error
 	// Approve gets a refusal that has only asks, with the JSON that tells this call from any other. It returns
 	// the decision under the grants that people have made. Nil refuses every ask.
 	Approve func(refused Record, detail []byte) policy.Decision
-	// AuditOnly lets pass, and records, what the policy refuses. The proxy's own checks and tenancy still hold.
+	// AuditOnly records what the policy refuses, but lets it through. The proxy's own checks and tenancy still apply.
 	AuditOnly bool
 	// Observe may be nil.
 	Observe Observer
@@ -58,7 +58,8 @@ type Change struct {
 	Target    string // as the client named it
 	// RemovesVolumes holds for removing or pruning volumes, and for removing a container with its own.
 	RemovesVolumes bool
-	// Command is what an exec or a new container is to run, and Image the latter's. It may hold a password.
+	// Command is what an exec or a new container will run, and may contain a password. Image is a new container's
+	// image.
 	Command []string
 	Image   string
 	// OnReply takes a function to run between the daemon's reply, if one comes, and the client's.
@@ -95,7 +96,7 @@ type Grant struct {
 // Recorder is the audit log. It is called from many goroutines.
 type Recorder interface{ Record(Record) error }
 
-// Record is a verdict, made before the daemon hears of the request. It holds no environment value and no login.
+// Record is a verdict, written before the request is sent to the daemon. It contains no environment value and no login.
 type Record struct {
 	Caller    Caller
 	Repo      Repo

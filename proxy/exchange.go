@@ -15,7 +15,7 @@ import (
 	"bulkhead/proxy/tenant"
 )
 
-// exchange is one request on its way through.
+// exchange is the state of one request and its reply.
 type exchange struct {
 	*connection
 	in       *http.Request

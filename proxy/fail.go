@@ -85,7 +85,7 @@ func explain(operation string, decision policy.Decision) string {
 	return text.String()
 }
 
-// printable keeps a name that a message quotes from steering the reader's terminal.
+// printable escapes control characters, so that a name in a message cannot send commands to the reader's terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

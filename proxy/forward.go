@@ -83,7 +83,7 @@ func (x *exchange) uploadCopier() func(io.Writer, io.Reader) error {
 	}
 }
 
-// amend does what has to happen between the daemon's reply and the client's.
+// amend runs the steps that come between the daemon's reply and the reply to the client.
 func (x *exchange) amend(response *http.Response) error {
 	operation := x.request.Route.Operation
 	if x.onReply != nil {

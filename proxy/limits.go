@@ -38,30 +38,31 @@ type allowance struct {
 // because a fork could use it to block a grand's requests.
 const largePerCaller, largeInAll = 4, 32
 
-// room is a relay.ReserveFunc. A caller waits for its own turn first, so that it cannot take everyone's.
-func (a *allowance) room(ctx context.Context, due time.Time) (leave func(), _ error) {
+// reserveLarge is a relay.ReserveFunc. A caller takes one of its own slots first, so that it cannot occupy all the
+// shared ones.
+func (a *allowance) reserveLarge(ctx context.Context, due time.Time) (release func(), _ error) {
 	if a == nil {
 		return func() {}, nil
 	}
 	ctx, cancel := context.WithDeadline(ctx, due)
 	defer cancel()
 	var held []chan struct{}
-	leave = func() {
-		for _, places := range held {
-			<-places
+	release = func() {
+		for _, slots := range held {
+			<-slots
 		}
 	}
-	for _, places := range []chan struct{}{a.large, a.limits.large} {
+	for _, slots := range []chan struct{}{a.large, a.limits.large} {
 		select {
-		case places <- struct{}{}:
-			held = append(held, places)
+		case slots <- struct{}{}:
+			held = append(held, slots)
 		case <-ctx.Done():
-			leave()
-			return nil, refusal.New(http.StatusTooManyRequests, "limit", "the limit of %d requests of over 64 KiB at once has been reached", cap(places)).
+			release()
+			return nil, refusal.New(http.StatusTooManyRequests, "limit", "the limit of %d requests of over 64 KiB at once has been reached", cap(slots)).
 				WithHint("try again when they have ended")
 		}
 	}
-	return leave, nil
+	return release, nil
 }
 
 func (l *Limits) connect(caller Caller) (*allowance, error) {

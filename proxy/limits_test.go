@@ -16,7 +16,7 @@ func TestLargeRequestsAreBoundedForEachCallerAndInAll(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return a.room(t.Context(), time.Now().Add(patience))
+		return a.reserveLarge(t.Context(), time.Now().Add(patience))
 	}
 	wantRefused := func(uid uint32) {
 		t.Helper()

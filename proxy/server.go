@@ -109,7 +109,7 @@ func (s *Server) serveConn(conn net.Conn, identified func()) {
 		if unwelcome != nil {
 			return nil, unwelcome
 		}
-		return allowance.room(ctx, due)
+		return allowance.reserveLarge(ctx, due)
 	})
 	c.upstream.Abandoned = c.client.HasLeft
 	leave := func() {}

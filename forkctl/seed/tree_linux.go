@@ -72,7 +72,7 @@ func (u *unpacker) tree(ctx context.Context, root *os.Root, label string) error 
 	return nil
 }
 
-// makeHarmless takes from an entry what would give a repo's containers power on the host.
+// makeHarmless removes from an entry whatever would give a repo's containers privileges on the host.
 func (t *tree) makeHarmless(e *entry) {
 	if e.Type != typeFolder {
 		e.Mode &^= unix.S_ISUID | unix.S_ISGID

@@ -1,9 +1,9 @@
 // Package audit keeps the record of every change and refusal: one JSON object
 // a line, each with a sequence number and the hash of the line before it.
 //
-// A log at PATH is that file, its full predecessors PATH.NUMBER, and PATH.head,
-// which names the newest record so that a cut shows. The hashes have no key:
-// root can rewrite them all, and only a head that was kept elsewhere shows that.
+// A log at PATH consists of that file, its rotated predecessors PATH.NUMBER, and PATH.head. The head names the newest
+// record, so that truncation can be detected. The hashes are not keyed: root can rewrite them all, and only a head that
+// was kept elsewhere reveals that.
 package audit
 
 import (

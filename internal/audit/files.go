@@ -75,8 +75,8 @@ func (l *Log) followPath() error {
 	return l.openFile()
 }
 
-// resume finds where the chain ends. If the file ends before its head does, the
-// chain goes on from the head, so that the cut shows for good.
+// resume finds where the hash chain ends. If the file ends before the record that its head names, the chain continues
+// from the head, so that the truncation stays detectable.
 func (l *Log) resume() (err error) {
 	if l.anchor, err = openAnchor(l.path); err != nil {
 		return err
@@ -117,7 +117,7 @@ type space struct {
 	checked time.Time
 }
 
-// tidy rotates and expires. The log is whole whether or not it succeeds.
+// tidy rotates and expires files. The log stays intact even if this fails.
 func (l *Log) tidy(now time.Time) {
 	const every = 10 * time.Second
 	due := l.space.current >= l.limits.segment

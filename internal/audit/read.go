@@ -83,7 +83,7 @@ func (r *Reader) Follow(ctx context.Context, w io.Writer) error {
 }
 
 func (r *Reader) read(ctx context.Context, each func(Record, []byte) error) error {
-	repo, verdict := clue(r.filter.Repo), clue(string(r.filter.Verdict))
+	repo, verdict := literalPrefix(r.filter.Repo), literalPrefix(string(r.filter.Verdict))
 	return r.readLines(ctx, func(line []byte) error {
 		if !bytes.Contains(line, repo) || !bytes.Contains(line, verdict) { // Far cheaper than parsing.
 			return nil
@@ -95,8 +95,8 @@ func (r *Reader) read(ctx context.Context, each func(Record, []byte) error) erro
 	})
 }
 
-// clue returns the start of a text, as far as JSON is sure to spell it the same way.
-func clue(text string) []byte {
+// literalPrefix returns the start of a text, up to the first character that JSON might escape.
+func literalPrefix(text string) []byte {
 	if end := strings.IndexFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }); end >= 0 {
 		text = text[:end]
 	}

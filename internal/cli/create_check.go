@@ -15,7 +15,7 @@ import (
 	"bulkhead/internal/project"
 	"bulkhead/policy"
 	"bulkhead/proxy"
-	"bulkhead/proxy/rehearsal"
+	"bulkhead/proxy/dryrun"
 )
 
 // check refuses what would go wrong later, when production may be stopped.
@@ -67,15 +67,15 @@ func (c *creation) refusedByPolicy(ctx context.Context, folder *project.Project,
 		kind = "fork"
 	}
 	preset, err := policy.Load(ctx, policy.Source{Package: policy.Docker, Preset: kind})
-	stage := rehearsal.Stage{Policy: preset, Caller: proxy.Caller{Via: "sandbox"}, Repo: proxy.Repo{Name: params.Name, Kind: kind}}
+	simulator := dryrun.Simulator{Policy: preset, Caller: proxy.Caller{Via: "sandbox"}, Repo: proxy.Repo{Name: params.Name, Kind: kind}}
 	for _, text := range params.Grant {
 		grant := api.ParseGrant(text)
-		stage.Repo.Grants = append(stage.Repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
+		simulator.Repo.Grants = append(simulator.Repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	for _, files := range folder.ComposeFiles() {
-		var verdicts []rehearsal.Verdict
+		var verdicts []dryrun.Verdict
 		if err == nil {
-			verdicts, err = stage.Compose(ctx, files, func(string) {})
+			verdicts, err = simulator.Compose(ctx, files, func(string) {})
 		}
 		for _, verdict := range verdicts {
 			for _, v := range verdict.Violations {

@@ -15,7 +15,7 @@ import (
 	"bulkhead/policy"
 	"bulkhead/policy/recording"
 	"bulkhead/proxy"
-	"bulkhead/proxy/rehearsal"
+	"bulkhead/proxy/dryrun"
 )
 
 type evalOptions struct {
@@ -52,7 +52,7 @@ func policyEval(s *session) *cobra.Command {
 			if len(verdicts) > 0 {
 				report(s, verdicts, showVerdicts)
 			}
-			if slices.ContainsFunc(verdicts, func(v rehearsal.Verdict) bool { return !v.Allowed }) {
+			if slices.ContainsFunc(verdicts, func(v dryrun.Verdict) bool { return !v.Allowed }) {
 				if err != nil {
 					s.warn("later requests were not judged: " + err.Error())
 				}
@@ -76,35 +76,35 @@ func policyEval(s *session) *cobra.Command {
 	return cmd
 }
 
-func (o evalOptions) eval(ctx context.Context, s *session, args []string) (verdicts []rehearsal.Verdict, err error) {
+func (o evalOptions) eval(ctx context.Context, s *session, args []string) (verdicts []dryrun.Verdict, err error) {
 	candidate, err := policy.Load(ctx, o.source)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(o.compose) > 0:
-		return o.stage(candidate).Compose(ctx, o.compose, s.warn)
+		return o.simulator(candidate).Compose(ctx, o.compose, s.warn)
 	case o.request == "":
-		return o.stage(candidate).Command(ctx, args[1:])
+		return o.simulator(candidate).Command(ctx, args[1:])
 	}
 	err = replayFile(ctx, s, o.request, candidate, func(v recording.Verdict) {
-		verdicts = append(verdicts, rehearsal.Verdict{Operation: v.Operation, Target: v.Target, Decision: v.Decision})
+		verdicts = append(verdicts, dryrun.Verdict{Operation: v.Operation, Target: v.Target, Decision: v.Decision})
 	})
 	return verdicts, err
 }
 
-func (o evalOptions) stage(candidate *policy.Policy) rehearsal.Stage {
-	stage := rehearsal.Stage{Policy: candidate, Caller: o.caller}
+func (o evalOptions) simulator(candidate *policy.Policy) dryrun.Simulator {
+	simulator := dryrun.Simulator{Policy: candidate, Caller: o.caller}
 	for _, grant := range o.grants {
 		parsed := api.ParseGrant(grant)
-		stage.Grants = append(stage.Grants, proxy.Grant{Path: parsed.Path, ReadOnly: parsed.ReadOnly})
+		simulator.Grants = append(simulator.Grants, proxy.Grant{Path: parsed.Path, ReadOnly: parsed.ReadOnly})
 	}
 	switch preset := o.source.Preset; {
 	case preset == "fork" || preset == "grand":
-		stage.Repo = proxy.Repo{Name: "eval", Kind: preset, Grants: stage.Grants}
+		simulator.Repo = proxy.Repo{Name: "eval", Kind: preset, Grants: simulator.Grants}
 	case preset == "tenant" && o.caller.Tenant == "":
-		stage.Caller.Tenant = fmt.Sprint("uid-", o.caller.UID)
+		simulator.Caller.Tenant = fmt.Sprint("uid-", o.caller.UID)
 	}
-	return stage
+	return simulator
 }
 
 // replayFile warns of each field that the candidate reads and the recording lacks.
@@ -131,7 +131,7 @@ func replayFile(ctx context.Context, s *session, path string, candidate *policy.
 	return nil
 }
 
-func showVerdicts(w io.Writer, verdicts []rehearsal.Verdict) {
+func showVerdicts(w io.Writer, verdicts []dryrun.Verdict) {
 	for _, v := range verdicts {
 		showVerdict(w, v.Operation, v.Target, v.Decision)
 	}

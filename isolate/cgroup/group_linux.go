@@ -45,17 +45,17 @@ func branch(own Group) (_ Group, err error) {
 	}
 	const attempts = 20 // Processes may fork while we move them.
 	for range attempts {
-		if err = own[i].handDown(); !errors.Is(err, unix.EBUSY) {
+		if err = own[i].enableControllers(); !errors.Is(err, unix.EBUSY) {
 			break
 		}
-		if err := own[i].vacate(); err != nil {
+		if err := own[i].moveProcessesToLeaf(); err != nil {
 			return nil, err
 		}
 	}
 	return own, err
 }
 
-func (d Dir) vacate() error {
+func (d Dir) moveProcessesToLeaf() error {
 	leaf := Dir{d.Hierarchy, filepath.Join(d.Path, leafName)}
 	if err := os.MkdirAll(leaf.Path, 0o755); err != nil {
 		return err
@@ -72,8 +72,8 @@ func (d Dir) vacate() error {
 	return nil
 }
 
-// handDown enables every controller that d has for its children.
-func (d Dir) handDown() error {
+// enableControllers enables all of d's controllers for its children.
+func (d Dir) enableControllers() error {
 	available, err := d.read("cgroup.controllers")
 	if err != nil || available == "" {
 		return err
@@ -115,7 +115,7 @@ func (g Group) Create() error {
 func (d Dir) inherit() error {
 	parent := Dir{d.Hierarchy, filepath.Dir(d.Path)}
 	if d.unified() {
-		return parent.handDown()
+		return parent.enableControllers()
 	}
 	if !slices.Contains(strings.Split(d.Controllers, ","), "cpuset") {
 		return nil

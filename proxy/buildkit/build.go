@@ -21,10 +21,10 @@ import (
 	"bulkhead/proxy/refusal"
 )
 
-// startPatience is how far ahead of a build's Solve, or behind its end, its other calls may come.
-const startPatience = 30 * time.Second
+// startTimeout is how long before a build's Solve, or after its end, the build's other calls may arrive.
+const startTimeout = 30 * time.Second
 
-// build is what the calls about one build share. A client sends them side by side, so any may be first.
+// build is the state that the calls about one build share. A client sends them concurrently, so any may arrive first.
 type build struct {
 	id    string
 	users int // under the connection's lock
@@ -62,7 +62,7 @@ func (c *connection) use(clientID string) (_ *build, done func(), _ error) {
 	b := c.builds[id]
 	if b == nil {
 		if len(c.builds) >= maxBuilds {
-			return nil, nil, overLimit("this connection is over the limit of %d builds in %s", maxBuilds, startPatience)
+			return nil, nil, overLimit("this connection is over the limit of %d builds in %s", maxBuilds, startTimeout)
 		}
 		b = &build{id: id, judged: make(chan struct{})}
 		b.results, _ = lru.New[string, string](32) // Only a size below 1 fails.
@@ -74,7 +74,7 @@ func (c *connection) use(clientID string) (_ *build, done func(), _ error) {
 		defer c.mu.Unlock()
 		if b.users--; b.users == 0 {
 			b.request, b.inputs = Request{}, nil // They no longer count against the caller's quota.
-			time.AfterFunc(startPatience, func() { c.forget(b) })
+			time.AfterFunc(startTimeout, func() { c.forget(b) })
 		}
 	}, nil
 }
@@ -96,7 +96,7 @@ func (c *call) startBuild(solve *control.SolveRequest) error {
 	defer done()
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	// The daemon always waits for a gateway client. For a caller that is none, the proxy is.
+	// The daemon always waits for a gateway client. If the caller is not one, the proxy plays that role.
 	own := &gateway.SolveRequest{
 		Definition: solve.Definition, Frontend: solve.Frontend, FrontendOpt: maps.Clone(solve.FrontendAttrs), FrontendInputs: solve.FrontendInputs,
 	}
@@ -159,7 +159,7 @@ func inBuild(handle handler) handler {
 		case <-b.judged:
 		case <-c.ctx.Done():
 			return c.ctx.Err()
-		case <-time.After(startPatience):
+		case <-time.After(startTimeout):
 			return status.Error(codes.NotFound, "no such build on this connection")
 		}
 		if b.refused != nil {

@@ -1,4 +1,4 @@
-// Package buildkit ends the gRPC connections of /grpc and /session, and judges the builds in them.
+// Package buildkit terminates the gRPC connections of /grpc and /session, and checks the builds in them.
 //
 // A frontend that runs inside the daemon reads images and starts steps unseen. So the daemon is
 // never asked to run one: the proxy compiles a Dockerfile itself, in a child process, and the daemon

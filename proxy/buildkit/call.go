@@ -92,7 +92,7 @@ func unknownMethod(explain func(error) string, method string) error {
 	return status.Error(codes.Unimplemented, explain(refused))
 }
 
-// explained turns an error into a status. One that is a status has come from the daemon, or has been explained.
+// explained turns an error into a gRPC status. An error that already is a status is returned unchanged.
 func (c *call) explained(err error) error {
 	switch _, isStatus := status.FromError(err); {
 	case isStatus:

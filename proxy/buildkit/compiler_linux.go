@@ -193,7 +193,7 @@ func compile(j job, conn net.Conn) error {
 		return err
 	}
 	return frontend.Run(ctx, func(ctx context.Context, c client.Client) (*client.Result, error) {
-		result, err := builder.Build(ctx, standIn{c})
+		result, err := builder.Build(ctx, builtinSyntax{c})
 		if err == nil && j.Evaluate {
 			err = result.EachRef(func(ref client.Reference) error {
 				_, err := ref.StatFile(ctx, client.StatRequest{Path: "."}) // Every daemon has this call.
@@ -228,11 +228,12 @@ func lower(resource int, to uint64) error {
 	return unix.Setrlimit(resource, &unix.Rlimit{Cur: min(limit.Cur, to), Max: min(limit.Max, to)})
 }
 
-// standIn answers a Dockerfile's "# syntax=docker/dockerfile" with this frontend, which is a release of that one.
-type standIn struct{ client.Client }
+// builtinSyntax serves a Dockerfile's "# syntax=docker/dockerfile" with the compiled-in frontend, which is a release of
+// that image.
+type builtinSyntax struct{ client.Client }
 
 // Solve relies on the frontend, which has by now put "cmdline" among its options, and so does not forward again.
-func (s standIn) Solve(ctx context.Context, request client.SolveRequest) (*client.Result, error) {
+func (s builtinSyntax) Solve(ctx context.Context, request client.SolveRequest) (*client.Result, error) {
 	if request.Frontend == imageFrontend && isDockerfile(request.Frontend, request.FrontendOpt) {
 		return builder.Build(ctx, s.Client)
 	}

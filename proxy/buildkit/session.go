@@ -142,7 +142,7 @@ func (c *call) nestedSession() error {
 	return c.proxy.ServeSession(ctx, c.Client, header, newCallConn(toClient), newCallConn(fromDaemon))
 }
 
-// newCallConn returns a connection that can be closed at any time, and is joined to conn until then.
+// newCallConn wraps conn in a connection that can be closed at any time without blocking.
 func newCallConn(conn net.Conn) net.Conn {
 	ours, theirs := net.Pipe()
 	for _, ends := range [][2]net.Conn{{conn, theirs}, {theirs, conn}} {

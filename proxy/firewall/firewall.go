@@ -30,7 +30,7 @@ const (
 	BridgeOption = "com.docker.network.bridge.name"
 	bridgePrefix = "br-bh"
 
-	// refreshEvery bounds how long rules that something else has flushed stay missing.
+	// refreshEvery bounds how long the rules stay missing after another program has flushed them.
 	refreshEvery = 5 * time.Minute
 	retryAfter   = 2 * time.Second
 )
@@ -79,7 +79,7 @@ type Firewall struct {
 	lease    atomic.Pointer[lease]    // nil until this proxy has written them
 }
 
-// Cover returns once the rules hold for a tenant's network. Usually they already do.
+// Cover returns once the rules apply to a tenant's network. Usually they already do.
 func (f *Firewall) Cover(network Network) error {
 	if f.covers(network) {
 		return nil

@@ -43,7 +43,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// NotFound has the daemon's words for a missing object, which clients look for.
+// NotFound returns the daemon's own message for a missing object, because clients match on its text.
 func NotFound(kind route.Resource, name string) *Error {
 	format := map[route.Resource]string{
 		route.Container: "No such container: %s",
@@ -182,8 +182,8 @@ func (d Details) Object(kind route.Resource) Object {
 	return object
 }
 
-// Target finds, with find, the object that a request acts on, and makes the request name it by
-// its id, since a name could move before the daemon reads it. It is the zero Object if there is none.
+// Target looks up the object that a request acts on, and rewrites the request to name it by id, because a name could be
+// reassigned before the daemon reads it. It returns the zero Object if there is no target.
 func Target(r *request.Request, find func(route.Resource, string) (Object, error)) (Object, error) {
 	kind := r.Route.Resource
 	switch {

@@ -18,7 +18,7 @@ import (
 	"bulkhead/proxy"
 )
 
-// noID is the uid and gid of a caller who has none on this host. Zero would pass for root.
+// noID is the uid and gid of a caller who has none on this host. Zero would be taken for root.
 const noID = math.MaxUint32
 
 // open returns the listeners of one address. It takes systemd's out of inherited.

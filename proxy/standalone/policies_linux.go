@@ -10,7 +10,7 @@ import (
 // keepPolicies loads the policy of every listener, now and whenever one changes.
 func (r *runner) keepPolicies() (*rollout.Keeper, error) {
 	config := rollout.Config{Load: r.loadPolicies, OPAConfig: r.OPAConfig, Log: r.Log}
-	for _, d := range r.doors {
+	for _, d := range r.frontends {
 		config.Paths = append(config.Paths, d.Policies...)
 		if d.Preset == tecnativa && r.switches == nil {
 			r.switches = tecnativaData(r.Log)
@@ -20,8 +20,8 @@ func (r *runner) keepPolicies() (*rollout.Keeper, error) {
 }
 
 func (r *runner) loadPolicies(ctx context.Context, update rollout.Update) (err error) {
-	loaded := make([]*policy.Policy, len(r.doors))
-	for i, d := range r.doors {
+	loaded := make([]*policy.Policy, len(r.frontends))
+	for i, d := range r.frontends {
 		// At start, an empty folder is more likely a wrong path or a missing mount than an intent to have no rules.
 		source := policy.Source{Package: policy.Docker, Preset: d.Preset, Paths: d.Policies, MayBeEmpty: r.policies.Load() != nil}
 		if d.Preset == tecnativa {
@@ -32,7 +32,7 @@ func (r *runner) loadPolicies(ctx context.Context, update rollout.Update) (err e
 		}
 	}
 	if old := r.policies.Swap(&loaded); old != nil {
-		for i, d := range r.doors {
+		for i, d := range r.frontends {
 			r.Log.Info("in force", "address", d.Addr().String(), "policy", loaded[i].Hash()[:12])
 		}
 	}

@@ -18,29 +18,29 @@ import (
 	"bulkhead/proxy/tenant"
 )
 
-// door is one listener with its settings.
-type door struct {
+// frontend is one listener with its settings.
+type frontend struct {
 	net.Listener
 	Settings
 }
 
 type runner struct {
 	*Options
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	upstream address
-	doors    []door
-	ledger   *tenant.Ledger
-	firewall *firewall.Firewall               // nil unless a door needs it
-	policies atomic.Pointer[[]*policy.Policy] // one for each door
-	switches map[string]any                   // the data of the preset tecnativa
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	upstream  address
+	frontends []frontend
+	ledger    *tenant.Ledger
+	firewall  *firewall.Firewall               // nil unless a listener needs it
+	policies  atomic.Pointer[[]*policy.Policy] // one for each listener
+	switches  map[string]any                   // the data of the preset tecnativa
 }
 
 // ballast is never touched, so it takes no memory. It counts as heap, and thus lets that much more garbage
 // gather between collections, each of which walks the compiled policies. A higher GOGC would multiply the peak.
 const ballast = 16 << 20
 
-// Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener is sound.
+// Run serves until ctx ends, and then cuts every connection. It serves nothing unless every listener could be set up.
 func Run(ctx context.Context, o *Options) (err error) {
 	r := &runner{Options: o, ledger: tenant.NewLedger()}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
@@ -50,11 +50,11 @@ func Run(ctx context.Context, o *Options) (err error) {
 		return fmt.Errorf("--upstream %q is not of the form unix:///PATH or tcp://HOST:PORT", o.Upstream)
 	}
 	defer func() {
-		for _, d := range r.doors {
+		for _, d := range r.frontends {
 			d.Close()
 		}
 	}()
-	if err := r.openDoors(); err != nil {
+	if err := r.openFrontends(); err != nil {
 		return err
 	}
 	keeper, err := r.keepPolicies()
@@ -62,8 +62,8 @@ func Run(ctx context.Context, o *Options) (err error) {
 		return err
 	}
 	defer keeper.Close()
-	configs := make([]proxy.Config, len(r.doors))
-	for i, d := range r.doors {
+	configs := make([]proxy.Config, len(r.frontends))
+	for i, d := range r.frontends {
 		if configs[i], err = r.configure(i, d); err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func Run(ctx context.Context, o *Options) (err error) {
 		}
 		defer wait()
 	}
-	for i, d := range r.doors {
+	for i, d := range r.frontends {
 		r.serve(d.Listener, configs[i])
 		o.Log.Info("listening", "address", d.Addr().String(), "preset", d.Preset, "policy", configs[i].Policy().Hash()[:12])
 	}
@@ -86,7 +86,7 @@ func Run(ctx context.Context, o *Options) (err error) {
 	return context.Cause(r.ctx)
 }
 
-func (r *runner) openDoors() error {
+func (r *runner) openFrontends() error {
 	inherited, err := activation.ListenersWithNames()
 	if err != nil {
 		return err
@@ -98,14 +98,14 @@ func (r *runner) openDoors() error {
 		addresses = []string{"fd://"}
 	}
 	for _, text := range addresses {
-		if err := r.openDoor(text, inherited); err != nil {
+		if err := r.openFrontend(text, inherited); err != nil {
 			return fmt.Errorf("listen on %s: %w", text, err)
 		}
 	}
 	return nil
 }
 
-func (r *runner) openDoor(text string, inherited map[string][]net.Listener) error {
+func (r *runner) openFrontend(text string, inherited map[string][]net.Listener) error {
 	a, err := parseAddress(text)
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func (r *runner) openDoor(text string, inherited map[string][]net.Listener) erro
 	}
 	listeners, err := open(a, settings, inherited)
 	for _, listener := range listeners {
-		d := door{listener, settings}
+		d := frontend{listener, settings}
 		if addr, ok := listener.Addr().(*net.UnixAddr); ok && d.SocketDir == "" && filepath.IsAbs(addr.Name) {
 			d.SocketDir = addr.Name + ".tenants"
 		}
@@ -133,22 +133,22 @@ func (r *runner) openDoor(text string, inherited map[string][]net.Listener) erro
 			}
 			d.SocketDir = withoutLinks(d.SocketDir)
 		}
-		shared := d.SocketDir != "" && slices.ContainsFunc(r.doors, func(other door) bool { return other.SocketDir == d.SocketDir })
-		if r.doors = append(r.doors, d); shared {
+		shared := d.SocketDir != "" && slices.ContainsFunc(r.frontends, func(other frontend) bool { return other.SocketDir == d.SocketDir })
+		if r.frontends = append(r.frontends, d); shared {
 			return errors.New("another listener has the same socket-dir; give each its own, as ?socket-dir=PATH")
 		}
 	}
 	return err
 }
 
-func (r *runner) configure(i int, d door) (_ proxy.Config, err error) {
+func (r *runner) configure(i int, d frontend) (_ proxy.Config, err error) {
 	config := proxy.Config{
 		Dial: r.upstream.dial, Audit: r.Audit, Approve: r.Approve, Limits: r.Limits, Log: r.Log,
 		Policy:   func() *policy.Policy { return (*r.policies.Load())[i] },
 		Identify: func(conn net.Conn) (proxy.Caller, error) { return r.identify(conn, d.Settings) },
 	}
 	if d.Preset == "fork" || d.Preset == "grand" {
-		return config, fmt.Errorf("the preset %s counts on a repo's cell, and would leave this host open; use tenant", d.Preset)
+		return config, fmt.Errorf("the preset %s relies on a repo's cell, and would leave this host open; use tenant", d.Preset)
 	}
 	if err := r.addTrial(d, &config); err != nil || !d.hasTenancy() {
 		return config, err
@@ -182,7 +182,7 @@ func (r *runner) socketPaths() (sockets, folders []string) {
 	if r.upstream.network == "unix" {
 		sockets = append(sockets, r.upstream.where, withoutLinks(r.upstream.where))
 	}
-	for _, d := range r.doors {
+	for _, d := range r.frontends {
 		if addr, ok := d.Addr().(*net.UnixAddr); ok {
 			sockets = append(sockets, addr.Name, withoutLinks(addr.Name))
 		}

@@ -28,7 +28,7 @@ func (t *Trial) addFlags(flags *pflag.FlagSet) {
 }
 
 // addTrial never fails a request for a recording that cannot be written: that is the audit log's part.
-func (r *runner) addTrial(d door, config *proxy.Config) error {
+func (r *runner) addTrial(d frontend, config *proxy.Config) error {
 	if config.AuditOnly = d.AuditOnly; d.AuditOnly {
 		r.Log.Warn("audit mode: neither the preset nor your policy refuses anything, so callers can take over this host", "address", d.Addr().String())
 	}

@@ -11,16 +11,16 @@ import (
 	"bulkhead/proxy/route"
 )
 
-// BuildKit finds an image by its name, some time after the proxy has. If the name has gone by then,
-// it pulls, and files unverified layers in the cache that all share. So the builds that read a name and
-// the requests that remove or move it exclude each other, as the two holders of a claim of this kind.
+// BuildKit resolves an image's name some time after the proxy has. If the name is gone by then, BuildKit pulls the
+// image and stores unverified layers in the shared cache. So builds that read a name, and requests that remove or move
+// it, must exclude each other. They do so as the two holders of a claim of this kind.
 const (
 	buildInput       route.Resource = "build input"
 	reading, writing                = "reading", "writing"
 )
 
-// Freeze keeps the tenant from changing the name of an image of its own, until Release.
-// A name such as "app" needs none of that, since no tenant decides what its registry serves.
+// Freeze keeps the tenant from changing the name of one of its own images, until Release. A name such as "app" needs no
+// such lock, because no tenant controls what the registry serves under it.
 func (s *Scope) Freeze(name request.Image, image lookup.Object) error {
 	if !s.owns(image) || name.Registry == "docker.io" && strings.HasPrefix(name.Repository, "library/") {
 		return nil

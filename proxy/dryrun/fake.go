@@ -1,4 +1,4 @@
-package rehearsal
+package dryrun
 
 import (
 	"cmp"
@@ -25,26 +25,26 @@ type object struct {
 	State, NetworkSettings struct{}
 }
 
-// standIn plays a daemon that has every image, remembers what is created, and does nothing.
-type standIn struct {
+// fakeDaemon has every image, remembers what is created, and does nothing.
+type fakeDaemon struct {
 	mu      sync.Mutex
 	objects map[route.Resource]map[string]object
 }
 
-func newStandIn() *standIn {
-	return &standIn{objects: map[route.Resource]map[string]object{route.Container: {}, route.Network: {}, route.Volume: {}}}
+func newFakeDaemon() *fakeDaemon {
+	return &fakeDaemon{objects: map[route.Resource]map[string]object{route.Container: {}, route.Network: {}, route.Volume: {}}}
 }
 
 func idOf(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(name))) }
 
-func (d *standIn) add(kind route.Resource, name string, labels map[string]string) object {
+func (d *fakeDaemon) add(kind route.Resource, name string, labels map[string]string) object {
 	made := object{ID: idOf(name), Name: name, Labels: labels}
 	made.Config.Labels = labels
 	d.objects[kind][name], d.objects[kind][made.ID] = made, made
 	return made
 }
 
-func (d *standIn) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+func (d *fakeDaemon) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	status, reply := d.answer(in)
@@ -54,7 +54,7 @@ func (d *standIn) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	_ = json.NewEncoder(w).Encode(reply) // A client that has gone needs no reply.
 }
 
-func (d *standIn) answer(in *http.Request) (int, any) {
+func (d *fakeDaemon) answer(in *http.Request) (int, any) {
 	failure := func(status int, message string) (int, any) { return status, map[string]string{"message": message} }
 	r, err := request.Parse(in)
 	if err != nil {
@@ -88,5 +88,5 @@ func (d *standIn) answer(in *http.Request) (int, any) {
 		}
 		return failure(http.StatusNotFound, r.Name+" not found")
 	}
-	return failure(http.StatusNotImplemented, "a rehearsal does not play "+r.Route.Operation)
+	return failure(http.StatusNotImplemented, "a dry run does not support "+r.Route.Operation)
 }

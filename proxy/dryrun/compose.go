@@ -1,4 +1,4 @@
-package rehearsal
+package dryrun
 
 import (
 	"context"
@@ -22,8 +22,8 @@ type resource struct {
 	External bool
 }
 
-// Compose judges the networks, volumes and containers that the files would create. It tells warn of what it cannot judge.
-func (s Stage) Compose(ctx context.Context, files []string, warn func(string)) ([]Verdict, error) {
+// Compose judges the networks, volumes and containers that the files would create. It calls warn for what it cannot judge.
+func (s Simulator) Compose(ctx context.Context, files []string, warn func(string)) ([]Verdict, error) {
 	compose := []string{"compose", "--progress", "quiet"}
 	for _, file := range files {
 		compose = append(compose, "--file", file)
@@ -44,7 +44,7 @@ func (s Stage) Compose(ctx context.Context, files []string, warn func(string)) (
 			warn("the build of the service " + name + " is not judged")
 		}
 	}
-	daemon := newStandIn()
+	daemon := newFakeDaemon()
 	for kind, resources := range map[route.Resource]map[string]resource{route.Network: p.Networks, route.Volume: p.Volumes} {
 		for _, r := range resources {
 			if r.External {
@@ -52,5 +52,5 @@ func (s Stage) Compose(ctx context.Context, files []string, warn func(string)) (
 			}
 		}
 	}
-	return s.play(ctx, daemon, nil, append(compose, "create", "--no-build", "--pull", "never"))
+	return s.run(ctx, daemon, nil, append(compose, "create", "--no-build", "--pull", "never"))
 }

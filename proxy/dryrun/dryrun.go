@@ -1,8 +1,8 @@
-// Package rehearsal shows what a policy would make of a docker command or a compose file.
+// Package dryrun shows what a policy would make of a docker command or a compose file.
 //
-// The user's own docker client talks to the real proxy, so flags mean what they will mean in
-// earnest. Behind the proxy is a stand-in that runs nothing.
-package rehearsal
+// The user's own docker client talks to the real proxy, so flags mean what they would in
+// a real run. Behind the proxy is a fake daemon that runs nothing.
+package dryrun
 
 import (
 	"context"
@@ -23,8 +23,8 @@ import (
 	"bulkhead/proxy/tenant"
 )
 
-// Stage is the socket that a rehearsal imitates.
-type Stage struct {
+// Simulator describes the socket that a dry run imitates.
+type Simulator struct {
 	Policy *policy.Policy
 	Caller proxy.Caller // with a Tenant, there is tenancy
 	Repo   proxy.Repo
@@ -65,13 +65,13 @@ func (v *verdicts) Record(r proxy.Record) error {
 }
 
 // Command judges the first change that `docker ARGS` asks for.
-func (s Stage) Command(ctx context.Context, args []string) ([]Verdict, error) {
+func (s Simulator) Command(ctx context.Context, args []string) ([]Verdict, error) {
 	// A flag before the subcommand could name a real daemon, and other subcommands work without one.
 	if len(args) == 0 || !slices.Contains([]string{"run", "create", "pull", "volume", "network"}, args[0]) {
 		return nil, errors.New("the command must begin with docker run, create, pull, volume or network")
 	}
-	stop := func(context.Context, proxy.Change) error { return errors.New("this is a rehearsal") }
-	list, err := s.play(ctx, newStandIn(), stop, args)
+	stop := func(context.Context, proxy.Change) error { return errors.New("this is a dry run") }
+	list, err := s.run(ctx, newFakeDaemon(), stop, args)
 	if len(list) > 0 {
 		// The client fails at the stop. Before that it may take a missing network for a missing image, and pull.
 		first := list[0].Operation
@@ -80,8 +80,8 @@ func (s Stage) Command(ctx context.Context, args []string) ([]Verdict, error) {
 	return nil, errors.Join(errors.New("no change reached the policy"), err)
 }
 
-// play is in audit mode, so that a client goes on past a refusal.
-func (s Stage) play(ctx context.Context, daemon *standIn, beforeChange func(context.Context, proxy.Change) error, args []string) ([]Verdict, error) {
+// run uses audit mode, so that a client goes on past a refusal.
+func (s Simulator) run(ctx context.Context, daemon *fakeDaemon, beforeChange func(context.Context, proxy.Change) error, args []string) ([]Verdict, error) {
 	dir, err := os.MkdirTemp("", "eval")
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (s Stage) play(ctx context.Context, daemon *standIn, beforeChange func(cont
 	return slices.Clone(seen.list), err
 }
 
-func (s Stage) tenancy() *proxy.Tenancy {
+func (s Simulator) tenancy() *proxy.Tenancy {
 	if s.Caller.Tenant == "" {
 		return nil
 	}
