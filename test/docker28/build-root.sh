@@ -11,18 +11,37 @@ packages=(
 	bsdextrautils ca-certificates netbase openssh-client rsync postgresql busybox-static curl dnsmasq-base git xz-utils jq
 )
 
-# build ROOT
-build() {
+# bootstrap SUITE ROOT OPTION...
+bootstrap() {
 	local mirror valid_until
 	# shellcheck disable=SC2016 # apt fills this in.
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | head -n 1 || true)
 	valid_until=$(apt-config dump Acquire::Check-Valid-Until) # mmdebstrap does not inherit it.
+	mmdebstrap --mode=root ${valid_until:+--aptopt="$valid_until"} "${@:3}" "$1" "$2" ${mirror:+"$mirror"}
+}
+
+# build ROOT
+build() {
 	# shellcheck disable=SC2016 # mmdebstrap's shell expands this.
-	mmdebstrap --mode=root --variant=apt --include="${packages[*]}" ${valid_until:+--aptopt="$valid_until"} \
+	bootstrap "$suite" "$1" --variant=apt --include="${packages[*]}" \
 		--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-		--setup-hook='echo "create_main_cluster = false" | install -D -m 644 /dev/stdin "$1/etc/postgresql-common/createcluster.d/none.conf"' \
-		"$suite" "$1" ${mirror:+"$mirror"}
+		--setup-hook='echo "create_main_cluster = false" | install -D -m 644 /dev/stdin "$1/etc/postgresql-common/createcluster.d/none.conf"'
 	printf '127.0.0.1 localhost\n::1 localhost\n' >"$1/etc/hosts"
+}
+
+# unpack_old FOLDER unpacks Debian 12's Docker, for the test of an upgrade.
+unpack_old() { bootstrap bookworm "$1" --variant=extract --include='docker.io containerd runc'; }
+
+# ensure FOLDER FUNCTION
+ensure() {
+	[[ ! -d $1 ]] || return 0
+	echo "making $1" >&2
+	local sudo=()
+	((EUID == 0)) || sudo=(sudo)
+	"${sudo[@]}" rm -rf --one-file-system "$1.draft"
+	"${sudo[@]}" unshare --mount --pid --fork --mount-proc bash "$(realpath "$0")" "$2" "$1.draft" &>"$cache/docker28.log" ||
+		{ tail -n 30 "$cache/docker28.log" >&2 && exit 1; }
+	"${sudo[@]}" mv "$1.draft" "$1"
 }
 
 if (($#)); then
@@ -35,13 +54,6 @@ root=$cache/docker28-$(sha256sum <<<"$suite ${packages[*]}" | cut -c 1-12)
 mkdir -p "$cache"
 exec 9>"$cache/docker28.lock"
 flock 9
-if [[ ! -d $root ]]; then
-	echo "making Debian testing's root in $root" >&2
-	sudo=()
-	((EUID == 0)) || sudo=(sudo)
-	"${sudo[@]}" rm -rf --one-file-system "$root.draft"
-	"${sudo[@]}" unshare --mount --pid --fork --mount-proc bash "$(realpath "$0")" build "$root.draft" &>"$cache/docker28.log" ||
-		{ tail -n 30 "$cache/docker28.log" >&2 && exit 1; }
-	"${sudo[@]}" mv "$root.draft" "$root"
-fi
+ensure "$root" build
+ensure "$root/opt/docker-20.10" unpack_old
 echo "$root"

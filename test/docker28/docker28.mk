@@ -1,5 +1,5 @@
 # Arguments for `go test`, as in: make test-docker28 DOCKER28_TESTS='./test/e2e -run Scripts/disaster'
-DOCKER28_TESTS ?= ./proxy ./test/e2e -run 'BuildKit|Scripts/^(main-job|docker-clients|docker-refusals)$$'
+DOCKER28_TESTS ?= ./proxy ./test/e2e -run 'BuildKit|Scripts/^(main-job|docker-clients|docker-upgrade|docker-20-to-28)$$'
 
 .PHONY: test-docker28
 
