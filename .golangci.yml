@@ -6,6 +6,7 @@ linters:
     - bidichk
     - bodyclose
     - copyloopvar
+    - depguard
     - errname
     - errorlint
     - gocheckcompilerdirectives
@@ -20,6 +21,52 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Imports point down the table in docs/architecture.md. A file must pass every rule that names it.
+    depguard:
+      rules:
+        only-leaves-of-internal:
+          files: ["**/forkctl/**", "**/egress/**", "**/proxy/**", "**/secretsfs/**", "**/isolate/**", "**/policy/**", "**/rego/**", "!**/bench/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: bulkhead/internal, desc: it is above this package}]
+          allow: &leaves
+            - bulkhead/internal/crashpoint
+            - bulkhead/internal/durable
+            - bulkhead/internal/fault
+            - bulkhead/internal/lazy
+            - bulkhead/internal/reference
+            - bulkhead/internal/share
+            - bulkhead/internal/text
+            - bulkhead/internal/tree
+        leaves:
+          files: ["**/internal/{crashpoint,durable,fault,lazy,reference,share,text,tree}/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: bulkhead/, desc: a leaf imports only leaves}]
+          allow: *leaves
+        egress:
+          files: ["**/egress/**", "!**/bench/**", "!$test"]
+          list-mode: lax
+          deny: &sideways [{pkg: bulkhead/, desc: it is above or beside this package}]
+          allow: [bulkhead/internal, bulkhead/egress, bulkhead/policy]
+        proxy:
+          files: ["**/proxy/**", "!**/bench/**", "!$test"]
+          list-mode: lax
+          deny: *sideways
+          allow: [bulkhead/internal, bulkhead/proxy, bulkhead/policy]
+        secretsfs:
+          files: ["**/secretsfs/**", "!$test"]
+          list-mode: lax
+          deny: *sideways
+          allow: [bulkhead/internal, bulkhead/secretsfs]
+        isolate:
+          files: ["**/isolate/**", "!$test"]
+          list-mode: lax
+          deny: *sideways
+          allow: [bulkhead/internal, bulkhead/isolate]
+        policy:
+          files: ["**/policy/**", "**/rego/**", "!$test"]
+          list-mode: lax
+          deny: *sideways
+          allow: [bulkhead/internal, bulkhead/policy, bulkhead/rego]
     errcheck:
       exclude-functions: ["(*bulkhead/internal/fault.Error).Try"] # It returns its receiver.
     gocritic:

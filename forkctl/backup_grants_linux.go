@@ -18,8 +18,8 @@ import (
 	"bulkhead/isolate"
 )
 
-// ErrNoSuchGrant means that a path was named that is not among the grants.
-var ErrNoSuchGrant = fault.New(fault.Usage, "is not one of the writable grants").Try("Give the path as it was granted")
+// errNoSuchGrant means that a path was named that is not among the grants.
+var errNoSuchGrant = fault.New(fault.Usage, "is not one of the writable grants").Try("Give the path as it was granted")
 
 func pathsOf(grants []isolate.Grant) (paths []string) {
 	for _, grant := range grants {
@@ -39,7 +39,7 @@ func excludedGrants(record catalog.Repo, options BackupOptions) (excluded []stri
 	writable := pathsOf(slices.DeleteFunc(slices.Clone(record.Grants), func(g isolate.Grant) bool { return g.ReadOnly }))
 	for _, path := range slices.Concat(options.Exclude, options.Include) {
 		if !slices.Contains(writable, path) {
-			return nil, fmt.Errorf("%s %w of %s", path, ErrNoSuchGrant, record.Name)
+			return nil, fmt.Errorf("%s %w of %s", path, errNoSuchGrant, record.Name)
 		}
 	}
 	return slices.DeleteFunc(writable, func(path string) bool {
@@ -51,7 +51,7 @@ func excludedGrants(record catalog.Repo, options BackupOptions) (excluded []stri
 func (m *Manager) placeGrants(manifest backup.Manifest, places map[string]string) (grants []isolate.Grant, _ error) {
 	for path, place := range places {
 		if _, saved := manifest.GrantPath(path); !saved {
-			return nil, fmt.Errorf("%s %w in that backup, which has %q", path, ErrNoSuchGrant, manifest.SavedGrants)
+			return nil, fmt.Errorf("%s %w in that backup, which has %q", path, errNoSuchGrant, manifest.SavedGrants)
 		}
 		if err := backup.CheckPlace(place); err != nil {
 			return nil, err
@@ -108,9 +108,9 @@ func (b foundBackup) warnOfGrants(job *Job, name string, places map[string]strin
 			command = append(command, "--read-only")
 		}
 		if _, saved := b.manifest.GrantPath(grant.Path); !saved {
-			job.warnf("%s was granted, and is not in the backup; once its files are there: %s", grant.Path, shellescape.QuoteCommand(command))
+			job.Warnf("%s was granted, and is not in the backup; once its files are there: %s", grant.Path, shellescape.QuoteCommand(command))
 		} else if places[grant.Path] == "" {
-			job.warnf("%s is in the backup, and was NOT restored; for that, restore with --grant-to %s. If its files are still there: %s",
+			job.Warnf("%s is in the backup, and was NOT restored; for that, restore with --grant-to %s. If its files are still there: %s",
 				grant.Path, shellescape.Quote(grant.Path+"=PLACE"), shellescape.QuoteCommand(command))
 		}
 	}
@@ -119,7 +119,7 @@ func (b foundBackup) warnOfGrants(job *Job, name string, places map[string]strin
 // standInForGrants gives a fork that verifies a backup the granted paths, with no way to change the host: a copy
 // of each that was saved, the path itself if the grand may only read it and it has no socket, and otherwise an empty one.
 func (b foundBackup) standInForGrants(ctx context.Context, job *Job, fork *Repo, ofGrand []isolate.Grant) error {
-	top, err := filepath.EvalSymlinks(fork.inImage(""))
+	top, err := filepath.EvalSymlinks(fork.image.Path(""))
 	if err != nil || len(b.manifest.Grants) == 0 {
 		return err
 	}
@@ -134,7 +134,7 @@ func (b foundBackup) standInForGrants(ctx context.Context, job *Job, fork *Repo,
 		} else if grant.ReadOnly && slices.Contains(ofGrand, grant) && holdsOnlyFiles(ctx, grant.Source) {
 			standIn = grant
 		} else {
-			job.warnf("%s is not in the backup, and is empty in this test", grant.Path)
+			job.Warnf("%s is not in the backup, and is empty in this test", grant.Path)
 			if err := emptyLike(grant.Source, standIn.Source); err != nil {
 				return err
 			}
@@ -144,7 +144,7 @@ func (b foundBackup) standInForGrants(ctx context.Context, job *Job, fork *Repo,
 	if err := b.restoreGrants(ctx, job, saved); err != nil {
 		return err
 	}
-	return fork.update(func(record *catalog.Repo) { record.Grants = grants })
+	return fork.record.Update(func(record *catalog.Repo) { record.Grants = grants })
 }
 
 func emptyLike(original, path string) error {

@@ -5,16 +5,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/checkpoint"
 	"bulkhead/internal/fault"
 )
 
-// ErrNotGrand means that a repo is expendable, and so has no backups.
-var ErrNotGrand = fault.New(fault.Usage, "is not a grand, and only grands are backed up").
+// errNotGrand means that a repo is expendable, and so has no backups.
+var errNotGrand = fault.New(fault.Usage, "is not a grand, and only grands are backed up").
 	Try("Take a checkpoint instead", "bulkhead", "repo", "checkpoint", "--name", fault.Repo)
+
+// Backups makes and verifies a grand's backups.
+type Backups struct {
+	repo *Repo
+	// running is the backup under way, which does not hold the repo's opLock.
+	running atomic.Pointer[backupRun]
+}
+
+type backupRun struct {
+	cancel func()
+	done   chan struct{}
+}
 
 // BackupOptions replace those of the repo's last good backup, if they are set.
 type BackupOptions struct {
@@ -24,11 +38,12 @@ type BackupOptions struct {
 	Exclude, Include []string
 }
 
-// Backup copies the repo as it is now to a store, while it goes on serving.
+// Make copies the repo as it is now to a store, while it goes on serving.
 // After an error the store's older backups and the repo's options are as they were.
-func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (summary backup.Summary, retErr error) {
-	if !r.Record().Kind.IsGrand() {
-		return summary, fault.InRepo(r.name, ErrNotGrand)
+func (b *Backups) Make(ctx context.Context, job *Job, options BackupOptions) (summary backup.Summary, retErr error) {
+	r := b.repo
+	if !r.record.IsGrand() {
+		return summary, r.record.Error(errNotGrand)
 	}
 	keep := cmp.Or(options.Keep, r.Record().Backup.Keep, backup.DefaultKeep)
 	retention, err := backup.ParseKeep(keep)
@@ -41,29 +56,29 @@ func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (sum
 	}
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
-	if !r.beginBackup(cancel) {
-		return summary, fault.InRepo(r.name, fmt.Errorf("%w with another backup", ErrBusy))
+	if !b.running.CompareAndSwap(nil, &backupRun{cancel, make(chan struct{})}) {
+		return summary, r.record.Error(fmt.Errorf("%w with another backup", catalog.ErrBusy))
 	}
-	defer r.endBackup()
+	defer func() { close(b.running.Swap(nil).done) }()
 	defer func() {
-		if retErr != nil && !errors.Is(retErr, ErrNoTarget) {
-			_ = r.update(func(record *catalog.Repo) { record.Backup.Failed = time.Now().UTC() }) // The repo may be gone.
+		if retErr != nil && !errors.Is(retErr, errNoTarget) {
+			_ = r.record.Update(func(record *catalog.Repo) { record.Backup.Failed = time.Now().UTC() }) // The repo may be gone.
 		}
 	}()
 
-	store, snapshots, err := r.openStore(ctx, job, options.Target)
+	store, snapshots, err := b.openStore(ctx, job, options.Target)
 	if err != nil {
 		return summary, err
 	}
-	parent, _ := backup.Pick(snapshots, "", r.owns) // The first has none.
+	parent, _ := backup.Pick(snapshots, "", b.owns) // The first has none.
 	source := backup.Source{Parent: parent.ID}
-	if summary, err = r.save(ctx, job, store, &source, excluded); err != nil {
+	if summary, err = b.save(ctx, job, store, &source, excluded); err != nil {
 		return summary, err
 	}
-	if err := r.keepBackupTarget(store.Target); err != nil {
+	if err := b.keepTarget(store.Target); err != nil {
 		return summary, err
 	}
-	err = r.update(func(record *catalog.Repo) {
+	err = r.record.Update(func(record *catalog.Repo) {
 		record.Backup = catalog.Backup{
 			Time: source.Cloned, Snapshot: summary.Snapshot, Keep: keep, Verified: record.Backup.Verified, VerifyFailed: record.Backup.VerifyFailed,
 			Grants: pathsOf(source.Grants), ExcludedGrants: excluded,
@@ -72,24 +87,24 @@ func (r *Repo) Backup(ctx context.Context, job *Job, options BackupOptions) (sum
 	if err != nil {
 		return summary, err
 	}
-	if err := job.step("expire old backups", func() error { return store.Expire(ctx, r.name, r.guid, retention) }); err != nil {
-		job.warnf("the backup is good, but old ones stay until the next: %v", err)
+	if err := job.Step("expire old backups", func() error { return store.Expire(ctx, r.Name(), r.record.GUID, retention) }); err != nil {
+		job.Warnf("the backup is good, but old ones stay until the next: %v", err)
 	}
 	return summary, nil
 }
 
-func (r *Repo) owns(snapshot backup.Snapshot) bool { return snapshot.GUID() == r.guid }
+func (b *Backups) owns(snapshot backup.Snapshot) bool { return snapshot.GUID() == b.repo.record.GUID }
 
 // openStore makes a store only where one is named: a scheduled run must fail if its disk is not mounted.
-func (r *Repo) openStore(ctx context.Context, job *Job, named *backup.Target) (store backup.Store, snapshots []backup.Snapshot, err error) {
-	store = backup.Store{Cache: r.backupCache(), Progress: job.Progress}
+func (b *Backups) openStore(ctx context.Context, job *Job, named *backup.Target) (store backup.Store, snapshots []backup.Snapshot, err error) {
+	store = backup.Store{Cache: b.cacheDir(), Progress: job.Progress}
 	open := backup.Store.Snapshots
 	if named != nil {
 		store.Target, open = *named, backup.Store.OpenOrInit
-	} else if store.Target, err = r.BackupTarget(); err != nil {
+	} else if store.Target, err = b.Target(); err != nil {
 		return store, nil, err
 	}
-	if err := r.m.checkBackupTarget(job, store.Target); err != nil {
+	if err := b.repo.m.checkBackupTarget(job, store.Target); err != nil {
 		return store, nil, err
 	}
 	job.Progress("open the store")
@@ -97,28 +112,29 @@ func (r *Repo) openStore(ctx context.Context, job *Job, named *backup.Target) (s
 	return store, snapshots, err
 }
 
-// save has the repo's turn only for the clone, so that image and secrets are of
+// save holds the repo's opLock only for the clone, so that image and secrets are of
 // one moment. After a crash the clone is a stray.
-func (r *Repo) save(ctx context.Context, job *Job, store backup.Store, source *backup.Source, excluded []string) (_ backup.Summary, retErr error) {
-	image := r.guid + ".backup-" + randomID()
-	source.Dir = r.m.viewDir(image)
-	defer func() { retErr = errors.Join(retErr, r.m.removeCopy(context.WithoutCancel(ctx), image)) }()
+func (b *Backups) save(ctx context.Context, job *Job, store backup.Store, source *backup.Source, excluded []string) (_ backup.Summary, retErr error) {
+	r := b.repo
+	id := r.Checkpoints.ImageID("backup-" + checkpoint.RandomID())
+	source.Dir = r.m.images.MountPoint(id)
+	defer func() { retErr = errors.Join(retErr, r.m.images.RemoveCopy(context.WithoutCancel(ctx), id)) }()
 	err := r.operate(ctx, job, func(ctx context.Context) error {
 		job.Progress("checkpoint")
-		secrets, err := r.Secrets()
-		if err := cmp.Or(r.whole(), err, r.m.pool.EnsureHeadroom(ctx)); err != nil {
+		secrets, err := r.Secrets.Load()
+		if err := cmp.Or(err, r.m.pool.EnsureHeadroom(ctx)); err != nil {
 			return err
 		}
 		record := r.Record()
 		source.Grants = grantsWithData(record.Grants, excluded)
 		source.Cloned, source.Manifest = time.Now().UTC(), backup.Manifest{
-			Name: r.name, GUID: r.guid, LineageID: record.LineageID, Size: record.Size, Encrypted: record.Encrypted,
+			Name: r.Name(), GUID: r.record.GUID, LineageID: record.LineageID, Size: record.Size, Encrypted: record.Encrypted,
 			Project: record.Project, Grants: record.Grants, Egress: record.Egress.Limits, Resume: record.Resume, Secrets: secrets,
 		}
-		return r.cloneImage(ctx, r.guid, image)
+		return r.image.Clone(ctx, r.record.GUID, id)
 	})
 	if err == nil {
-		err = r.withKey(func(key []byte) error { return r.m.pool.Mount(ctx, image, source.Dir, key) })
+		err = r.image.MountCopy(ctx, id)
 	}
 	if err != nil {
 		return backup.Summary{}, err
@@ -127,21 +143,9 @@ func (r *Repo) save(ctx context.Context, job *Job, store backup.Store, source *b
 	return store.Save(ctx, *source)
 }
 
-// backupRun is the one backup under way.
-type backupRun struct {
-	cancel func()
-	done   chan struct{}
-}
-
-func (r *Repo) beginBackup(cancel func()) bool {
-	return r.backingUp.CompareAndSwap(nil, &backupRun{cancel, make(chan struct{})})
-}
-
-func (r *Repo) endBackup() { close(r.backingUp.Swap(nil).done) }
-
-// stopBackup returns once no backup has a clone of the image mounted.
-func (r *Repo) stopBackup() {
-	if run := r.backingUp.Load(); run != nil {
+// cancel returns once no backup has a clone of the image mounted.
+func (b *Backups) cancel() {
+	if run := b.running.Load(); run != nil {
 		run.cancel()
 		<-run.done
 	}

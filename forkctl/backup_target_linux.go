@@ -19,15 +19,16 @@ import (
 
 const backupCacheDir = "backup-cache"
 
-// ErrNoTarget means that a repo has never been backed up.
-var ErrNoTarget = fault.New(fault.Usage, "has no place for its backups yet").Try("Make the first backup with --to", "bulkhead", "repo", "backup", "--help")
+// errNoTarget means that a repo has never been backed up.
+var errNoTarget = fault.New(fault.Usage, "has no place for its backups yet").Try("Make the first backup with --to", "bulkhead", "repo", "backup", "--help")
 
-// BackupTarget returns where the repo's last good backup went.
-func (r *Repo) BackupTarget() (target backup.Target, _ error) {
-	sealed, err := r.m.vault.BackupAccess(r.guid)
+// Target returns where the repo's last good backup went.
+func (b *Backups) Target() (target backup.Target, _ error) {
+	r := b.repo
+	sealed, err := r.m.vault.BackupAccess(r.record.GUID)
 	defer clear(sealed)
 	if errors.Is(err, secretsfs.ErrNoKey) {
-		return target, fault.InRepo(r.name, ErrNoTarget)
+		return target, r.record.Error(errNoTarget)
 	}
 	if err == nil {
 		err = json.Unmarshal(sealed, &target)
@@ -35,24 +36,26 @@ func (r *Repo) BackupTarget() (target backup.Target, _ error) {
 	return target, err
 }
 
-func (r *Repo) keepBackupTarget(target backup.Target) error {
+func (b *Backups) keepTarget(target backup.Target) error {
 	plain, err := json.Marshal(target)
 	if err != nil {
 		return err
 	}
 	defer clear(plain)
-	return r.m.vault.SetBackupAccess(r.guid, plain)
+	return b.repo.m.vault.SetBackupAccess(b.repo.record.GUID, plain)
 }
 
-func (r *Repo) backupCache() string { return filepath.Join(r.m.config.Root, backupCacheDir, r.guid) }
-
-// forgetBackups leaves the backups themselves alone.
-func (r *Repo) forgetBackups() error {
-	return errors.Join(r.m.vault.RemoveBackupAccess(r.guid), os.RemoveAll(r.backupCache()))
+func (b *Backups) cacheDir() string {
+	return filepath.Join(b.repo.m.config.Root, backupCacheDir, b.repo.record.GUID)
 }
 
-// Backups lists those of every repo in a store, newest first.
-func (m *Manager) Backups(ctx context.Context, job *Job, target backup.Target) ([]backup.Snapshot, error) {
+// forget leaves the backups themselves alone.
+func (b *Backups) forget() error {
+	return errors.Join(b.repo.m.vault.RemoveBackupAccess(b.repo.record.GUID), os.RemoveAll(b.cacheDir()))
+}
+
+// ListBackups lists those of every repo in a store, newest first.
+func (m *Manager) ListBackups(ctx context.Context, job *Job, target backup.Target) ([]backup.Snapshot, error) {
 	if _, err := target.Folder(); err != nil {
 		return nil, err
 	}
@@ -84,12 +87,12 @@ func (m *Manager) checkBackupTarget(job *Job, target backup.Target) error {
 	for _, repo := range m.List() {
 		for _, grant := range repo.Record().Grants {
 			if !grant.ReadOnly && isolate.Beneath(existing, grant.Source) {
-				return fmt.Errorf("%s %w: the containers of %s can write to it", folder, backup.ErrBadTarget, repo.name)
+				return fmt.Errorf("%s %w: the containers of %s can write to it", folder, backup.ErrBadTarget, repo.Name())
 			}
 		}
 	}
 	if sameDevice(existing, m.config.Pool.Dir) || sameDevice(existing, m.config.Pool.BackingFile) {
-		job.warnf("%s is on the same filesystem as the pool, so one failed disk takes both", folder)
+		job.Warnf("%s is on the same filesystem as the pool, so one failed disk takes both", folder)
 	}
 	return nil
 }

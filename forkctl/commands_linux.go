@@ -2,7 +2,6 @@ package forkctl
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -14,26 +13,26 @@ import (
 
 const transcriptsDir = "commands"
 
-func (r *Repo) transcriptFile() string { return filepath.Join(r.m.config.Root, transcriptsDir, r.guid) }
-
-func (r *Repo) removeTranscript() error { return os.RemoveAll(r.transcriptFile()) }
+func (v *Review) transcriptFile() string {
+	return filepath.Join(v.repo.m.config.Root, transcriptsDir, v.repo.record.GUID)
+}
 
 // Commands returns what was run in a fork since its starting point was taken. A reset does not erase it.
-func (r *Repo) Commands() (commands []transcript.Command, complete bool, err error) {
-	err = r.withKey(func(key []byte) error {
-		commands, complete, err = transcript.File{Path: r.transcriptFile(), ImageKey: key}.Read()
+func (v *Review) Commands() (commands []transcript.Command, complete bool, err error) {
+	err = v.repo.image.WithKey(func(key []byte) error {
+		commands, complete, err = transcript.File{Path: v.transcriptFile(), ImageKey: key}.Read()
 		return err
 	})
 	return commands, complete, err
 }
 
 // noteCommand keeps nothing of a grand.
-func (r *Repo) noteCommand(command transcript.Command) error {
-	if record := r.Record(); record.Kind.IsGrand() || record.Unprepared {
+func (v *Review) noteCommand(command transcript.Command) error {
+	if record := v.repo.Record(); record.Kind.IsGrand() || record.Unprepared {
 		return nil
 	}
-	err := r.withKey(func(key []byte) error {
-		return transcript.File{Path: r.transcriptFile(), ImageKey: key}.Append(command)
+	err := v.repo.image.WithKey(func(key []byte) error {
+		return transcript.File{Path: v.transcriptFile(), ImageKey: key}.Append(command)
 	})
 	if err != nil {
 		return fmt.Errorf("a command that cannot be recorded is refused: %w", err)
@@ -41,15 +40,15 @@ func (r *Repo) noteCommand(command transcript.Command) error {
 	return nil
 }
 
-func (r *Repo) noteShell(argv []string) error {
+func (v *Review) noteShell(argv []string) error {
 	line := shellescape.QuoteCommand(argv)
 	if len(argv) == 4 && slices.Equal(argv[:3], []string{"bash", "-c", "--"}) {
 		line = argv[3]
 	}
-	return r.noteCommand(transcript.Command{Kind: "shell", Line: line})
+	return v.noteCommand(transcript.Command{Kind: "shell", Line: line})
 }
 
-func (r *Repo) noteDockerCommand(change proxy.Change) error {
+func (v *Review) noteDockerCommand(change proxy.Change) error {
 	command := transcript.Command{Line: shellescape.QuoteCommand(change.Command)}
 	switch change.Operation {
 	case "ContainerExec":
@@ -59,5 +58,5 @@ func (r *Repo) noteDockerCommand(change proxy.Change) error {
 	default:
 		return nil
 	}
-	return r.noteCommand(command)
+	return v.noteCommand(command)
 }

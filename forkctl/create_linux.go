@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/moby/moby/client"
-	"golang.org/x/sys/unix"
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/seed"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/lazy"
 	"bulkhead/isolate"
+	"bulkhead/secretsfs"
 )
 
 const maxNameLength = 200
@@ -49,10 +51,10 @@ type CreateOptions struct {
 // Create makes a repo. After an error, nothing of it remains.
 func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (*Repo, error) {
 	if !namePart.MatchString(options.Name) {
-		return nil, fmt.Errorf("%q %w", options.Name, ErrBadName)
+		return nil, fmt.Errorf("%q %w", options.Name, errBadName)
 	}
 	if !projectName.MatchString(options.Project) {
-		return nil, fmt.Errorf("the compose project %q %w", options.Project, ErrBadName)
+		return nil, fmt.Errorf("the compose project %q %w", options.Project, errBadName)
 	}
 	record := catalog.Repo{
 		Name: options.Name, Kind: catalog.Grand, Intent: catalog.Creating,
@@ -71,78 +73,67 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 			return nil, err
 		}
 	}
-	return m.bringForth(ctx, job, record, func(ctx context.Context, r *Repo) error {
-		if err := r.firstEgress(nil, options.AllowEgress); err != nil {
+	return m.createRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
+		if err := r.Egress.initialize(nil, options.AllowEgress); err != nil {
 			return err
 		}
-		if err := job.step("make the image", func() error { return r.makeImage(ctx) }); err != nil {
+		if err := job.Step("make the image", func() error { return r.image.Create(ctx) }); err != nil {
 			return err
 		}
 		if options.Seed != nil {
-			if err := job.step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed()) }); err != nil {
+			if err := job.Step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed()) }); err != nil {
 				return err
 			}
 		}
 		if options.Scratch && options.StandIns {
-			if err := job.step("replace credentials", func() error { return r.scrubSeed(ctx) }); err != nil {
+			if err := job.Step("replace credentials", func() error {
+				// The repo becomes a fork of what it was seeded with.
+				if err := m.secrets.Fork(secretsfs.Origin{ID: r.record.GUID, At: r.record.GUID}, r.record.GUID); err != nil {
+					return err
+				}
+				return r.Preparer.Scrub(ctx, nil)
+			}); err != nil {
 				return err
 			}
 		}
-		if err := job.step("flush to disk", r.flush); err != nil || !options.Scratch {
+		if err := job.Step("flush to disk", r.image.Flush); err != nil || !options.Scratch {
 			return err
 		}
-		return r.markStartingPoint(ctx, job)
+		return job.Step("starting point", func() error { return r.Checkpoints.TakeStartingPoint(ctx) })
 	})
 }
 
-func (r *Repo) makeImage(ctx context.Context) (err error) {
-	record := r.Record()
-	var key []byte
-	if record.Encrypted {
-		if key, err = r.m.vault.NewImageKey(r.guid); err != nil {
-			return err
-		}
-		defer clear(key)
-	}
-	if err := r.m.pool.Create(ctx, r.guid, record.Size, key); err != nil {
-		return err
-	}
-	if err := r.mountAnyLayout(ctx); err != nil {
-		return err
-	}
-	return r.layOut()
-}
-
 func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
-	folder, err := os.OpenRoot(r.inImage(workingDir))
+	folder, err := os.OpenRoot(r.image.Path(image.WorkingDir))
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
 	warnings, err := seed.Unpack(ctx, stream, seed.Target{
-		Staging: r.openStaging, Origin: r.writeOrigin,
+		Staging: func() (*os.File, error) {
+			if err := os.Mkdir(r.image.Path(image.StagingDir), 0o700); err != nil {
+				return nil, err
+			}
+			return os.Open(r.image.Path(image.StagingDir))
+		},
+		Origin: r.image.SetOrigin,
 		Synced: func() error {
-			err := r.flush()
+			err := r.image.Flush()
 			if err == nil {
 				job.Progress(seed.SyncedStep)
 			}
 			return err
 		},
-		Repo: folder, Secrets: r.storeLifted,
+		Repo: folder, Secrets: r.Secrets.storeLifted,
 		Docker: func(ctx context.Context) (*client.Client, error) {
-			l, err := r.boot(ctx, job)
+			cell, err := r.reconcile(ctx, job, lifecycle.Dockerd)
 			if err != nil {
 				return nil, err
 			}
-			return l.stack.Client, nil
+			return cell.Docker.Client, nil
 		},
 		VolumeRoot: func(name string) (*os.Root, error) {
-			data, err := os.OpenRoot(r.inImage(dataDir))
-			if err != nil {
-				return nil, err
-			}
-			defer data.Close()
-			return data.OpenRoot(filepath.Join("volumes", name, "_data") + "/.") // Without the dot, a FIFO would block.
+			return image.FromDataRoot(r.image.Path(""), func(data *dataroot.DataRoot) (*os.Root, error) { return data.OpenVolume(name) })
 		},
 	})
 	for _, warning := range warnings {
@@ -151,19 +142,9 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err := os.RemoveAll(r.inImage(stagingDir)); err != nil {
+	if err := os.RemoveAll(r.image.Path(image.StagingDir)); err != nil {
 		return err
 	}
-	defer r.m.pool.EmptyJournal(r.guid, r.inImage("")) // Or every fork would replay the import.
-	return r.stop(ctx)
-}
-
-// flush makes the image's contents durable, so that the caller may delete the original.
-func (r *Repo) flush() error {
-	dir, err := os.Open(r.inImage(""))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return os.NewSyscallError("syncfs", unix.Syncfs(int(dir.Fd())))
+	defer r.image.EmptyJournal() // Or every fork would replay the import.
+	return r.Cell.Stop(ctx)
 }

@@ -2,83 +2,141 @@ package forkctl
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/lifecycle"
 )
 
 // Delete moves a grand to the trash, and destroys any other repo. It runs no
-// hook, and the repo's forks go on. Once it has begun it is not undone: a
-// failed one can be repeated, and the next Open does.
+// hook, and the repo's forks go on. Once it has begun it is not undone.
 func (r *Repo) Delete(ctx context.Context, job *Job) error {
-	record, remove := r.Record(), r.Purge
+	record, intent := r.Record(), catalog.Deleting
 	if record.Kind.IsGrand() {
-		remove = r.discard
+		intent = catalog.Trashing
 	}
-	err := remove(ctx, job)
-	if unfinished := record.Intent == catalog.Creating || record.Intent == catalog.Forking; unfinished && r.gone.Load() {
-		return nil // Its making was interrupted, and undid itself.
+	err := r.remove(ctx, job, intent)
+	if unfinished := record.Intent == catalog.Creating || record.Intent == catalog.Forking; unfinished && r.record.IsRetired() {
+		return nil // Its creation was interrupted, and undid itself.
 	}
 	return err
 }
 
 // Purge destroys the repo with its checkpoints, keys and secrets.
 func (r *Repo) Purge(ctx context.Context, job *Job) error {
+	return r.remove(ctx, job, catalog.Deleting)
+}
+
+// remove takes the intent Trashing or Deleting.
+func (r *Repo) remove(ctx context.Context, job *Job, intent catalog.Intent) error {
 	r.interrupt("its deletion")
-	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.intend(catalog.Deleting); err != nil {
-			return err
+	return r.operateEvenIfBusy(ctx, job, func(ctx context.Context) error {
+		err := r.record.CheckUsable()
+		if err == nil || intent == catalog.Deleting || r.Record().Intent == intent {
+			err = r.record.SetIntent(intent)
 		}
-		return job.step("delete", func() error { return r.destroy(context.WithoutCancel(ctx)) })
+		if err == nil {
+			_, err = r.reconcile(ctx, job, lifecycle.Desired)
+		}
+		return err
 	})
 }
 
 // destroy removes whatever exists of the repo, its record last.
 func (r *Repo) destroy(ctx context.Context) error {
-	r.closeSocket()
-	if r.m.pool.Holds(r.guid) { // A refused create or fork must not spend the ballast.
-		r.m.pool.DropBallastIfFull()
+	m, guid := r.m, r.record.GUID
+	r.Docker.close()
+	if m.pool.Holds(guid) { // A refused create or fork must not spend the ballast.
+		m.pool.DropBallastIfFull()
 	}
-	for _, step := range []func() error{
-		r.handDownMasks,
-		r.kill,
+	err := inOrder(
+		func() error { return m.handDownMasks(guid) },
+		r.Cell.Kill,
 		func() error { return r.unmount(ctx) },
-		func() error { return r.removeImage(ctx) },
-		func() error { return r.removeCheckpoints(ctx) },
-		func() error { return r.m.vault.Remove(r.guid) },
-		func() error { return r.m.secrets.Remove(r.guid) },
-		r.removeEgressLog,
-		r.removeTranscript,
-		r.forgetBackups,
-		r.unlist,
-	} {
-		if err := step(); err != nil {
-			return fmt.Errorf("remove %s: %w", r.name, err)
+		func() error { return r.image.Remove(ctx) },
+		func() error { r.Review.wait(); return r.Checkpoints.RemoveAll(ctx) },
+		func() error { return m.vault.Remove(guid) },
+		func() error { return m.secrets.Remove(guid) },
+		func() error { return os.RemoveAll(r.Cell.EgressLogFile()) },
+		func() error { return os.RemoveAll(r.Review.transcriptFile()) },
+		r.Backups.forget,
+		r.record.Remove,
+	)
+	if err != nil {
+		return fmt.Errorf("remove %s: %w", r.Name(), err)
+	}
+	m.replace(r, nil)
+	return nil
+}
+
+// handDownMasks is for a repo that is about to be destroyed, whose unprepared forks could no longer read its masks.
+func (m *Manager) handDownMasks(guid string) error {
+	for _, child := range m.ListAll() {
+		if record := child.Record(); record.ParentGUID == guid && record.Unprepared && !record.Intent.EndsInRemoval() {
+			if err := child.Preparer.InheritMasks(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (r *Repo) unlist() error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if err := r.m.catalog.Delete(r.guid); err != nil {
-		return err
+// moveToTrash frees the name. Image, checkpoints, keys and secrets stay where they are.
+func (r *Repo) moveToTrash(ctx context.Context) error {
+	r.Docker.close()
+	r.m.pool.DropBallastIfFull()
+	err := inOrder(func() error { return r.Cell.Stop(ctx) }, func() error { return r.unmount(ctx) })
+	if err == nil {
+		_, err = r.become(func(record *catalog.Repo) {
+			record.Intent, record.Trashed, record.TrashedStamp = "", time.Now().UTC(), r.record.Now()
+		})
 	}
-	r.m.mu.Lock()
-	defer r.m.mu.Unlock()
-	r.retire()
-	return nil
+	return err
 }
 
-func (r *Repo) removeImage(ctx context.Context) error {
-	r.image.Lock()
-	defer r.image.Unlock()
-	if err := os.Remove(r.inImage("")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+// Undelete brings a repo back from the trash, stopped, under its own name or
+// another. A fork gets a new lease of ttl.
+func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Duration) (restored *Repo, err error) {
+	if name == "" {
+		name = r.Name()
+	} else if !namePart.MatchString(name) {
+		return nil, fmt.Errorf("%q %w", name, errBadName)
+	} else if parent := r.Record().Parent; parent != "" {
+		name = parent + ":" + name // Policy follows the name.
 	}
-	return r.m.pool.Remove(ctx, r.guid)
+	err = r.operate(ctx, job, func(context.Context) error {
+		release, err := r.m.reserve(name, r)
+		if err != nil {
+			return err
+		}
+		defer release()
+		restored, err = r.become(func(record *catalog.Repo) {
+			record.Name, record.Trashed, record.TrashedStamp = name, time.Time{}, 0
+			if !record.Kind.IsGrand() {
+				record.SetExpiry(expiryAfter(ttl), r.record.Now())
+			} else if record.Desired == catalog.Up {
+				record.Desired = catalog.Undeleted
+			}
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return restored, restored.operate(ctx, job, func(context.Context) error { return restored.Docker.open() })
+}
+
+// become replaces r with a new Repo, and retires r's record.
+func (r *Repo) become(edit func(*catalog.Repo)) (next *Repo, _ error) {
+	err := r.Checkpoints.Exclusively(func() error {
+		record, err := r.record.Replace(edit)
+		if err == nil {
+			next = newRepo(r.m, record)
+			r.m.replace(r, next)
+		}
+		return err
+	})
+	return next, err
 }

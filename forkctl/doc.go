@@ -1,6 +1,7 @@
-// Package forkctl is the life cycle of repos: create, up, fork, down and delete.
-// It decides nothing about who may do these; its caller does.
+// Package forkctl is the life cycle of repos: create, up, fork, reset, down and delete.
+// It decides nothing about who may do these; its Gatekeeper does.
 //
-// One operation runs on a repo at a time. Each stores its intent first, undoes
-// itself when it fails, and is finished or undone by Open if the process died.
+// One operation runs on a repo at a time. It stores what it wants in the repo's record, and reconcile
+// takes the steps that package lifecycle names until the repo is in that state. If the process
+// dies, or a step fails, the next reconcile goes on from there.
 package forkctl

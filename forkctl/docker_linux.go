@@ -1,39 +1,64 @@
 package forkctl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
-	"strings"
+	"path/filepath"
+	"time"
 
-	"github.com/moby/moby/client"
-
-	"bulkhead/forkctl/catalog"
-	"bulkhead/internal/fault"
+	"bulkhead/forkctl/checkpoint"
+	"bulkhead/forkctl/progress"
+	"bulkhead/forkctl/running"
+	"bulkhead/proxy"
 )
 
-// How a caller reached a repo's Docker, as policy sees it.
-const (
-	ViaSocket    = "socket"
-	ViaSandbox   = "sandbox"
-	ViaContainer = "container"
-)
+// DockerSocket is the way to a repo's Docker through the proxy.
+type DockerSocket struct {
+	repo *Repo
+	// server serves the socket on the host. The repo's opLock guards it.
+	server io.Closer
+}
 
-const nobody = 65534
+// Path returns the socket's path on the host. It holds part of the GUID, so that a stale DOCKER_HOST never leads to another repo.
+func (d *DockerSocket) Path() string {
+	return filepath.Join(d.repo.m.config.RunDir, socketsDir, running.ShortID(d.repo.record.GUID)+".sock")
+}
 
-// openSocket serves the repo's Docker socket on the host. Anyone can connect,
-// since its mode could name only one group; the guard decides who is served.
-func (r *Repo) openSocket() error {
-	listener, err := ListenForAll(r.Socket())
-	if err != nil {
-		return err
+func (d *DockerSocket) serve(listener net.Listener, caller *proxy.Caller, dial running.Dialer) io.Closer {
+	return d.repo.m.config.Gatekeeper.ServeDocker(Door{Repo: d.repo, Listener: listener, Caller: caller, Dial: dial})
+}
+
+// open serves the socket on the host. Anyone can connect, since its mode could name only one group; the Gatekeeper decides who is served.
+func (d *DockerSocket) open() error {
+	listener, err := ListenForAll(d.Path())
+	if err == nil {
+		d.server = d.serve(listener, nil, d.dial)
 	}
-	r.socket = r.m.config.Guard(Door{Repo: r, Listener: listener, Dial: r.dialDocker})
-	return nil
+	return err
+}
+
+func (d *DockerSocket) close() {
+	if d.server != nil {
+		d.server.Close()
+		d.server = nil
+	}
+	_ = os.Remove(d.Path()) // There only if a daemon died.
+}
+
+// closeAfter keeps the open connections out of close's reach, until a delay after the result is called.
+func (d *DockerSocket) closeAfter(delay time.Duration) (begin func()) {
+	server := d.server
+	d.server = nil
+	return func() {
+		if server != nil {
+			time.AfterFunc(delay, func() { server.Close() })
+		}
+	}
 }
 
 // ListenForAll listens at path, in place of a socket that a dead process left.
@@ -52,81 +77,39 @@ func ListenForAll(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (r *Repo) closeSocket() {
-	if r.socket != nil {
-		r.socket.Close()
-		r.socket = nil
+// OpenDoor gives a caller who cannot reach the host's socket a way to the repo's Docker.
+func (d *DockerSocket) OpenDoor(caller proxy.Caller) (running.Dialer, io.Closer, error) {
+	path := filepath.Join(d.repo.m.cells.CellsDir, "door-"+checkpoint.RandomID())
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, nil, err
 	}
-	_ = os.Remove(r.Socket()) // There only if a daemon died.
+	caller.Via = running.ViaSocket
+	dial := func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", path) }
+	return dial, d.serve(listener, &caller, d.dial), nil
 }
 
-// dialDocker starts a repo that is merely stopped, but not one that was taken down.
-func (r *Repo) dialDocker(ctx context.Context) (net.Conn, error) {
-	l := r.running()
-	if l == nil || !l.isOpen() {
-		// Apart from ctx: docker gives up on its first ping sooner than a cell starts.
+// dial starts a repo that is merely stopped, but not one that was taken down.
+func (d *DockerSocket) dial(ctx context.Context) (net.Conn, error) {
+	r := d.repo
+	cell := r.Cell.Open()
+	if cell == nil {
+		// The start does not use ctx: docker gives up on its first ping sooner than a cell starts.
 		started := make(chan error, 1)
 		go func() {
-			_, err := r.use(r.m.closing, unattended(r.name), false)
+			_, err := r.use(r.m.closing, progress.Unattended(r.Name()), false)
 			started <- err
 		}()
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case err := <-started:
-			if l = r.running(); errors.Is(err, ErrDown) || err == nil && l == nil {
-				return nil, fmt.Errorf("%w: start it with `bulkhead repo up --name %s`", fault.InRepo(r.name, ErrDown), r.name)
+			if cell = r.Cell.Running(); errors.Is(err, ErrDown) || err == nil && cell == nil {
+				return nil, fmt.Errorf("%w: start it with `bulkhead repo up --name %s`", r.record.Error(ErrDown), r.Name())
 			} else if err != nil {
 				return nil, err
 			}
 		}
 	}
-	return r.activity.Watch(l.cell.DialDocker(ctx))
-}
-
-// ResolveBind follows the symlinks in a bind's source; see isolate.Cell.
-func (r *Repo) ResolveBind(source string) (string, error) {
-	if key, isSecret := secretOfBind(source); isSecret {
-		return r.resolveSecretFile(key)
-	}
-	l := r.running()
-	if l == nil {
-		return "", fault.InRepo(r.name, ErrDown)
-	}
-	return r.resolveAliased(l.cell, source)
-}
-
-// AfterStart publishes the ports of a container that has just started. As on
-// plain Docker, one whose port is taken does not stay running. A database
-// that a new fork's hook has started is re-keyed before the hook goes on.
-func (r *Repo) AfterStart(ctx context.Context, container string) error {
-	// A grand that is run by hand is up as well, and comes back after a reboot.
-	if record := r.Record(); record.Kind.IsGrand() && record.Wish == "" {
-		if err := r.update(func(record *catalog.Repo) { record.Wish = cmp.Or(record.Wish, catalog.WishUp) }); err != nil {
-			return err
-		}
-	}
-	l := r.running()
-	if l == nil {
-		return nil
-	}
-	if keys := l.rekeyer.Load(); keys != nil {
-		keys.Rekey(ctx, container)
-	}
-	if l.publish(ctx) == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, r.stopLimit())
-	defer cancel()
-	found, err := l.stack.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
-	if err != nil {
-		return nil //nolint:nilerr // It has come and gone.
-	}
-	for _, mapping := range *l.mappings.Load() {
-		if mapping.Err != nil && mapping.Container == strings.TrimPrefix(found.Container.Name, "/") {
-			_, err := l.stack.ContainerStop(ctx, found.Container.ID, client.ContainerStopOptions{})
-			return errors.Join(mapping.Err, err)
-		}
-	}
-	return nil
+	return r.activity.Watch(cell.Process().DialDocker(ctx))
 }

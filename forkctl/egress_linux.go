@@ -4,54 +4,53 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/internal/fault"
+	"bulkhead/isolate/network"
 )
 
 // The failures of a change to egress.
 var (
-	ErrNoGateway = fault.New(fault.Usage, "is a grand, whose traffic does not pass the gateway").
+	errNoGateway = fault.New(fault.Usage, "is a grand, whose traffic does not pass the gateway").
 			Try("Name a fork or a scratch repo, or see how to set what a grand's forks get", "bulkhead", "egress", "limit", "--help")
-	ErrInheritsIt = fault.New(fault.Usage, "is a fork, and has the limits of the repo that it comes from").
-			Try("Set the limits on that repo, or use `bulkhead egress allow` and `deny` on this one")
+	errInheritsLimits = fault.New(fault.Usage, "is a fork, and has the limits of the repo that it comes from").
+				Try("Set the limits on that repo, or use `bulkhead egress allow` and `deny` on this one")
 )
 
-// EgressLimits returns the default and the ceiling that hold for the repo and its forks.
-func (r *Repo) EgressLimits() egress.Limits {
-	return r.Record().Egress.Limits.Or(r.m.config.Egress.Limits)
-}
+// Egress is what a repo and its forks may reach.
+type Egress struct{ repo *Repo }
 
-// EgressLog returns what a repo has reached and tried to, since it was made. It
+// Log returns what a repo has reached and tried to, since it was made. It
 // starts nothing. A grand's is empty.
-func (r *Repo) EgressLog() ([]egress.Count, error) {
-	if l := r.running(); l != nil {
-		if gateway := l.gateway.Load(); gateway != nil {
-			return gateway.Counts(), nil
-		}
+func (e *Egress) Log() ([]egress.Count, error) {
+	if gateway := e.repo.Cell.Gateway(); gateway != nil {
+		return gateway.Counts(), nil
 	}
-	return egress.ReadLog(r.egressLogFile())
+	return egress.ReadLog(e.repo.Cell.EgressLogFile())
 }
 
-// AllowEgress lets the repo reach more, from now on.
-func (r *Repo) AllowEgress(rules []egress.Rule) error {
-	return r.changeAccess(r.m.config.Egress.Sets.Allow, rules)
+// Allow lets the repo reach more, from now on.
+func (e *Egress) Allow(rules []egress.Rule) error {
+	return e.changeAccess(e.repo.m.config.Egress.Sets.Allow, rules)
 }
 
-// DenyEgress lets the repo reach less. When it returns, the connections that this forbids are cut.
-func (r *Repo) DenyEgress(rules []egress.Rule) error {
-	return r.changeAccess(r.m.config.Egress.Sets.Deny, rules)
+// Deny lets the repo reach less. When it returns, the connections that this forbids are cut.
+func (e *Egress) Deny(rules []egress.Rule) error {
+	return e.changeAccess(e.repo.m.config.Egress.Sets.Deny, rules)
 }
 
-// changeAccess does not wait for the repo's turn, which a hook can keep for as long as it likes.
-func (r *Repo) changeAccess(change func(egress.Access, []egress.Rule) egress.Access, rules []egress.Rule) error {
-	if r.Record().Kind.IsGrand() {
-		return fault.InRepo(r.name, ErrNoGateway)
+// changeAccess does not wait for the repo's opLock, which a hook can keep for as long as it likes.
+func (e *Egress) changeAccess(change func(egress.Access, []egress.Rule) egress.Access, rules []egress.Rule) error {
+	r := e.repo
+	if r.record.IsGrand() {
+		return r.record.Error(errNoGateway)
 	}
-	r.m.egress.Lock()
-	defer r.m.egress.Unlock()
-	if err := r.whole(); err != nil {
+	r.m.cells.EgressLock.Lock()
+	defer r.m.cells.EgressLock.Unlock()
+	if err := r.record.CheckUsable(); err != nil {
 		return err
 	}
 	before := r.Record().Egress.Access
@@ -59,20 +58,25 @@ func (r *Repo) changeAccess(change func(egress.Access, []egress.Rule) egress.Acc
 	if len(after) > egress.MaxRules {
 		return egress.ErrTooManyRules
 	}
-	if err := r.update(func(record *catalog.Repo) { record.Egress.Access = after }); err != nil {
+	if err := r.record.Update(func(record *catalog.Repo) { record.Egress.Access = after }); err != nil {
 		return err
 	}
-	r.reviewEgress()
-	return r.reroute(before, after)
+	r.Cell.ReviewEgress()
+	sets := r.m.config.Egress.Sets
+	if cell := r.Cell.Running(); cell != nil && !slices.Equal(sets.Addresses(before), sets.Addresses(after)) {
+		return network.RouteToGateway(cell.Process().Network(), sets.Addresses(after))
+	}
+	return nil
 }
 
-// LimitEgress changes the limits of a repo that was created, and of all that was forked from it.
-func (r *Repo) LimitEgress(edit func(*egress.Limits)) error {
+// Limit changes the limits of a repo that was created, and of all that was forked from it.
+func (e *Egress) Limit(edit func(*egress.Limits)) error {
+	r := e.repo
 	if r.Record().Kind == catalog.Fork {
-		return fault.InRepo(r.name, ErrInheritsIt)
+		return r.record.Error(errInheritsLimits)
 	}
-	r.m.egress.Lock()
-	defer r.m.egress.Unlock()
+	r.m.cells.EgressLock.Lock()
+	defer r.m.cells.EgressLock.Unlock()
 	limits := r.Record().Egress.Limits
 	edit(&limits)
 	if effective := limits.Or(r.m.config.Egress.Limits); effective.Ceiling != nil {
@@ -82,35 +86,31 @@ func (r *Repo) LimitEgress(edit func(*egress.Limits)) error {
 	}
 	var errs []error
 	for _, other := range r.m.ListAll() {
-		if other == r || other.Record().Egress.Origin == r.guid {
-			errs = append(errs, other.update(func(record *catalog.Repo) { record.Egress.Limits = limits }))
-			other.reviewEgress()
+		if other == r || other.Record().Egress.Origin == r.record.GUID {
+			errs = append(errs, other.record.Update(func(record *catalog.Repo) { record.Egress.Limits = limits }))
+			other.Cell.ReviewEgress()
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// firstEgress gives a new repo its limits, and for access the default and what
+// initialize gives a new repo its limits, and for access the default and what
 // was asked for. What its parent was allowed is not passed on. parent may be nil.
-func (r *Repo) firstEgress(parent *Repo, wanted []egress.Rule) error {
-	r.m.egress.Lock()
-	defer r.m.egress.Unlock()
+func (e *Egress) initialize(parent *Repo, wanted []egress.Rule) error {
+	r := e.repo
+	r.m.cells.EgressLock.Lock()
+	defer r.m.cells.EgressLock.Unlock()
 	var first catalog.Egress
 	if parent != nil {
 		first = parent.Record().Egress
-		first.Origin, first.Access = cmp.Or(first.Origin, parent.guid), nil
+		first.Origin, first.Access = cmp.Or(first.Origin, parent.record.GUID), nil
 	}
 	host := r.m.config.Egress
-	if !r.Record().Kind.IsGrand() {
+	if !r.record.IsGrand() {
 		first.Access = host.Sets.Allow(host.Sets.Allow(nil, first.Limits.Or(host.Limits).Default), wanted)
 	} else if len(wanted) > 0 {
-		return fault.InRepo(r.name, ErrNoGateway)
+		return r.record.Error(errNoGateway)
 	}
 	// In memory only: the step that finishes the repo stores it.
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.Egress = first
-	return nil
+	return r.record.Stage(func(record *catalog.Repo) { record.Egress = first })
 }

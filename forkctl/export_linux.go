@@ -7,18 +7,19 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/moby/moby/client"
 
+	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/fault"
 )
 
-// ErrStillServing refuses an export that would miss later writes.
-var ErrStillServing = fault.New(fault.Failed, "is up, so an export would not have its last writes").
+// errStillServing refuses an export that would miss later writes.
+var errStillServing = fault.New(fault.Failed, "is up, so an export would not have its last writes").
 	Try("Take it down first", "bulkhead", "repo", "down", "--name", fault.Repo)
 
 // ExportOptions say what goes with the working folder.
@@ -33,23 +34,20 @@ type Exported struct {
 // Export writes a repo that is down to w as a stream of package seed. With a nil w it only lists the contents.
 func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options ExportOptions) (contents Exported, _ error) {
 	err := r.operate(ctx, job, func(ctx context.Context) (err error) {
-		if err := r.whole(); err != nil {
-			return err
+		if record := r.Record(); r.Cell.Running() != nil || record.Unprepared || !record.Desired.IsDown() && len(record.Resume) > 0 {
+			return fmt.Errorf("%s %w", r.Name(), errStillServing)
 		}
-		if record := r.Record(); r.running() != nil || record.Unprepared || !record.Wish.IsDown() && len(record.Resume) > 0 {
-			return fmt.Errorf("%s %w", r.name, ErrStillServing)
-		}
-		state, err := r.Secrets()
+		state, err := r.Secrets.Load()
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, r.stop(context.WithoutCancel(ctx))) }()
-		l, err := r.boot(ctx, job)
+		defer func() { err = errors.Join(err, r.Cell.Stop(context.WithoutCancel(ctx))) }()
+		cell, err := r.reconcile(ctx, job, lifecycle.Dockerd)
 		if err != nil {
 			return err
 		}
 		contents.Secrets = slices.Sorted(maps.Keys(state.Modes()))
-		if contents.Inventory, err = seed.TakeInventory(ctx, l.stack.Client); err != nil || w == nil {
+		if contents.Inventory, err = seed.TakeInventory(ctx, cell.Docker.Client); err != nil || w == nil {
 			return err
 		}
 		stream := seed.NewWriter(w)
@@ -58,12 +56,12 @@ func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options Export
 				err = cmp.Or(err, stream.Secret(key, secret))
 			}
 		}
-		origin, originErr := r.readOrigin()
+		origin, originErr := r.image.Origin()
 		if err = cmp.Or(err, originErr, stream.Origin(seed.Origin{Aliases: origin.Aliases})); err == nil {
-			err = job.step("copy the folder", func() error { return stream.Folder(ctx, r.inImage(workingDir)) })
+			err = job.Step("copy the folder", func() error { return stream.Folder(ctx, r.image.Path(image.WorkingDir)) })
 		}
 		if err == nil && options.Docker {
-			err = job.step("copy the volumes and images", func() error { return r.exportDocker(ctx, l.stack.Client, stream, contents.Inventory) })
+			err = job.Step("copy the volumes and images", func() error { return r.exportDocker(ctx, cell.Docker.Client, stream, contents.Inventory) })
 		}
 		if err != nil {
 			return err
@@ -78,8 +76,13 @@ func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options Export
 
 func (r *Repo) exportDocker(ctx context.Context, docker *client.Client, stream *seed.Writer, inventory seed.Inventory) error {
 	for _, v := range inventory.Volumes {
-		err := withRoot(r.inImage(dataDir), func(data *os.Root) error { // The cell may have put a symlink on the way.
-			dir, err := data.Open(filepath.Join("volumes", v.Name, "_data") + "/.")
+		err := r.image.WithDataRoot(func(data *dataroot.DataRoot) error {
+			volume, err := data.OpenVolume(v.Name)
+			if err != nil {
+				return err
+			}
+			defer volume.Close()
+			dir, err := volume.Open(".")
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,9 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/lifecycle"
+	"bulkhead/forkctl/progress"
+	"bulkhead/forkctl/scrub"
 	"bulkhead/secretsfs"
 )
 
@@ -26,56 +29,34 @@ type ForkOptions struct {
 	AllowEgress []egress.Rule
 	// Admit, if set, can refuse the fork for the number of its open findings, before anything runs in it.
 	Admit func(openFindings int) error
-	// visit takes the place of the start, for a fork of a fork that is an exact copy: not scrubbed
-	// again, with the same secrets, and with no egress. It must fail, which removes the copy.
-	visit func(context.Context, *Repo) error
 }
 
 // Fork never changes r, whose writes wait only for a moment. After an error, nothing of the fork remains.
 func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, error) {
-	name := r.name + ":" + options.Tag
+	name := r.Name() + ":" + options.Tag
 	if !namePart.MatchString(options.Tag) || len(name) > maxNameLength {
-		return nil, fmt.Errorf("%q %w", options.Tag, ErrBadName)
+		return nil, fmt.Errorf("%q %w", options.Tag, errBadName)
 	}
-	parent := r.Record()
-	record := catalog.Repo{
-		Name: name, Kind: catalog.Fork, Intent: catalog.Forking, Unprepared: options.visit == nil,
-		Parent: parent.Name, ParentGUID: parent.GUID, LineageID: parent.LineageID,
-		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
-		Resume: parent.Resume, Withheld: slices.Clone(parent.Withheld),
+	record, source, err := r.recordOfFork(name, options.At)
+	if err != nil {
+		return nil, err
 	}
-	record.Expires, record.Private = expiryAfter(options.TTL), options.Private
-	source := r.guid
-	if options.At != "" {
-		checkpoint, err := r.FindCheckpoint(options.At)
-		if err != nil {
-			return nil, err
-		}
-		source, record.Size, record.Resume = r.imageOf(checkpoint), checkpoint.Size, checkpoint.Resume
-	}
-	for _, grant := range parent.Grants {
-		record.Withheld = append(record.Withheld, grant.Path)
-	}
-	return r.m.bringForth(ctx, job, record, func(ctx context.Context, fork *Repo) error {
-		if options.visit != nil {
-			if err := r.cloneTo(ctx, source, fork); err != nil {
-				return err
-			}
-			if err := r.m.secrets.Copy(source, fork.guid); err != nil {
-				return err
-			}
-			return options.visit(ctx, fork)
-		}
-		if err := fork.firstEgress(r, options.AllowEgress); err != nil {
+	record.Unprepared, record.Expires, record.Private = true, expiryAfter(options.TTL), options.Private
+	return r.m.createRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		if err := fork.Egress.initialize(r, options.AllowEgress); err != nil {
 			return err
 		}
-		if err := r.scanBeforeFirstFork(ctx, job, options); err != nil {
-			return err
+		// Forks that come at once would each repeat a running repo's first scan.
+		if !options.NoStart && r.Preparer.Scans.Load().Index == nil && r.Cell.Running() != nil && !r.Record().Unprepared {
+			job.Progress("scan for credentials")
+			if _, _ = r.Preparer.Scan(ctx); ctx.Err() != nil { // The fork's own scan is the one that counts.
+				return context.Cause(ctx)
+			}
 		}
-		fork.scans.Store(r.scans.Load())
-		err := job.step("clone", func() error {
-			if source == r.guid && !options.NoStart {
-				if err := r.settleJournal(); err != nil {
+		fork.Preparer.Scans.Store(r.Preparer.Scans.Load()) // Before the clone; see scrub.Baseline.
+		err := job.Step("clone", func() error {
+			if options.At == "" && !options.NoStart {
+				if err := r.image.SettleJournal(); err != nil {
 					return err
 				}
 			}
@@ -87,32 +68,57 @@ func (r *Repo) Fork(ctx context.Context, job *Job, options ForkOptions) (*Repo, 
 		if err := r.scrubFork(ctx, job, fork, options); err != nil || options.NoStart {
 			return err
 		}
-		_, err = fork.start(ctx, job)
+		_, err = fork.reconcile(ctx, job, lifecycle.Serving)
 		return err
 	})
 }
 
-// scanBeforeFirstFork waits for a running repo's first scan, which forks that come at once would otherwise each repeat.
-func (r *Repo) scanBeforeFirstFork(ctx context.Context, job *Job, options ForkOptions) error {
-	if options.NoStart || r.scans.Load().Index != nil || r.running() == nil || r.Record().Unprepared {
-		return nil
+// recordOfFork returns the record of a new fork of the checkpoint at, or of the present, and the image to clone.
+func (r *Repo) recordOfFork(name, at string) (record catalog.Repo, source string, _ error) {
+	parent := r.Record()
+	record = catalog.Repo{
+		Name: name, Kind: catalog.Fork, Intent: catalog.Forking,
+		Parent: parent.Name, ParentGUID: parent.GUID, LineageID: parent.LineageID,
+		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
+		Resume: parent.Resume, Withheld: slices.Concat(parent.Withheld, pathsOf(parent.Grants)),
 	}
-	job.Progress("scan for credentials")
-	_, _ = r.Scan(ctx) // The fork's own scan is the one that counts.
-	return context.Cause(ctx)
+	if at == "" {
+		return record, parent.GUID, nil
+	}
+	found, err := r.Checkpoints.Find(at)
+	record.Size, record.Resume = found.Size, found.Resume
+	return record, r.Checkpoints.ImageID(at), err
 }
 
-// scrubFork leaves a fork that is not started as it is, unless it has masks or must be admitted.
+// cloneTo gives a new fork its parent's key, stand-ins for its secrets, and a clone of source.
+func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
+	return r.Checkpoints.Shared(func() error {
+		record, guid := r.Record(), fork.record.GUID
+		err := r.record.CheckUsable()
+		if err == nil && record.Encrypted {
+			err = r.m.vault.CopyImageKey(record.GUID, guid)
+		}
+		if err == nil {
+			err = r.m.secrets.Fork(secretsfs.Origin{ID: record.GUID, At: source, Unprepared: record.Unprepared, Grand: record.Kind.IsGrand()}, guid)
+		}
+		if err != nil {
+			return err
+		}
+		return r.image.Clone(ctx, source, guid)
+	})
+}
+
+// scrubFork leaves a fork that is not started for later, unless it has masks or must be admitted.
 func (r *Repo) scrubFork(ctx context.Context, job *Job, fork *Repo, options ForkOptions) error {
-	state, err := fork.scrubState()
+	state, err := fork.Preparer.State()
 	if err != nil || options.NoStart && options.Admit == nil && len(state.Scrub.Masks) == 0 {
 		return err
 	}
-	origin := &r.scans
+	parent := &r.Preparer.Scans
 	if options.At != "" {
-		origin = nil
+		parent = nil
 	}
-	if err := job.step("replace credentials", func() error { return fork.scrubAtOnce(ctx, origin) }); err != nil || options.Admit == nil {
+	if err := job.Step("replace credentials", func() error { return fork.scrubNow(ctx, parent) }); err != nil || options.Admit == nil {
 		return err
 	}
 	open, err := fork.OpenFindings(ctx)
@@ -122,20 +128,29 @@ func (r *Repo) scrubFork(ctx context.Context, job *Job, fork *Repo, options Fork
 	return options.Admit(open)
 }
 
-func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
-	r.history.RLock()
-	defer r.history.RUnlock()
-	if err := r.whole(); err != nil {
+// scrubNow scrubs a new fork ahead of its first start. It needs opLock held.
+func (r *Repo) scrubNow(ctx context.Context, parent *scrub.Cache) error {
+	if !r.Record().Unprepared || r.Cell.Running() != nil {
+		return nil
+	}
+	if err := r.Review.mountAndFinishApply(ctx); err != nil {
 		return err
 	}
-	if r.Record().Encrypted {
-		if err := r.m.vault.CopyImageKey(r.guid, fork.guid); err != nil {
-			return err
+	return r.Preparer.Scrub(ctx, parent)
+}
+
+// OpenFindings counts the credentials that a fork got unchanged, and that nobody has accepted since,
+// for it or for an ancestor. A fork that has not been started is scrubbed now, to find out.
+func (r *Repo) OpenFindings(ctx context.Context) (int, error) {
+	state, err := r.Secrets.Load()
+	if err == nil && r.Record().Unprepared && !state.Scrub.Done {
+		if err = r.operate(ctx, progress.Unattended(r.Name()), func(ctx context.Context) error { return r.scrubNow(ctx, nil) }); err == nil {
+			state, err = r.Secrets.Load()
 		}
 	}
-	origin := secretsfs.Origin{ID: r.guid, At: source, Unprepared: r.Record().Unprepared, Grand: r.Record().Kind.IsGrand()}
-	if err := r.m.secrets.Fork(origin, fork.guid); err != nil {
-		return err
+	if err != nil {
+		return 0, err
 	}
-	return r.cloneImage(ctx, source, fork.guid)
+	open, err := r.Preparer.Unaccepted(state)
+	return len(open), err
 }

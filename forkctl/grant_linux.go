@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
@@ -23,21 +22,18 @@ func (r *Repo) Grant(ctx context.Context, job *Job, grant isolate.Grant) error {
 // Revoke takes a grant back from a stopped grand.
 func (r *Repo) Revoke(ctx context.Context, job *Job, path string) error {
 	if !slices.ContainsFunc(r.Record().Grants, func(g isolate.Grant) bool { return g.Path == path }) {
-		return fmt.Errorf("a grant of %s to %s %w", path, r.name, ErrNotFound)
+		return fmt.Errorf("a grant of %s to %s %w", path, r.Name(), catalog.ErrNotFound)
 	}
 	return r.regrant(ctx, job, path)
 }
 
 func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...isolate.Grant) error {
 	return r.operate(ctx, job, func(context.Context) error {
-		if err := r.whole(); err != nil {
-			return err
+		if r.Cell.Running() != nil {
+			return r.record.Error(errRunning)
 		}
-		if r.running() != nil {
-			return fault.InRepo(r.name, ErrRunning)
-		}
-		r.closeSocket() // Its guard knows the old grants.
-		err := r.update(func(record *catalog.Repo) {
+		r.Docker.close() // Its guard knows the old grants.
+		err := r.record.Update(func(record *catalog.Repo) {
 			record.Grants = append(slices.DeleteFunc(slices.Clone(record.Grants), func(g isolate.Grant) bool { return g.Path == path }), grants...)
 			// Containers that still bind a revoked path must not get an empty folder.
 			record.Withheld = slices.DeleteFunc(slices.Clone(record.Withheld), func(p string) bool { return isolate.Beneath(p, path) })
@@ -45,17 +41,17 @@ func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...iso
 				record.Withheld = append(record.Withheld, path)
 			}
 		})
-		return errors.Join(err, r.openSocket())
+		return errors.Join(err, r.Docker.open())
 	})
 }
 
 // checkGrant also fills in the grant's Source.
 func (m *Manager) checkGrant(job *Job, kind catalog.Kind, grant *isolate.Grant) error {
 	if err := m.grantProblem(kind, grant); err != nil {
-		return fmt.Errorf("%s %w: %w", grant.Path, ErrBadGrant, err)
+		return fmt.Errorf("%s %w: %w", grant.Path, errBadGrant, err)
 	}
 	if grant.HonorsSetID() {
-		job.warnf("containers that can write to %s cannot set the setuid or setgid bit on any file or folder; "+
+		job.Warnf("containers that can write to %s cannot set the setuid or setgid bit on any file or folder; "+
 			"if they must, mount it nosuid on the host", grant.Path)
 	}
 	return nil

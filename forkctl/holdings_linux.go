@@ -12,6 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/checkpoint"
+	"bulkhead/forkctl/running"
 	"bulkhead/isolate"
 )
 
@@ -39,9 +41,10 @@ func (m *Manager) load() (strays map[string][]string, _ error) {
 	}
 	listed := map[string]bool{}
 	for _, record := range records {
-		r := m.enlist(record)
+		r := newRepo(m, record)
+		m.replace(nil, r)
 		for _, checkpoint := range record.Checkpoints {
-			listed[r.imageOf(checkpoint)] = true
+			listed[r.Checkpoints.ImageID(checkpoint.ID)] = true
 		}
 	}
 	strays = map[string][]string{}
@@ -69,10 +72,10 @@ func (m *Manager) refuseLostKeys(dir string) error {
 
 // refuseForeignCells fails if a cell belongs to none of the repos, since another would get its host ids.
 func (m *Manager) refuseForeignCells(records []catalog.Repo) error {
-	cells := filepath.Join(m.config.RunDir, cellsDir)
+	cells := m.cells.CellsDir
 	entries, err := os.ReadDir(cells)
 	for _, entry := range entries {
-		isOurs := slices.ContainsFunc(records, func(record catalog.Repo) bool { return shortID(record.GUID) == entry.Name() })
+		isOurs := slices.ContainsFunc(records, func(record catalog.Repo) bool { return running.ShortID(record.GUID) == entry.Name() })
 		if dir := filepath.Join(cells, entry.Name()); !isOurs && isolate.SlotOf(dir) != 0 {
 			return fmt.Errorf("the cell %s is of a repo that the pool %s lacks: go back to its pool and run `bulkhead shutdown`, or restart the host", dir, m.config.Pool.Dir)
 		}
@@ -92,8 +95,8 @@ func (m *Manager) addToHolding(h catalog.Holding, image string) (catalog.Holding
 	found := catalog.Checkpoint{ID: id, Time: info.ModTime().UTC(), Size: info.Size(), Cause: catalog.Asked, Reason: "found in the pool"}
 	switch {
 	case !isCopy:
-		h.Whole, h.Size, h.Changed, h.NetworkID = true, found.Size, found.Time, isolate.SlotOf(m.cellDir(guid))
-	case id == StartingPoint:
+		h.Whole, h.Size, h.Changed, h.NetworkID = true, found.Size, found.Time, isolate.SlotOf(m.cells.CellDir(guid))
+	case id == checkpoint.StartingPoint:
 		found.Cause = catalog.Start
 		fallthrough
 	case !strings.Contains(id, "-"): // Copies for a passing use are named PURPOSE-ID.

@@ -7,6 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/lifecycle"
+	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
@@ -22,7 +25,9 @@ func (m *Manager) Vault() *secretsfs.Vault { return m.vault }
 func (m *Manager) PoolUsage() (volume.Usage, error) { return m.pool.Usage() }
 
 // ShutdownUnattended is Shutdown with nobody waiting.
-func (m *Manager) ShutdownUnattended() error { return m.Shutdown(context.Background(), unattended("")) }
+func (m *Manager) ShutdownUnattended() error {
+	return m.Shutdown(context.Background(), progress.Unattended(""))
+}
 
 // keepUnlocksUntilBoot spares a restarted daemon the passphrase, provided that no disk gets the key.
 func (m *Manager) keepUnlocksUntilBoot() {
@@ -40,11 +45,11 @@ func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error
 	job.Progress("start the grands that were up")
 	var all sync.WaitGroup
 	for _, r := range m.List() {
-		if r.mustRun() {
+		if record := r.Record(); lifecycle.MustRun(record) || record.Intent == catalog.Resetting {
 			all.Go(func() {
 				// Apart from ctx: a caller who leaves does not take production down again.
-				if _, err := r.use(context.WithoutCancel(ctx), unattended(r.name), false); err != nil {
-					job.warnf("%s did not start: %v", r.name, err)
+				if err := r.settle(context.WithoutCancel(ctx)); err != nil {
+					job.Warnf("%s did not start: %v", r.Name(), err)
 				}
 			})
 		}
@@ -56,8 +61,8 @@ func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error
 // ImageKey returns the repo's LUKS2 file and the key that opens it, and all its lineage.
 func (r *Repo) ImageKey() (image string, key []byte, err error) {
 	if !r.Record().Encrypted {
-		return "", nil, fault.InRepo(r.name, ErrNotEncrypted)
+		return "", nil, r.record.Error(ErrNotEncrypted)
 	}
-	key, err = r.m.vault.ImageKey(r.guid)
-	return r.m.pool.ImagePath(r.guid), key, err
+	key, err = r.m.vault.ImageKey(r.record.GUID)
+	return r.m.pool.ImagePath(r.record.GUID), key, err
 }

@@ -4,41 +4,24 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/progress"
 )
 
 const houseInterval = 2 * time.Second
 
-func expiryAfter(ttl time.Duration) time.Time {
-	if ttl <= 0 {
-		return time.Time{}
-	}
-	return time.Now().UTC().Add(ttl)
-}
-
-// Renew makes a fork last ttl from now; 0 is for ever.
-func (r *Repo) Renew(ttl time.Duration) error {
-	return r.update(func(record *catalog.Repo) { record.SetExpiry(expiryAfter(ttl), r.m.catalog.Now()) })
-}
-
-// Deadline returns when the repo will expire or be purged, if the daemon runs until then. The zero time is never.
-func (r *Repo) Deadline() time.Time {
-	record := r.Record()
-	deadline, has := record.Deadline()
-	if !has {
-		return time.Time{}
-	}
-	planned := record.Expires
-	if !record.Trashed.IsZero() {
-		planned = record.Trashed.Add(catalog.TrashPeriod)
-	}
-	left := deadline.Sub(r.m.catalog.Now())
-	if (time.Until(planned) - left).Abs() < 5*time.Minute { // The answer stays the same across a restart.
-		return planned
-	}
-	return time.Now().UTC().Add(left).Round(time.Minute)
+// startHousekeeping starts the work that nobody asks for. Each part has its own goroutine, so that a slow one holds up no other.
+func (m *Manager) startHousekeeping() {
+	m.setShortage(nil)
+	go m.every(houseInterval, m.tidyAll)
+	go m.every(houseInterval, m.trimTrash)
+	go m.every(time.Minute, m.sweep)
+	go m.every(reclaimInterval, (&reclaimer{m: m}).run)
+	go m.growPool()
+	go m.shrinkPool()
 }
 
 // every calls work at an interval, until the Manager closes.
@@ -55,87 +38,120 @@ func (m *Manager) every(interval time.Duration, work func()) {
 	}
 }
 
-// keepHouse does what time asks for. Each repo has its own goroutine, so that one
-// that is slow or busy holds up no other.
-func (m *Manager) keepHouse() {
-	m.every(houseInterval, func() {
-		for _, r := range m.ListAll() {
-			if r.tidying.Swap(true) {
-				continue
-			}
+func (m *Manager) tidyAll() {
+	for _, r := range m.ListAll() {
+		if !r.tidying.Swap(true) {
 			go func() {
 				defer r.tidying.Store(false)
-				if err := r.tidy(m.closing); err != nil && m.closing.Err() == nil && !errors.Is(err, ErrNotFound) {
-					slog.Error("housekeeping", "repo", r.name, "error", err)
+				if r.logFailure("housekeeping", r.tidy(m.closing)) {
 					time.Sleep(time.Minute)
 				}
 			}()
 		}
-	})
+	}
 }
 
-// keepRoom is apart from keepHouse, since an eviction waits for its fork.
-func (m *Manager) keepRoom() {
-	const sweepEvery = 30
-	ticked := 0
-	m.every(houseInterval, func() {
-		m.trimTrash()
-		if ticked++; ticked%sweepEvery == 0 {
-			m.sweepQuotaGroups(m.ListAll())
-			m.catalog.SaveClock()
-		}
-	})
-}
-
-func (r *Repo) tidy(ctx context.Context) error {
-	r.mendRecord()
-	r.refreshScan()
-	record, job := r.Record(), unattended(r.name)
+// tidy does what time asks for: expiry, scheduled checkpoints, retention and the background scan.
+func (r *Repo) tidy(ctx context.Context) (err error) {
+	r.record.Mend()
+	record := r.Record()
+	serving := record.Kind.IsGrand() && r.Cell.Open() != nil
+	if serving && record.Intent == "" {
+		r.Preparer.ScanInBackground(ctx)
+	}
 	deadline, hasDeadline := record.Deadline()
-	due := hasDeadline && r.m.catalog.Now() >= deadline
+	due := hasDeadline && r.record.Now() >= deadline
 	inUse := r.inUse() // Asked at each round, which is how the end of a connection is noticed.
 	switch every := r.m.config.CheckpointEvery; {
-	case record.Intent == catalog.Creating || record.Intent == catalog.Forking:
+	case record.Intent.IsExclusive(), !record.Trashed.IsZero() && !due:
 		return nil
 	case !record.Trashed.IsZero():
-		if !due {
+		return r.removeUnasked("repo.purge", catalog.Deleting)
+	case due && !inUse:
+		return r.removeUnasked("repo.expire", catalog.Trashing)
+	case serving && every > 0 && time.Since(record.Created).Abs() > every:
+		if err = r.Checkpoints.TakeRoutine(ctx, every, "scheduled"); errors.Is(err, catalog.ErrBusy) {
 			return nil
 		}
-		return r.automatically("repo.purge", func() error { return r.Purge(ctx, job) })
-	case due && !inUse:
-		return r.automatically("repo.expire", func() error { return r.discard(ctx, job) })
-	case record.Kind.IsGrand() && every > 0 && r.running() != nil && time.Since(record.Created).Abs() > every && !r.hasCheckpointWithin(every):
-		if err := r.checkpointOnSchedule(ctx); err != nil {
-			r.thin(ctx) // That may make the room for the next.
-			return err
-		}
 	}
-	r.thin(ctx)
-	return nil
-}
-
-func (r *Repo) checkpointOnSchedule(ctx context.Context) error {
-	r.history.Lock()
-	defer r.history.Unlock()
-	if r.whole() != nil {
-		return nil
-	}
-	_, err := r.snapshot(ctx, catalog.Routine, "scheduled")
+	r.logFailure("prune checkpoints", r.Checkpoints.Prune(ctx)) // That may make the room for one that failed.
 	return err
 }
 
-// automatically makes a change that nobody called for, once it is on record.
-func (r *Repo) automatically(operation string, change func() error) error {
-	if err := r.m.config.Record(operation, r.name, ""); err != nil {
+// removeUnasked trashes or destroys the repo, once that is in the audit log.
+func (r *Repo) removeUnasked(operation string, intent catalog.Intent) error {
+	if err := r.m.config.Gatekeeper.Audit(operation, r.Name(), ""); err != nil {
 		return err
 	}
-	return change()
+	return r.remove(r.m.closing, progress.Unattended(r.Name()), intent)
 }
 
-func (m *Manager) sweepQuotaGroups(repos []*Repo) {
-	owners := make([]string, len(repos))
-	for i, r := range repos {
-		owners[i] = r.guid
+// trimTrash keeps expired forks from taking every network id.
+func (m *Manager) trimTrash() {
+	forks := slices.DeleteFunc(m.Trash(), func(r *Repo) bool { return r.record.IsGrand() })
+	for _, r := range forks[:max(0, len(forks)-m.config.Forks.Count)] {
+		r.logFailure("trim the trash", r.removeUnasked("repo.evict", catalog.Deleting))
+	}
+}
+
+func (m *Manager) sweep() {
+	var owners []string
+	for _, r := range m.ListAll() {
+		owners = append(owners, r.record.GUID)
 	}
 	m.pool.SweepGroups(owners)
+	m.catalog.SaveClock()
+}
+
+// growPool grows the pool ahead of need, and brings back the repos that it failed.
+func (m *Manager) growPool() {
+	var failing bool
+	m.every(time.Second, func() {
+		err := errors.Join(m.pool.EnsureHeadroom(m.closing), m.pool.KeepBallast())
+		if err != nil && !failing && m.closing.Err() == nil {
+			slog.Error("grow the pool", "error", err)
+		}
+		failing = err != nil
+		if m.pool.HasRecovered() {
+			for _, r := range m.List() {
+				go r.recoverFromFullPool()
+			}
+		}
+	})
+}
+
+// shrinkPool shrinks the pool while much of it is free, and then rests, since that moves data.
+func (m *Manager) shrinkPool() {
+	const rest = 10 * time.Minute
+	var resting time.Time
+	m.every(houseInterval, func() {
+		if time.Now().Before(resting) {
+			return
+		}
+		if m.pool.HasRemoved() {
+			_ = m.pool.Settle(m.closing) // Otherwise the space shows at the next commit.
+		}
+		for surplus := m.pool.Surplus(); surplus > 0 && m.closing.Err() == nil; {
+			resting = time.Now().Add(rest)
+			returned, err := m.pool.Shrink(surplus)
+			if err != nil {
+				slog.Warn("give space back to the host", "error", err)
+				return
+			}
+			surplus = min(surplus-returned, m.pool.Surplus())
+		}
+	})
+}
+
+func (r *Repo) recoverFromFullPool() {
+	job := progress.Unattended(r.Name())
+	if !r.record.IsGrand() || !r.image.HasFailed() {
+		return
+	}
+	r.logFailure("mount again after a full pool", r.operate(r.m.closing, job, func(ctx context.Context) error {
+		if err := r.m.config.Gatekeeper.Audit("repo.remount", r.Name(), ""); err != nil {
+			return err
+		}
+		return r.dropFailedMount(ctx, job)
+	}))
 }

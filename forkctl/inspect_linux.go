@@ -1,30 +1,22 @@
 package forkctl
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
-	"syscall"
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/checkpoint"
 	"bulkhead/forkctl/dataroot"
-	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/review"
-	"bulkhead/isolate"
+	"bulkhead/forkctl/running"
+	"bulkhead/proxy"
 )
 
-const (
-	inspectLimit     = 5 * time.Minute
-	maxInspectOutput = 4 << 20
-)
-
-// errVisited ends a fork that was only made to be looked at.
-var errVisited = errors.New("the visit is over")
+const inspectLimit = 5 * time.Minute
 
 // Inspection is how the output of the inspect hook differs, unless there is an Err.
 type Inspection struct {
@@ -35,13 +27,13 @@ type Inspection struct {
 
 // inspect runs the hook on copies of the starting point and of a frozen state,
 // so that it sees what the diff saw and can change neither.
-func (r *Repo) inspect(ctx context.Context, job *Job, frozen catalog.Checkpoint) (review.Lines, error) {
+func (v *Review) inspect(ctx context.Context, job *Job, frozen catalog.Checkpoint) (review.Lines, error) {
 	job.Progress("inspect hook")
-	var before, after bytes.Buffer
+	var before, after []byte
 	var beforeErr, afterErr error
 	var both sync.WaitGroup
-	both.Go(func() { beforeErr = r.inspectAt(ctx, job, StartingPoint, &before) })
-	both.Go(func() { afterErr = r.inspectAt(ctx, job, frozen.ID, &after) })
+	both.Go(func() { before, beforeErr = v.inspectAt(ctx, job.Caller, checkpoint.StartingPoint) })
+	both.Go(func() { after, afterErr = v.inspectAt(ctx, job.Caller, frozen.ID) })
 	both.Wait()
 	switch {
 	case beforeErr != nil:
@@ -49,66 +41,36 @@ func (r *Repo) inspect(ctx context.Context, job *Job, frozen catalog.Checkpoint)
 	case afterErr != nil:
 		return review.Lines{}, fmt.Errorf("in the fork, %w", afterErr)
 	default:
-		return review.CompareText(before.Bytes(), after.Bytes()), nil
+		return review.CompareText(before, after), nil
 	}
 }
 
-func (r *Repo) inspectAt(ctx context.Context, asker *Job, checkpoint string, output *bytes.Buffer) error {
+// inspectAt runs the hook in an exact copy of a checkpoint: not scrubbed again, with the same secrets, and with no egress.
+func (v *Review) inspectAt(ctx context.Context, caller proxy.Caller, id string) (output []byte, _ error) {
+	r := v.repo
 	ctx, cancel := context.WithTimeoutCause(ctx, inspectLimit, fmt.Errorf("the inspect hook took more than %v", inspectLimit))
 	defer cancel()
-	job := &Job{Caller: asker.Caller, Progress: func(string) {}, Warn: func(string) {}, Output: io.Discard}
-	var outcome error
-	_, err := r.Fork(ctx, job, ForkOptions{Tag: "inspect-" + randomID(), At: checkpoint, visit: func(ctx context.Context, visited *Repo) error {
-		outcome = visited.runInspectHook(ctx, job, output)
-		return errVisited
-	}})
-	if errors.Is(err, errVisited) {
-		return outcome
-	}
-	return err
-}
-
-// runInspectHook is for a new fork of a state that is scrubbed already. Nobody else gets in.
-func (r *Repo) runInspectHook(ctx context.Context, job *Job, output *bytes.Buffer) error {
-	if err := r.mount(ctx); err != nil {
-		return err
-	}
-	if err := r.withDataRoot((*dataroot.DataRoot).PinRunning); err != nil {
-		return err
-	}
-	l, err := r.boot(ctx, job)
+	job := &Job{Caller: caller, Progress: func(string) {}, Warn: func(string) {}, Output: io.Discard}
+	record, source, err := r.recordOfFork(r.Name()+":inspect-"+checkpoint.RandomID(), id)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if len(r.Record().Resume) > 0 {
-		err = r.resume(ctx, job, l)
-	} else {
-		err = r.runUpHook(ctx, job, l)
-	}
-	if err != nil {
-		return err
-	}
-	command, err := r.hookCommand(ctx, hooks.Inspect)
-	if err != nil {
-		return err
-	}
-	// Unlike other hooks', its streams stay apart: warnings carry times, and would always differ.
-	shell, err := r.openShell(job, l, isolate.SandboxSpec{Argv: command})
-	if err != nil {
-		return err
-	}
-	defer shell.Close()
-	defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
-	shell.Stdin.Close()
-	var last lastLine
-	var complaints sync.WaitGroup
-	complaints.Go(func() { _, _ = io.Copy(&last, shell.Stderr) }) // Whatever can be read will do.
-	if _, err := io.CopyN(output, shell.Stdout, maxInspectOutput+1); !errors.Is(err, io.EOF) {
-		return cmp.Or(err, fmt.Errorf("the inspect hook printed more than %d MiB", maxInspectOutput>>20))
-	}
-	complaints.Wait()
-	if code := shell.Wait(); code != 0 && ctx.Err() == nil {
-		return &HookError{hooks.Inspect, code, last.String()}
-	}
-	return context.Cause(ctx)
+	err = r.m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		var cell *running.Cell
+		return inOrder(
+			func() error { return r.cloneTo(ctx, source, fork) },
+			func() error { return r.m.secrets.Copy(source, fork.record.GUID) },
+			func() error { return fork.image.Mount(ctx) },
+			func() error { return fork.image.WithDataRoot((*dataroot.DataRoot).PinRunning) },
+			func() (err error) { cell, err = fork.reconcile(ctx, job, lifecycle.Dockerd); return err },
+			func() error {
+				if len(fork.Record().Resume) > 0 {
+					return cell.ResumeContainers(ctx, job)
+				}
+				return cell.RunUpHook(ctx, job)
+			},
+			func() (err error) { output, err = cell.RunInspectHook(ctx, caller); return err },
+		)
+	})
+	return output, err
 }

@@ -5,17 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/lifecycle"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate"
@@ -29,8 +30,8 @@ const (
 	maxComposeConfig   = 16 << 20
 )
 
-// ErrCannotLift means that a lift changed nothing.
-var ErrCannotLift = fault.New(fault.Failed, "nothing was lifted").
+// errCannotLift means that a lift changed nothing.
+var errCannotLift = fault.New(fault.Failed, "nothing was lifted").
 	Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", fault.Repo)
 
 // Lifted is what a Lift did.
@@ -43,24 +44,26 @@ type Lifted struct {
 // Lift moves credentials from the working folder's env files and secret files into the store: from the named
 // file or else from all, and the given variables or else all that look like credentials. It can be
 // repeated, and then cleans up and searches again for whatever the files refer to.
-func (r *Repo) Lift(ctx context.Context, job *Job, file string, variables []string) (lifted Lifted, err error) {
+func (s *Secrets) Lift(ctx context.Context, job *Job, file string, variables []string) (lifted Lifted, err error) {
+	r := s.repo
 	var values map[string][]byte
 	err = r.operate(ctx, job, func(ctx context.Context) (err error) {
-		if err := r.whole(); err != nil {
-			return err
+		if r.Cell.Running() == nil {
+			defer func() { err = errors.Join(err, r.Cell.Stop(context.WithoutCancel(ctx))) }()
 		}
-		if r.running() == nil {
-			defer func() { err = errors.Join(err, r.stop(context.WithoutCancel(ctx))) }()
+		goal := lifecycle.Dockerd
+		if r.Record().Unprepared {
+			goal = lifecycle.Serving
 		}
-		l, err := r.startQuietly(ctx, job)
+		cell, err := r.reconcile(ctx, job, goal)
 		if err != nil {
 			return err
 		}
-		done, err := r.liftFiles(ctx, job, l, file, variables)
+		done, err := s.liftFiles(ctx, job, cell, file, variables)
 		if err != nil {
 			return err
 		}
-		state, err := r.Secrets()
+		state, err := s.Load()
 		if err != nil {
 			return err
 		}
@@ -68,39 +71,32 @@ func (r *Repo) Lift(ctx context.Context, job *Job, file string, variables []stri
 		maps.DeleteFunc(values, func(key string, _ []byte) bool {
 			return !slices.Contains(slices.Concat(lifted.Keys, done.Earlier), key)
 		})
-		if lifted.Recreated, err = r.recreate(ctx, job, l, done, values); err != nil {
+		if lifted.Recreated, err = s.recreate(ctx, job, cell, done, values); err != nil {
 			return fmt.Errorf("the values are in the store, but the containers were not all recreated: %w", err)
 		}
-		return job.step("trim", r.trim)
+		return job.Step("trim", r.image.Trim)
 	})
 	if err == nil {
-		err = job.step("search for copies", func() (err error) {
-			lifted.Remains, err = r.remnants(ctx, job, values)
+		err = job.Step("search for copies", func() (err error) {
+			lifted.Remains, err = s.remnants(ctx, job, values)
 			return err
 		})
 	}
 	return lifted, err
 }
 
-// startQuietly starts the cell alone, unless the repo has yet to be prepared.
-func (r *Repo) startQuietly(ctx context.Context, job *Job) (*live, error) {
-	if r.Record().Unprepared {
-		return r.start(ctx, job)
-	}
-	return r.boot(ctx, job)
-}
-
-func (r *Repo) liftFiles(ctx context.Context, job *Job, l *live, file string, variables []string) (lift.Plan, error) {
-	root, err := os.OpenRoot(r.inImage(workingDir))
+func (s *Secrets) liftFiles(ctx context.Context, job *Job, cell *running.Cell, file string, variables []string) (lift.Plan, error) {
+	r := s.repo
+	root, err := os.OpenRoot(r.image.Path(image.WorkingDir))
 	if err != nil {
 		return lift.Plan{}, err
 	}
 	defer root.Close()
-	state, err := r.Secrets()
+	state, err := s.Load()
 	if err != nil {
 		return lift.Plan{}, err
 	}
-	aliases, err := r.aliases()
+	aliases, err := r.image.Aliases()
 	if err != nil {
 		return lift.Plan{}, err
 	}
@@ -109,23 +105,23 @@ func (r *Repo) liftFiles(ctx context.Context, job *Job, l *live, file string, va
 	if file != "" {
 		request.File = path.Clean(strings.TrimPrefix(file, plan.WorkingDir+"/"))
 	}
-	hookFiles, err := hooks.Find(ctx, r.inImage(workingDir))
+	hookFiles, err := hooks.Find(ctx, r.image.Path(image.WorkingDir))
 	if err != nil {
 		return lift.Plan{}, err
 	}
 	for _, name := range append([]string{".", request.File}, hookFiles...) {
 		if dir := path.Dir(name); !slices.ContainsFunc(request.Stacks, func(s lift.Stack) bool { return s.Dir == dir }) {
 			request.Stacks = append(request.Stacks, lift.Stack{Dir: dir, Render: func(overrides map[string]string) ([]byte, error) {
-				return r.composeConfig(ctx, job, l, dir, overrides)
+				return composeConfig(ctx, job, cell, dir, overrides)
 			}})
 		}
 	}
 	steps, err := lift.NewPlan(request)
 	if err := errors.Join(err, context.Cause(ctx)); err != nil {
-		return steps, fmt.Errorf("%w: %w", ErrCannotLift, err)
+		return steps, fmt.Errorf("%w: %w", errCannotLift, err)
 	}
 	if len(variables) > 0 && len(steps.Kept) > 0 {
-		return steps, fmt.Errorf("%w: %s", ErrCannotLift, strings.Join(steps.Kept, "; "))
+		return steps, fmt.Errorf("%w: %s", errCannotLift, strings.Join(steps.Kept, "; "))
 	}
 	for _, warning := range slices.Concat(steps.Kept, steps.Warnings) {
 		job.Warn(warning)
@@ -133,7 +129,7 @@ func (r *Repo) liftFiles(ctx context.Context, job *Job, l *live, file string, va
 	if len(steps.Changes) == 0 {
 		return steps, nil
 	}
-	err = r.storeLifted(steps.Secrets) // First, so that a crash loses no value.
+	err = s.storeLifted(steps.Secrets) // First, so that a crash loses no value.
 	for _, change := range steps.Changes {
 		if err == nil {
 			err = folder.Replace(change.Name, change.Old, change.New)
@@ -154,24 +150,25 @@ func takenKeys(state secretsfs.State) map[string]secretsfs.Secret {
 	return taken
 }
 
-func (r *Repo) storeLifted(secrets map[string]secretsfs.Secret) error {
-	err := r.m.secrets.Update(r.guid, func(state *secretsfs.State) error {
+func (s *Secrets) storeLifted(secrets map[string]secretsfs.Secret) error {
+	r := s.repo
+	err := r.m.secrets.Update(r.record.GUID, func(state *secretsfs.State) error {
 		for key, secret := range secrets {
 			if _, shared := state.Secrets[key]; !shared { // The plan shares a key only if the value is the same.
 				state.Secrets[key] = secretsfs.Secret{Mode: secret.Mode, Value: secret.Value, Updated: time.Now().UTC()}
 			}
 		}
-		return state.CheckForkValues(r.Record().Kind.IsGrand())
+		return state.CheckForkValues(r.record.IsGrand())
 	})
 	if err != nil {
 		return err
 	}
-	return r.redeliverSecrets()
+	return r.Cell.RedeliverSecrets()
 }
 
 // composeConfig has compose, in a sandbox, render the project in a folder, or else the repo's own.
 // It may find none: policy then still refuses a misplaced reference.
-func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, dir string, overrides map[string]string) ([]byte, error) {
+func composeConfig(ctx context.Context, job *Job, cell *running.Cell, dir string, overrides map[string]string) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, composeConfigLimit,
 		fmt.Errorf("`docker compose config` took more than %v; a file that the project names may be a FIFO", composeConfigLimit))
 	defer cancel()
@@ -179,50 +176,42 @@ func (r *Repo) composeConfig(ctx context.Context, job *Job, l *live, dir string,
 	for name, value := range overrides {
 		spec.Env = append(spec.Env, name+"="+value)
 	}
-	shell, err := r.openShell(job, l, spec)
-	if err != nil {
-		return nil, err
+	result, err := cell.Capture(ctx, job.Caller, "`docker compose config`", spec, maxComposeConfig)
+	if result.Stderr != "" {
+		return nil, errors.New(result.Stderr)
 	}
-	defer shell.Close()
-	defer context.AfterFunc(ctx, func() { shell.Signal(syscall.SIGKILL) })()
-	config, err := io.ReadAll(io.LimitReader(shell.Stdout, maxComposeConfig))
-	if len(config) == maxComposeConfig {
-		return nil, fmt.Errorf("`docker compose config` printed more than %d MiB", maxComposeConfig>>20)
-	}
-	if refusal, _ := io.ReadAll(io.LimitReader(shell.Stderr, 2048)); len(refusal) > 0 {
-		return nil, errors.New(strings.TrimSpace(string(refusal)))
-	}
-	return bytes.ReplaceAll(config, []byte("$$"), []byte("$")), errors.Join(err, context.Cause(ctx)) // Compose escapes what it prints.
+	return bytes.ReplaceAll(result.Stdout, []byte("$$"), []byte("$")), err // Compose escapes what it prints.
 }
 
 // recreate replaces the containers of a serving repo, if Docker has a record of the values or a container
 // may have a secret file's old content mounted. The cell restarts for that, since containerd's records can be dropped only then.
-func (r *Repo) recreate(ctx context.Context, job *Job, l *live, done lift.Plan, values map[string][]byte) (recreated bool, _ error) {
-	recorded, err := r.dockerRecorded(ctx, values)
+func (s *Secrets) recreate(ctx context.Context, job *Job, cell *running.Cell, done lift.Plan, values map[string][]byte) (recreated bool, _ error) {
+	r := s.repo
+	recorded, err := s.dockerRecorded(ctx, values)
 	for _, secret := range done.Secrets {
 		recorded = recorded || secret.Mode == secretsfs.AsFile
 	}
 	if err != nil || !recorded {
 		return false, err
 	}
-	wasOpen := l.isOpen()
-	serving, err := l.stack.List(ctx, false)
+	wasOpen := cell.IsOpen()
+	serving, err := cell.Docker.List(ctx, false)
 	if err != nil {
 		return false, err
 	}
 	ctx, cancel := r.untilInterrupted(context.WithoutCancel(ctx)) // Ctrl-C must not leave production stopped.
 	defer cancel()
-	err = job.step("stop Docker", func() error { return r.stop(ctx) })
+	err = job.Step("stop Docker", func() error { return r.Cell.Stop(ctx) })
 	if err == nil {
-		err = r.withDataRoot((*dataroot.DataRoot).DropRuntimeRecords)
+		err = r.image.WithDataRoot((*dataroot.DataRoot).DropRuntimeRecords)
 	}
 	if err == nil && len(serving) > 0 {
-		if l, err = r.boot(ctx, job); err == nil {
-			err = r.runUpHook(ctx, job, l)
+		if cell, err = r.reconcile(ctx, job, lifecycle.Dockerd); err == nil {
+			err = cell.RunUpHook(ctx, job)
 		}
 	}
 	if wasOpen { // With whatever the hook did not start, also if it failed.
-		_, startErr := r.start(ctx, job)
+		_, startErr := r.reconcile(ctx, job, lifecycle.Serving)
 		err = errors.Join(err, startErr)
 	}
 	return len(serving) > 0, err

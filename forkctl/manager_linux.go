@@ -1,28 +1,36 @@
 package forkctl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/progress"
+	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/volume"
-	"bulkhead/internal/fault"
+	"bulkhead/isolate"
 	"bulkhead/isolate/dockerconf"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
+)
+
+// Folders under Config.Root and Config.RunDir.
+const (
+	mountsDir  = "mounts"
+	egressDir  = "egress"
+	cellsDir   = "cells"
+	socketsDir = "docker"
 )
 
 // Config says where a Manager keeps things.
@@ -39,15 +47,34 @@ type Config struct {
 	// CheckpointEvery is the schedule of grands' checkpoints; 0 is none.
 	CheckpointEvery time.Duration
 	Forks           ForkLimits
-	// Record puts a change that the Manager makes by itself on record.
-	Record func(operation, repo, target string) error
 	// Egress makes the gateways of forks.
-	Egress *egress.Host
-	// Guard serves a door until the result is closed.
-	Guard func(Door) io.Closer
-	// AdmitToPort says whether a client on the host's loopback may use a fork's port.
-	AdmitToPort func(repo *Repo, protocol string, client, host netip.AddrPort) bool
+	Egress     *egress.Host
+	Gatekeeper Gatekeeper
 }
+
+// ForkLimits keep forks and scratch repos from starving grands.
+type ForkLimits struct {
+	// Count is how many may exist.
+	Count int
+	isolate.Limits
+	// Overcommit lets forks run on a pool without quotas even when it could
+	// not hold them all if they filled their images.
+	Overcommit bool
+}
+
+// Gatekeeper is all that forkctl calls in the layer above it, which has the policy and the audit log.
+type Gatekeeper interface {
+	// ServeDocker puts the Docker proxy behind a door, until the result is closed.
+	// The proxy calls back into the repo's DockerSocket around each request.
+	ServeDocker(Door) io.Closer
+	// AdmitToPort says whether a client on the host's loopback may use a fork's port.
+	AdmitToPort(repo *Repo, protocol string, client, host netip.AddrPort) bool
+	// Audit records a change that the Manager is about to make by itself.
+	Audit(operation, repo, target string) error
+}
+
+// Job is one operation, as its caller sees it.
+type Job = progress.Job
 
 // Door is one listener through which a repo's Docker is reached.
 type Door struct {
@@ -66,17 +93,14 @@ type Manager struct {
 	pool    *volume.Pool
 	vault   *secretsfs.Vault
 	secrets *secretsfs.Store
+	images  *image.Store
+	cells   *running.Host
 
 	shortage atomic.Pointer[Shortage]
 
 	// closing ends every operation, and the work that nobody asked for.
 	closing context.Context
 	close   context.CancelCauseFunc
-
-	// promising makes forks claim room one at a time, in a pool without quotas.
-	promising sync.Mutex
-	// egress orders the changes to what repos may reach.
-	egress sync.Mutex
 
 	mu    sync.Mutex
 	repos map[string]*Repo
@@ -118,34 +142,30 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	}
 	m.keepUnlocksUntilBoot()
 	m.secrets = secretsfs.NewStore(m.vault)
+	m.images = &image.Store{
+		Pool: m.pool, Vault: m.vault, Secrets: m.secrets, MountsDir: filepath.Join(config.Root, mountsDir),
+		Overcommit: config.Forks.Overcommit, Forks: m.forkImages,
+	}
+	m.cells = &running.Host{
+		CellProgram: config.CellProgram, CellsDir: filepath.Join(config.RunDir, cellsDir), EgressDir: filepath.Join(config.Root, egressDir),
+		Subnet: config.Subnet, Docker: config.Docker, ForkLimits: config.Forks.Limits, Egress: config.Egress,
+	}
 	strays, err := m.load()
 	if err != nil {
 		return nil, err
 	}
 	m.recoverAll(strays)
-	go m.keepHeadroom()
-	go m.keepHouse()
-	go m.keepRoom()
-	go m.keepReserve()
-	go m.returnSurplus()
+	m.startHousekeeping()
 	return m, nil
 }
 
-// Find returns the repo of that name.
-func (m *Manager) Find(name string) (*Repo, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if repo, ok := m.repos[name]; ok {
-		return repo, nil
+func (m *Manager) forkImages() (images []*image.Image) {
+	for _, r := range m.List() {
+		if !r.record.IsGrand() {
+			images = append(images, r.image)
+		}
 	}
-	return nil, fault.InRepo(name, ErrNotFound)
-}
-
-// List returns every repo, by name.
-func (m *Manager) List() []*Repo {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.SortedFunc(maps.Values(m.repos), func(a, b *Repo) int { return cmp.Compare(a.Name(), b.Name()) })
+	return images
 }
 
 // Close ends the operations under way and waits until they have undone
@@ -159,11 +179,11 @@ func (m *Manager) Close() error {
 func (m *Manager) Shutdown(ctx context.Context, job *Job) error {
 	ctx = context.WithoutCancel(ctx)
 	job.Progress("stop every repo")
-	err := m.finish(func(r *Repo) error { return errors.Join(r.stop(ctx), r.unmount(ctx)) })
+	err := m.finish(func(r *Repo) error { return errors.Join(r.Cell.Stop(ctx), r.unmount(ctx)) })
 	if err := errors.Join(err, m.vault.Forget()); err != nil {
 		return err
 	}
-	return job.step("unmount the pool", m.pool.Close)
+	return job.Step("unmount the pool", m.pool.Close)
 }
 
 func (m *Manager) finish(last func(*Repo) error) error {
@@ -173,14 +193,13 @@ func (m *Manager) finish(last func(*Repo) error) error {
 	var all sync.WaitGroup
 	for i, r := range repos {
 		all.Go(func() {
-			r.turn <- struct{}{}
-			defer func() { <-r.turn }()
-			r.awaitViews()
-			r.closeSocket()
-			r.closeGateway()
+			r.opLock <- struct{}{}
+			defer func() { <-r.opLock }()
+			r.Review.wait()
+			r.Docker.close()
 			// The next daemon may start before this process ends, and would stop forwarding a port that it finds taken.
-			defer r.dismiss()
-			if r.gone.Load() {
+			defer r.Cell.Detach()
+			if r.record.IsRetired() {
 				return
 			}
 			if err := last(r); err != nil {

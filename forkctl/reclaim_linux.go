@@ -35,13 +35,9 @@ type reclaimer struct {
 	failed      map[string]time.Time
 }
 
-func (m *Manager) keepReserve() {
-	c := reclaimer{m: m}
-	m.setShortage(nil)
-	m.every(reclaimInterval, func() {
-		for c.removeNext(m.closing) {
-		}
-	})
+func (c *reclaimer) run() {
+	for c.removeNext(c.m.closing) {
+	}
 }
 
 // pressure counts a pool that cannot be measured as ample, so that nothing is removed on a guess.
@@ -102,12 +98,12 @@ func (c *reclaimer) choose(repos map[string]*Repo) (retention.Candidate, bool) {
 	var grands []string
 	for _, r := range c.m.ListAll() {
 		record := r.Record()
-		if r.whole() == nil {
-			repos[r.guid], facts = r, append(facts, retention.Repo{Repo: record, InUse: r.inUse()})
+		if r.record.CheckUsable() == nil {
+			repos[r.record.GUID], facts = r, append(facts, retention.Repo{Repo: record, InUse: r.inUse()})
 		}
-		image := r.guid
+		image := r.record.GUID
 		if record.Intent == catalog.Resetting {
-			image = r.imageOf(catalog.Checkpoint{ID: record.ResetTo})
+			image = r.Checkpoints.ImageID(record.ResetTo)
 		}
 		if _, err := os.Stat(c.m.pool.ImagePath(image)); err == nil && record.Kind.IsGrand() {
 			grands = append(grands, image)
@@ -123,10 +119,10 @@ func (c *reclaimer) choose(repos map[string]*Repo) (retention.Candidate, bool) {
 		for _, candidate := range candidates {
 			r, checkpoints := repos[candidate.GUID], []catalog.Checkpoint{candidate.Checkpoint}
 			if candidate.IsFork() {
-				images, checkpoints = append(images, r.guid), r.Record().Checkpoints
+				images, checkpoints = append(images, r.record.GUID), r.Record().Checkpoints
 			}
 			for _, checkpoint := range checkpoints {
-				images = append(images, r.imageOf(checkpoint))
+				images = append(images, r.Checkpoints.ImageID(checkpoint.ID))
 			}
 		}
 		own, err := c.m.pool.Extents(images...)
@@ -147,57 +143,14 @@ func (c *reclaimer) choose(repos map[string]*Repo) (retention.Candidate, bool) {
 
 func (c *reclaimer) remove(ctx context.Context, r *Repo, candidate retention.Candidate) error {
 	if !candidate.IsFork() {
-		r.history.Lock()
-		defer r.history.Unlock()
-		if _, err := r.FindCheckpoint(candidate.Checkpoint.ID); err != nil || r.whole() != nil {
-			return cmp.Or(err, r.whole())
-		}
-		c.m.pool.DropBallastIfFull()
-		return r.reclaim(ctx, candidate.Checkpoint, candidate.Rank.IsAnnounced())
+		return r.Checkpoints.Reclaim(ctx, candidate.Checkpoint.ID, candidate.Rank.IsAnnounced())
 	}
 	if candidate.Rank != retention.TrashedFork && candidate.Rank != retention.ForkInUse && r.inUse() {
 		return nil // Someone has come in since, so the order has changed.
 	}
-	err := r.automatically("repo.evict", func() error { return r.Purge(ctx, unattended(r.name)) })
+	err := r.removeUnasked("repo.evict", catalog.Deleting)
 	if parent, parentErr := r.Parent(); err == nil && parentErr == nil && candidate.Rank.IsAnnounced() {
-		return parent.announce(catalog.Reclaimed{Fork: r.name})
+		return parent.Checkpoints.Announce(catalog.Reclaimed{Fork: r.Name()})
 	}
 	return err
-}
-
-// reclaim removes a checkpoint before its time, and needs history held. One that users
-// would miss stays unless they can be told; a full audit log saves no other.
-func (r *Repo) reclaim(ctx context.Context, checkpoint catalog.Checkpoint, announced bool) error {
-	err := r.m.config.Record("repo.reclaim", r.name, checkpoint.ID)
-	if announced {
-		checkpoint.Resume = nil
-		if err != nil {
-			return err
-		}
-		if err := r.announce(catalog.Reclaimed{Checkpoint: checkpoint}); err != nil {
-			return err
-		}
-	}
-	return r.forget(context.WithoutCancel(ctx), checkpoint)
-}
-
-func (r *Repo) announce(gone catalog.Reclaimed) error {
-	gone.At = r.m.catalog.Now()
-	return r.update(func(record *catalog.Repo) { record.Reclaimed = retention.Announce(record.Reclaimed, gone) })
-}
-
-// Reclaimed returns what was lately removed before its time, of the repo's checkpoints and forks.
-func (r *Repo) Reclaimed() []catalog.Reclaimed {
-	return retention.Announced(r.Record().Reclaimed, r.m.catalog.Now())
-}
-
-// trimTrash keeps expired forks from taking every network id.
-func (m *Manager) trimTrash() {
-	forks := slices.DeleteFunc(m.Trash(), func(r *Repo) bool { return r.Record().Kind.IsGrand() })
-	for _, r := range forks[:max(0, len(forks)-m.config.Forks.Count)] {
-		err := r.automatically("repo.evict", func() error { return r.Purge(m.closing, unattended(r.name)) })
-		if err != nil && !errors.Is(err, ErrNotFound) && m.closing.Err() == nil {
-			slog.Error("trim the trash", "repo", r.name, "error", err)
-		}
-	}
 }

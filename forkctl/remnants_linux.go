@@ -7,11 +7,11 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"bulkhead/forkctl/dataroot"
+	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/scrub"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
@@ -32,15 +32,9 @@ type Remnant struct {
 	Keys        []string
 }
 
-var (
-	inVolume    = regexp.MustCompile(`(?s)^` + dataDir + `/volumes/([^/]+)/_data/(.*)`)
-	inContainer = regexp.MustCompile(`(?s)^` + dataDir + `/containers/([0-9a-f]{64})/(.*)`)
-	inLayer     = regexp.MustCompile(`(?s)^` + dataDir + `/overlay2/[^/]+/diff(/.*)`)
-)
-
 // search calls found for each file beneath dirs that holds some of the values, until that returns fs.SkipAll.
-func search(ctx context.Context, image *os.Root, dirs []string, maxSize int64, values map[string][]byte, found func(name string, keys []string) error) error {
-	files := tree.Tree{Root: image}
+func search(ctx context.Context, root *os.Root, dirs []string, maxSize int64, values map[string][]byte, found func(name string, keys []string) error) error {
+	files := tree.Tree{Root: root}
 	linked := map[uint64][]string{} // A large file is read once, however many names it has.
 	visit := func(file tree.Entry) error {
 		if !file.IsFile() || min(file.Size, file.Blocks*512) > maxSize {
@@ -68,49 +62,41 @@ func search(ctx context.Context, image *os.Root, dirs []string, maxSize int64, v
 	return nil
 }
 
-func processesIn(image *os.Root) ([]dataroot.Process, error) {
-	root, err := dataroot.In(image, dataDir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.Processes()
-}
-
 // dockerRecorded reports whether a container was, or once had been, created with one of the values.
-func (r *Repo) dockerRecorded(ctx context.Context, values map[string][]byte) (recorded bool, _ error) {
-	err := r.readImage(ctx, func(image *os.Root) error {
-		processes, err := processesIn(image)
+func (s *Secrets) dockerRecorded(ctx context.Context, values map[string][]byte) (recorded bool, _ error) {
+	err := s.repo.Checkpoints.ReadPresent(ctx, func(root *os.Root) error {
+		processes, err := image.FromDataRoot(root.Name(), (*dataroot.DataRoot).Processes)
 		for _, process := range processes {
 			for _, value := range values {
 				recorded = recorded || slices.ContainsFunc(process.Env, func(entry string) bool { return strings.Contains(entry, string(value)) })
 			}
 		}
-		return errors.Join(err, search(ctx, image, []string{path.Join(dataDir, dataroot.RuntimeRecords)}, r.Record().Size, values,
+		return errors.Join(err, search(ctx, root, []string{path.Join(image.DataDir, dataroot.RuntimeRecords)}, s.repo.Record().Size, values,
 			func(string, []string) error { recorded = true; return fs.SkipAll }))
 	})
 	return recorded, err
 }
 
 // remnants searches every file of the repo, and then its checkpoints and forks.
-func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte) (remnants []Remnant, _ error) {
+func (s *Secrets) remnants(ctx context.Context, job *Job, values map[string][]byte) (remnants []Remnant, _ error) {
+	r := s.repo
 	values = maps.Clone(values)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if len(values[key]) < minSearched {
-			job.warnf("%s is too short to search for, so copies of it may remain", key)
+			job.Warnf("%s is too short to search for, so copies of it may remain", key)
 			delete(values, key)
 		}
 	}
 	if len(values) == 0 {
 		return nil, nil
 	}
-	err := r.readImage(ctx, func(image *os.Root) error {
-		processes, err := processesIn(image)
-		return errors.Join(err, search(ctx, image, []string{workingDir, homeDir, dataDir}, r.Record().Size, values, func(name string, keys []string) error {
+	err := r.Checkpoints.ReadPresent(ctx, func(root *os.Root) error {
+		processes, err := image.FromDataRoot(root.Name(), (*dataroot.DataRoot).Processes)
+		return errors.Join(err, search(ctx, root, []string{image.WorkingDir, image.HomeDir, image.DataDir}, r.Record().Size, values, func(name string, keys []string) error {
 			if remnants = append(remnants, remnantAt(name, keys, processes)); len(remnants) < maxRemnants {
 				return nil
 			}
-			job.warnf("the search of the repo's files ended after %d of them", maxRemnants)
+			job.Warnf("the search of the repo's files ended after %d of them", maxRemnants)
 			return fs.SkipAll
 		}))
 	})
@@ -120,8 +106,8 @@ func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte)
 	// In a copy, the places where a value is put on purpose are enough to know that it is there.
 	inCopy := func(kind, place string, owner *Repo, source string) {
 		keys := map[string]bool{}
-		err := owner.readCopy(ctx, source, func(image *os.Root) error {
-			return search(ctx, image, []string{path.Join(dataDir, "containers"), workingDir}, maxScanned, values, func(_ string, found []string) error {
+		err := owner.Checkpoints.ReadCopy(ctx, source, func(root *os.Root) error {
+			return search(ctx, root, []string{path.Join(image.DataDir, dataroot.ContainersDir), image.WorkingDir}, maxScanned, values, func(_ string, found []string) error {
 				for _, key := range found {
 					keys[key] = true
 				}
@@ -134,17 +120,17 @@ func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte)
 		if len(keys) > 0 {
 			remnants = append(remnants, Remnant{kind, place, slices.Sorted(maps.Keys(keys))})
 		} else if err != nil && ctx.Err() == nil {
-			job.warnf("the %s %s could not be searched: %v", kind, place, err)
+			job.Warnf("the %s %s could not be searched: %v", kind, place, err)
 		}
 	}
 	for _, checkpoint := range r.Record().Checkpoints {
-		inCopy("checkpoint", checkpoint.ID, r, r.imageOf(checkpoint))
+		inCopy("checkpoint", checkpoint.ID, r, r.Checkpoints.ImageID(checkpoint.ID))
 	}
 	for _, other := range r.m.List() {
 		// A search tells what a fork holds, which only production's administrators may learn of these.
-		closed := !r.Record().Kind.IsGrand() && (other.Record().Unprepared || other.Record().Private)
-		if strings.HasPrefix(other.name, r.name+":") && other.whole() == nil && !closed {
-			inCopy("fork", other.name, other, other.guid)
+		closed := !r.record.IsGrand() && (other.Record().Unprepared || other.Record().Private)
+		if strings.HasPrefix(other.Name(), r.Name()+":") && other.record.CheckUsable() == nil && !closed {
+			inCopy("fork", other.Name(), other, other.record.GUID)
 		}
 	}
 	return remnants, context.Cause(ctx)
@@ -152,26 +138,24 @@ func (r *Repo) remnants(ctx context.Context, job *Job, values map[string][]byte)
 
 // remnantAt names a file of the image as its user knows it.
 func remnantAt(name string, keys []string, processes []dataroot.Process) Remnant {
-	if rest, ok := strings.CutPrefix(name, workingDir+"/"); ok {
+	if rest, ok := strings.CutPrefix(name, image.WorkingDir+"/"); ok {
 		return Remnant{"file", path.Join(plan.WorkingDir, rest), keys}
 	}
-	if rest, ok := strings.CutPrefix(name, homeDir+"/"); ok {
+	if rest, ok := strings.CutPrefix(name, image.HomeDir+"/"); ok {
 		return Remnant{"file", path.Join(plan.Home, rest), keys}
 	}
-	if found := inVolume.FindStringSubmatch(name); found != nil {
-		return Remnant{"volume", scrub.VolumePrefix + found[1] + "/" + found[2], keys}
+	name = strings.TrimPrefix(name, image.DataDir+"/")
+	part, owner, within := dataroot.Locate(name)
+	i := slices.IndexFunc(processes, func(p dataroot.Process) bool { return p.ID == owner })
+	switch {
+	case part == dataroot.VolumeFiles:
+		return Remnant{"volume", scrub.VolumePrefix + owner + "/" + within, keys}
+	case part == dataroot.LayerFiles:
+		return Remnant{"layer", "/" + within, keys}
+	case part == dataroot.ContainerRecords && i >= 0 && strings.Contains(within, ".log"):
+		return Remnant{"container", processes[i].Name + " (log)", keys}
+	case part == dataroot.ContainerRecords && i >= 0:
+		return Remnant{"container", processes[i].Name + " (settings)", keys}
 	}
-	if found := inLayer.FindStringSubmatch(name); found != nil {
-		return Remnant{"layer", found[1], keys}
-	}
-	if found := inContainer.FindStringSubmatch(name); found != nil {
-		if i := slices.IndexFunc(processes, func(p dataroot.Process) bool { return p.ID == found[1] }); i >= 0 {
-			what := " (settings)"
-			if strings.Contains(found[2], ".log") {
-				what = " (log)"
-			}
-			return Remnant{"container", processes[i].Name + what, keys}
-		}
-	}
-	return Remnant{"file", "Docker's " + strings.TrimPrefix(name, dataDir+"/"), keys}
+	return Remnant{"file", "Docker's " + name, keys}
 }

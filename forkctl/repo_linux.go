@@ -4,178 +4,141 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"path/filepath"
-	"strings"
-	"sync"
 	"sync/atomic"
 
 	"bulkhead/forkctl/activity"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/scrub"
-	"bulkhead/internal/fault"
-)
-
-// Folders under Config.Root and Config.RunDir.
-const (
-	mountsDir  = "mounts"
-	cellsDir   = "cells"
-	socketsDir = "docker"
+	"bulkhead/forkctl/checkpoint"
+	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/prepare"
+	"bulkhead/forkctl/running"
+	"bulkhead/isolate"
 )
 
 // Repo is one repo. It stays the same one if its name is later given to another.
+//
+// Its locks are taken in this order: opLock, the history's, the image's, the record's.
 type Repo struct {
-	m          *Manager
-	name, guid string
+	Cell        *running.Supervisor
+	Checkpoints *checkpoint.History
+	Preparer    *prepare.Preparer
+	Docker      DockerSocket
+	Secrets     Secrets
+	Egress      Egress
+	Review      Review
+	Backups     Backups
 
-	// turn is held by the one operation under way, and guards socket.
-	turn   chan struct{}
-	socket io.Closer
-	// unfit, also guarded by turn, is why a fork was destroyed, for those who were waiting for it.
-	unfit error
-	// gone is set, with saving held, once this value no longer stands for a repo.
-	gone    atomic.Bool
-	tidying atomic.Bool
-	// backingUp is the backup under way, which does not hold the turn.
-	backingUp atomic.Pointer[backupRun]
-
-	// viewing is held while checkpoints are mounted. It is apart from turn, so
-	// that a fork's hooks cannot hold off its review.
-	viewing chan struct{}
-
-	// history orders changes to the checkpoints, which do not wait for the
-	// repo's turn: its hooks cause them. It is taken before image.
-	history sync.RWMutex
-
-	// image is shared by clones, which do not wait for their parent's turn, and
-	// held alone to mount, unmount and remove.
-	image sync.RWMutex
-
-	// crashes counts the cell's recent ends, for the back-off of the one reviver.
-	crashes atomic.Int32
-	reviver rerun
-
-	scans scrub.Cache
-
+	m        *Manager
+	record   *catalog.Handle
+	image    *image.Image
 	activity activity.Tracker
-	// tearingDown is set from a destroying call until the repo is next used.
-	tearingDown atomic.Bool
-	// held caches what one snapshot holds beyond another.
-	held atomic.Pointer[map[[2]string]int64]
+	tidying  atomic.Bool
 
-	// saving orders writes of the record, so that mu is never held across one.
-	saving sync.Mutex
-	mu     sync.Mutex
-	record catalog.Repo
-	live   *live
-	// era ends the operations that began in it.
-	era    context.Context
-	endEra context.CancelCauseFunc
+	// opLock is held by the one operation under way, and guards the two fields below.
+	opLock   chan struct{}
+	building bool
+	// destroyedBy is why a fork was destroyed, for the operations that were waiting for it.
+	destroyedBy error
+	// ops is cancelled to interrupt the operations that run or wait, and then replaced.
+	ops atomic.Pointer[opsContext]
+
+	// failures counts recent failures to reach the desired state, for the back-off of the one retry loop.
+	failures atomic.Int32
+	retrying rerun
+}
+
+type opsContext struct {
+	context.Context
+	cancel context.CancelCauseFunc
+}
+
+func newOpsContext() *opsContext {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	return &opsContext{ctx, cancel}
 }
 
 func newRepo(m *Manager, record catalog.Repo) *Repo {
-	r := &Repo{m: m, name: record.Name, guid: record.GUID, record: record, turn: make(chan struct{}, 1), viewing: make(chan struct{}, 1)}
-	r.era, r.endEra = context.WithCancelCause(context.Background())
+	r := &Repo{m: m, record: m.catalog.Handle(record), opLock: make(chan struct{}, 1)}
+	r.ops.Store(newOpsContext())
+	r.image = m.images.Of(r.record)
+	r.Checkpoints = checkpoint.New(r.record, r.image, m.config.Gatekeeper.Audit)
+	r.Preparer = prepare.New(r.record, r.image, r.Checkpoints, r.ancestors)
+	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.admitToPort, CellDied: r.cellDied})
+	r.Docker.repo, r.Secrets.repo, r.Egress.repo, r.Backups.repo = r, r, r, r
+	r.Review.repo, r.Review.lock = r, make(chan struct{}, 1)
 	return r
 }
 
 // Name returns the repo's name.
-func (r *Repo) Name() string { return r.name }
+func (r *Repo) Name() string { return r.record.Name }
 
-// Record returns what the catalog says of the repo. Its slices and maps are
-// shared, and never changed in place.
-func (r *Repo) Record() catalog.Repo {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.record
-}
+// Record returns what the catalog says of the repo. Its slices and maps are shared, and never changed in place.
+func (r *Repo) Record() catalog.Repo { return r.record.Get() }
 
-// Socket returns the path of the repo's Docker socket. It holds part of the
-// GUID, so that a stale DOCKER_HOST never leads to another repo.
-func (r *Repo) Socket() string {
-	return filepath.Join(r.m.config.RunDir, socketsDir, r.shortID()+".sock")
-}
-
-func (r *Repo) shortID() string { return shortID(r.guid) }
-
-func shortID(guid string) string { return strings.ReplaceAll(guid, "-", "")[:12] }
-
-func (r *Repo) cellDir() string { return r.m.cellDir(r.guid) }
-
-func (m *Manager) cellDir(guid string) string {
-	return filepath.Join(m.config.RunDir, cellsDir, shortID(guid))
-}
-
-// update changes the record, on disk first.
-func (r *Repo) update(edit func(*catalog.Repo)) error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if r.gone.Load() {
-		return fault.InRepo(r.name, ErrNotFound)
+// Parent returns the very repo that this one was forked from, whatever its name is now.
+func (r *Repo) Parent() (*Repo, error) {
+	if parent := r.m.byGUID(r.Record().ParentGUID); parent != nil && parent.Record().Trashed.IsZero() {
+		return parent, nil
 	}
-	record := r.Record()
-	edit(&record)
-	if err := r.m.catalog.Put(record); err != nil {
-		return err
+	return nil, r.record.Error(errNoParent)
+}
+
+// ancestors lists the parent, its parent and so on, including those in the trash.
+func (r *Repo) ancestors() (all []catalog.Repo) {
+	for parent := r.m.byGUID(r.Record().ParentGUID); parent != nil && len(all) < isolate.MaxSlot; parent = r.m.byGUID(parent.Record().ParentGUID) {
+		all = append(all, parent.Record())
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record = record
-	return nil
+	return all
 }
 
-// mendRecord brings the pool's copy of the record up to date, if a full pool kept it behind.
-func (r *Repo) mendRecord() {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if !r.gone.Load() {
-		r.m.catalog.Mend(r.guid)
-	}
-}
-
-func (r *Repo) intend(intent catalog.Intent) error {
-	return r.update(func(record *catalog.Repo) { record.Intent = intent })
-}
-
-// operate runs work when it is the repo's turn. The context that work gets
+// operate runs work as the one operation on a usable repo. The context that work gets
 // also ends when the Manager closes, or at interrupt.
 func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context) error) error {
+	return r.operateEvenIfBusy(ctx, job, func(ctx context.Context) error {
+		if err := r.record.CheckUsable(); err != nil {
+			return err
+		}
+		return work(ctx)
+	})
+}
+
+// operateEvenIfBusy is operate for work that can finish a failed reset or deletion.
+// Whatever work leaves short of the desired state is finished in the background.
+func (r *Repo) operateEvenIfBusy(ctx context.Context, job *Job, work func(context.Context) error) error {
+	return r.holding(ctx, job, r.opLock, func(ctx context.Context) error {
+		if r.record.IsRetired() {
+			return cmp.Or(r.destroyedBy, r.record.Error(catalog.ErrNotFound))
+		}
+		defer r.retryIfUnsettled()
+		return work(ctx)
+	})
+}
+
+// holding runs work with a lock that a cancelled caller stops waiting for.
+func (r *Repo) holding(ctx context.Context, job *Job, lock chan struct{}, work func(context.Context) error) error {
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
-	if err := r.await(ctx, job, r.turn); err != nil {
-		return err
+	select {
+	case lock <- struct{}{}:
+	default:
+		job.Progress("wait for another operation on " + r.Name())
+		select {
+		case lock <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
-	defer func() { <-r.turn }()
+	defer func() { <-lock }()
 	if r.m.closing.Err() != nil {
 		return ErrShuttingDown
 	}
-	if r.gone.Load() {
-		return cmp.Or[error](r.unfit, fault.InRepo(r.name, ErrNotFound))
-	}
-	return r.destroyIfUnfit(ctx, withCause(ctx, work(ctx)))
-}
-
-func (r *Repo) await(ctx context.Context, job *Job, turn chan<- struct{}) error {
-	select {
-	case turn <- struct{}{}:
-		return nil
-	default:
-	}
-	job.Progress("wait for another operation on " + r.name)
-	select {
-	case turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return withCause(ctx, work(ctx))
 }
 
 func (r *Repo) untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
-	r.mu.Lock()
-	era := r.era
-	r.mu.Unlock()
+	ops := r.ops.Load()
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(era, func() { cancel(context.Cause(era)) })
+	stop := context.AfterFunc(ops.Context, func() { cancel(context.Cause(ops)) })
 	stopClosing := context.AfterFunc(r.m.closing, func() { cancel(ErrShuttingDown) })
 	return ctx, func() { stop(); stopClosing(); cancel(nil) }
 }
@@ -183,21 +146,22 @@ func (r *Repo) untilInterrupted(ctx context.Context) (context.Context, context.C
 // interrupt makes the operations that run or wait undo themselves. Those that
 // stop a repo begin with it, so that no hook can hold them off.
 func (r *Repo) interrupt(by string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.endEra(fault.InRepo(r.name, fmt.Errorf("%w by %s", ErrInterrupted, by)))
-	r.era, r.endEra = context.WithCancelCause(context.Background())
+	r.ops.Swap(newOpsContext()).cancel(r.record.Error(fmt.Errorf("%w by %s", ErrInterrupted, by)))
 }
 
-// whole refuses a repo that is half made, half reset or half deleted.
-func (r *Repo) whole() error {
-	if r.gone.Load() {
-		return fault.InRepo(r.name, ErrNotFound)
+// unmount first ends the backup and the scan, which would keep the image mounted.
+func (r *Repo) unmount(ctx context.Context) error {
+	r.Backups.cancel()
+	defer r.Preparer.Scans.Pause()()
+	return r.image.Unmount(ctx)
+}
+
+// inOrder runs steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	switch r.Record().Intent {
-	case catalog.Creating, catalog.Forking, catalog.Resetting, catalog.Trashing, catalog.Deleting:
-		return fault.InRepo(r.name, ErrBusy)
-	default:
-		return nil
-	}
+	return nil
 }

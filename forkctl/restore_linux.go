@@ -11,13 +11,15 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/checkpoint"
+	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
-// ErrUnsound means that a backup was restored, and its application does not work.
-var ErrUnsound = fault.New(fault.Failed, "does not come up").
+// errUnsound means that a backup was restored, and its application does not work.
+var errUnsound = fault.New(fault.Failed, "does not come up").
 	Try("It ran as a fork does, without production's secrets or egress. To look into it, use `bulkhead repo restore --as`")
 
 // RestoreOptions say which backup becomes which repo.
@@ -37,7 +39,7 @@ type RestoreOptions struct {
 func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions) (*Repo, backup.Snapshot, error) {
 	name := cmp.Or(options.As, options.Name)
 	if !namePart.MatchString(name) {
-		return nil, backup.Snapshot{}, fmt.Errorf("%q %w", name, ErrBadName)
+		return nil, backup.Snapshot{}, fmt.Errorf("%q %w", name, errBadName)
 	}
 	if _, err := m.Find(name); err == nil {
 		return nil, backup.Snapshot{}, fault.InRepo(name, ErrExists)
@@ -48,10 +50,10 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 		return nil, backup.Snapshot{}, err
 	}
 	if options.Snapshot == "" && slices.ContainsFunc(found.all, func(s backup.Snapshot) bool { return named(s) && s.GUID() != found.GUID() }) {
-		job.warnf("the store also has backups of an earlier repo named %s; `bulkhead repo backup list` shows them", options.Name)
+		job.Warnf("the store also has backups of an earlier repo named %s; `bulkhead repo backup list` shows them", options.Name)
 	}
 	record := found.record(name)
-	record.Kind, record.Intent, record.Wish = catalog.Grand, catalog.Creating, catalog.WishDown
+	record.Kind, record.Intent, record.Desired = catalog.Grand, catalog.Creating, catalog.Down
 	record.Size, record.Egress.Limits = cmp.Or(options.Size, record.Size), found.manifest.Egress
 	if record.Grants, err = m.placeGrants(found.manifest, options.Places); err != nil {
 		return nil, backup.Snapshot{}, err
@@ -61,11 +63,11 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 			return nil, backup.Snapshot{}, err
 		}
 	}
-	repo, err := m.bringForth(ctx, job, record, func(ctx context.Context, r *Repo) error {
-		if err := r.fill(ctx, job, found); err != nil {
+	repo, err := m.createRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
+		if err := found.fill(ctx, job, r); err != nil {
 			return err
 		}
-		if err := job.step("flush to disk", r.flush); err != nil {
+		if err := job.Step("flush to disk", r.image.Flush); err != nil {
 			return err
 		}
 		return found.restoreGrants(ctx, job, record.Grants)
@@ -77,25 +79,26 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 	return repo, found.Snapshot, nil
 }
 
-// VerifyBackup restores one into a fork that has no egress and that nobody can
+// Verify restores one into a fork that has no egress and that nobody can
 // enter, waits for its containers, and removes it. It returns how many there were.
-func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.Snapshot, containers int, retErr error) {
-	target, err := r.BackupTarget()
+func (b *Backups) Verify(ctx context.Context, job *Job, id string) (_ backup.Snapshot, containers int, retErr error) {
+	r := b.repo
+	target, err := b.Target()
 	if err != nil {
 		return backup.Snapshot{}, 0, err
 	}
 	defer func() {
 		if mistyped := id != "" && errors.Is(retErr, backup.ErrNoSnapshot); retErr != nil && ctx.Err() == nil && !mistyped {
-			_ = r.update(func(record *catalog.Repo) { record.Backup.VerifyFailed = time.Now().UTC() }) // The repo may be gone.
+			_ = r.record.Update(func(record *catalog.Repo) { record.Backup.VerifyFailed = time.Now().UTC() }) // The repo may be gone.
 		}
 	}()
-	found, err := r.m.findBackup(ctx, job, target, id, r.owns)
+	found, err := r.m.findBackup(ctx, job, target, id, b.owns)
 	if err != nil {
 		return backup.Snapshot{}, 0, err
 	}
-	record := found.record(r.name + ":verify-" + randomID())
+	record := found.record(r.Name() + ":verify-" + checkpoint.RandomID())
 	record.Kind, record.Intent, record.Unprepared = catalog.Fork, catalog.Forking, true
-	record.Parent, record.ParentGUID = r.name, r.guid
+	record.Parent, record.ParentGUID = r.Name(), r.record.GUID
 	if len(found.manifest.SavedGrants) > 0 { // Their copies go into the image.
 		size, err := found.store.Size(ctx, found.Snapshot)
 		if err != nil {
@@ -103,51 +106,32 @@ func (r *Repo) VerifyBackup(ctx context.Context, job *Job, id string) (_ backup.
 		}
 		record.Size += (size + size/4) &^ (1<<20 - 1)
 	}
-	var fork *Repo
-	_, err = r.m.bringForth(ctx, job, record, func(ctx context.Context, made *Repo) (err error) {
-		fork = made
-		if err := fork.fill(ctx, job, found); err != nil {
+	err = r.m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+		err := inOrder(
+			func() error { return found.fill(ctx, job, fork) },
+			func() error { return found.standInForGrants(ctx, job, fork, r.Record().Grants) },
+			func() error {
+				return r.m.secrets.Fork(secretsfs.Origin{ID: r.record.GUID, At: fork.record.GUID}, fork.record.GUID)
+			},
+		)
+		if err != nil {
 			return err
 		}
-		if err := found.standInForGrants(ctx, job, fork, r.Record().Grants); err != nil {
-			return err
+		cell, err := fork.reconcile(ctx, job, lifecycle.Dockerd)
+		if err == nil {
+			containers, err = fork.Preparer.Verify(ctx, job, cell)
 		}
-		if err := r.m.secrets.Fork(secretsfs.Origin{ID: r.guid, At: fork.guid}, fork.guid); err != nil {
-			return err
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("backup %s %w: %s", found.ID, errUnsound, err.Error())
 		}
-		if containers, err = fork.rehearse(ctx, job); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("backup %s %w: %s", found.ID, ErrUnsound, err.Error())
-		}
-		return cmp.Or(err, errVisited)
+		return err
 	})
-	if !errors.Is(err, errVisited) || !fork.gone.Load() {
+	if err != nil {
 		return found.Snapshot, 0, err
 	}
-	return found.Snapshot, containers, r.update(func(record *catalog.Repo) {
+	return found.Snapshot, containers, r.record.Update(func(record *catalog.Repo) {
 		record.Backup.Verified, record.Backup.VerifyFailed = time.Now().UTC(), time.Time{}
 	})
-}
-
-// rehearse starts a fork as start does, but takes no problem for a mere warning.
-func (r *Repo) rehearse(ctx context.Context, job *Job) (containers int, _ error) {
-	l, err := r.boot(ctx, job)
-	if err != nil {
-		return 0, err
-	}
-	ran := slices.Clone(r.Record().Resume)
-	for i := range ran {
-		ran[i].Unhealthy = false // Or a backup of a broken application would pass.
-	}
-	first := bringUp{repo: r, job: job, live: l, ran: ran}
-	problems, err := first.run(ctx)
-	if err := errors.Join(append(problems, err)...); err != nil {
-		return 0, err
-	}
-	if err := job.step("wait for health checks", func() error { return l.stack.AwaitVerdicts(ctx, first.began) }); err != nil {
-		return 0, err
-	}
-	running, err := l.stack.List(ctx, false)
-	return len(running), err
 }
 
 // foundBackup is one of all the snapshots in a store.
@@ -160,7 +144,7 @@ type foundBackup struct {
 
 func (m *Manager) findBackup(ctx context.Context, job *Job, target backup.Target, id string, match func(backup.Snapshot) bool) (found foundBackup, err error) {
 	job.Progress("open the store")
-	if found.all, err = m.Backups(ctx, job, target); err != nil {
+	if found.all, err = m.ListBackups(ctx, job, target); err != nil {
 		return found, err
 	}
 	if found.Snapshot, err = backup.Pick(found.all, id, match); err != nil {
@@ -178,21 +162,21 @@ func (b foundBackup) record(name string) catalog.Repo {
 
 // fill gives a new repo the files and secrets of a backup. Its cache starts
 // empty, so that all of it is shown to be in the store.
-func (r *Repo) fill(ctx context.Context, job *Job, from foundBackup) error {
-	if err := job.step("make the image", func() error { return r.makeImage(ctx) }); err != nil {
+func (b foundBackup) fill(ctx context.Context, job *Job, r *Repo) error {
+	if err := job.Step("make the image", func() error { return r.image.Create(ctx) }); err != nil {
 		return err
 	}
 	job.Progress("restore")
-	from.store.Cache = r.backupCache()
-	devices, err := from.store.Restore(ctx, from.Snapshot, r.inImage(""), from.manifest)
-	if err := cmp.Or(err, os.RemoveAll(from.store.Cache), r.checkLayout()); err != nil {
+	b.store.Cache = r.Backups.cacheDir()
+	devices, err := b.store.Restore(ctx, b.Snapshot, r.image.Path(""), b.manifest)
+	if err := cmp.Or(err, os.RemoveAll(b.store.Cache), r.image.CheckLayout()); err != nil {
 		return err
 	}
 	if devices > 0 {
-		job.warnf("device nodes are not restored, and the backup has %d", devices)
+		job.Warnf("device nodes are not restored, and the backup has %d", devices)
 	}
-	return r.m.secrets.Update(r.guid, func(state *secretsfs.State) error {
-		*state = from.manifest.Secrets
+	return r.m.secrets.Update(r.record.GUID, func(state *secretsfs.State) error {
+		*state = b.manifest.Secrets
 		return nil
 	})
 }

@@ -1,155 +1,171 @@
 package forkctl
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"regexp"
+	"maps"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/moby/moby/client"
 
-	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/running"
+	"bulkhead/forkctl/scrub"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/reference"
-	"bulkhead/isolate"
 	"bulkhead/secretsfs"
+	"bulkhead/secretsfs/scan"
 )
 
-// Secrets returns the repo's sealed state. It holds values, and must not leave the daemon.
-func (r *Repo) Secrets() (secretsfs.State, error) { return r.m.secrets.Load(r.guid) }
+// Secrets is a repo's stored values and the settings that are sealed with them.
+type Secrets struct{ repo *Repo }
 
-// SecretDigest returns the digest of one key of the repo's state.
-func (r *Repo) SecretDigest(state secretsfs.State, key string) string {
-	return r.m.secrets.Digest(state, key)
+// Load returns the sealed state. It holds values, and must not leave the daemon.
+func (s *Secrets) Load() (secretsfs.State, error) { return s.repo.m.secrets.Load(s.repo.record.GUID) }
+
+// Digest returns the digest of one key of the state.
+func (s *Secrets) Digest(state secretsfs.State, key string) string {
+	return s.repo.m.secrets.Digest(state, key)
 }
 
-// ChangeSecret edits the state if the precondition holds for key, and passes the result on to a running cell.
-func (r *Repo) ChangeSecret(ctx context.Context, job *Job, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
+// change edits the state if the precondition holds for key, and passes the result on to a running cell.
+func (s *Secrets) change(ctx context.Context, job *Job, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
+	r := s.repo
 	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.whole(); err != nil {
+		if r.record.IsGrand() {
+			loses, err := r.m.secrets.WouldLose(r.record.GUID, key, claim, edit)
+			if loses {
+				err = r.Checkpoints.BeforeSecretChange(ctx, key)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := r.m.secrets.UpdateIf(r.record.GUID, key, claim, edit); err != nil {
 			return err
 		}
-		if err := r.keepWayBack(ctx, key, claim, edit); err != nil {
-			return err
-		}
-		if err := r.m.secrets.UpdateIf(r.guid, key, claim, edit); err != nil {
-			return err
-		}
-		if err := r.redeliverSecrets(); err != nil {
-			return fmt.Errorf("the change is stored, and takes effect when %s next starts: %w", r.name, err)
+		if err := r.Cell.RedeliverSecrets(); err != nil {
+			return fmt.Errorf("the change is stored, and takes effect when %s next starts: %w", r.Name(), err)
 		}
 		return nil
 	})
 }
 
-// keepWayBack checkpoints a grand that is about to lose a value, which may be the only key to its data.
-func (r *Repo) keepWayBack(ctx context.Context, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
-	if !r.Record().Kind.IsGrand() {
+// changeSettings edits what is sealed beside the values.
+func (s *Secrets) changeSettings(ctx context.Context, job *Job, edit func(*secretsfs.State) error) error {
+	r := s.repo
+	return r.operate(ctx, job, func(context.Context) error {
+		return r.m.secrets.Update(r.record.GUID, edit)
+	})
+}
+
+// refuseStandIn keeps a value that was copied out of a fork from becoming production's.
+func (s *Secrets) refuseStandIn(value []byte) error {
+	r := s.repo
+	if !r.record.IsGrand() {
 		return nil
 	}
-	if loses, err := r.m.secrets.WouldLose(r.guid, key, claim, edit); !loses {
-		return err
-	}
-	r.history.Lock()
-	defer r.history.Unlock()
-	_, err := r.safeguard(ctx, catalog.Replaced, "before a change to the secret "+key)
-	return err
-}
-
-// deliverSecrets must come before any of the cell's containers starts.
-func (r *Repo) deliverSecrets(cell *isolate.Cell) error {
-	state, err := r.Secrets()
-	if err != nil {
-		return err
-	}
-	tmpfs, err := cell.OpenSecrets()
-	if err != nil {
-		return err
-	}
-	defer tmpfs.Close()
-	return state.Deliver(tmpfs)
-}
-
-func (r *Repo) redeliverSecrets() error {
-	if l := r.running(); l != nil {
-		l.credentials.drop()
-		if err := r.deliverSecrets(l.cell); !errors.Is(err, isolate.ErrNoCell) {
-			return err
+	for _, fork := range r.m.ListAll() {
+		if record := fork.Record(); record.Kind.IsGrand() || record.LineageID != r.Record().LineageID {
+			continue
+		}
+		state, _ := fork.Secrets.Load() // One that cannot be read must not keep production from rotating a secret.
+		if slices.ContainsFunc(state.Drawn(), func(standIn string) bool {
+			return len(standIn) >= scan.ShortestNeedle && bytes.Contains(value, []byte(standIn))
+		}) {
+			return fmt.Errorf("%w: the value holds a stand-in from the fork %s, which its users know; give production a value of its own", secretsfs.ErrBadSecret, fork.Name())
 		}
 	}
 	return nil
 }
 
-// catchUpSecrets is for an adopted cell, whose daemon may have died between storing a change and delivering it.
-func (r *Repo) catchUpSecrets() {
-	if err := r.redeliverSecrets(); err != nil {
-		slog.Warn("the cell keeps the secrets that it has", "repo", r.name, "error", err)
-	}
-}
-
-// SecretVariables returns what compose is to interpolate for each key: a reference, or the bind source of a file.
-func SecretVariables(state secretsfs.State, prefix string) map[string]string {
-	variables := map[string]string{}
-	for key, mode := range state.Modes() {
-		variables[prefix+key] = reference.To(key)
-		if mode == secretsfs.AsFile {
-			variables[prefix+key] = reference.File(key)
+// Accept lets forks have the findings with these fingerprints, for as long as their values stay the same.
+func (s *Secrets) Accept(ctx context.Context, job *Job, fingerprints []string, noOthers bool) error {
+	return s.changeSettings(ctx, job, func(state *secretsfs.State) error {
+		if noOthers {
+			state.Accepted = nil
 		}
-	}
-	return variables
+		state.Accepted = slices.Compact(slices.Sorted(slices.Values(append(state.Accepted, fingerprints...))))
+		return nil
+	})
 }
 
-// offerSecrets tells a sandbox the names of the secrets.
-func (r *Repo) offerSecrets(spec *isolate.SandboxSpec) error {
-	state, err := r.Secrets()
-	for _, prefix := range hooks.EnvPrefixes {
-		for name, value := range SecretVariables(state, prefix+"SECRET_") {
-			spec.Env = append(spec.Env, name+"="+value)
-			if _, isFile := reference.FileKey(value); isFile {
-				spec.Placeholders = append(spec.Placeholders, value) // Or compose warns that it is missing.
-			}
-		}
-	}
-	return err
-}
-
-// secretBind also takes the path that repos written for Rediacc use. Its number is a network id, which changes in a fork.
-var secretBind = regexp.MustCompile(`^(?:/var)?/run/(?:secrets|(?:bulkhead|rediacc)/secrets/\d+)/(\w+)$`)
-
-func secretOfBind(source string) (key string, ok bool) {
-	if found := secretBind.FindStringSubmatch(source); found != nil {
-		return found[1], true
-	}
-	return "", false
-}
-
-// resolveSecretFile refuses the bind of a file secret that the repo does not have.
-func (r *Repo) resolveSecretFile(key string) (string, error) {
-	state, err := r.Secrets()
-	if err == nil && state.Modes()[key] != secretsfs.AsFile {
-		err = fmt.Errorf("%s has no file secret %s; store one with: bulkhead repo secret set --name %[1]s --key %[2]s --mode file --value - --rotate-secret", r.name, key)
-	}
-	return reference.File(key), err
-}
-
-// UsersOfSecret lists the running containers that were given a key's value when they started.
-func (r *Repo) UsersOfSecret(ctx context.Context, key string) ([]string, error) {
-	l := r.running()
-	if l == nil {
+// CountMasked returns how many files each mask names at present.
+func (s *Secrets) CountMasked(ctx context.Context, masks []string) (counts map[string]int, err error) {
+	if len(masks) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, queryLimit)
+	err = s.repo.Checkpoints.ReadPresent(ctx, func(root *os.Root) (err error) {
+		counts, err = scrub.CountMasked(ctx, root, masks)
+		return err
+	})
+	return counts, err
+}
+
+// SetAgentKeys makes an agent's keys scoped credentials of the fork, in the place of those that an
+// earlier agent had for the same hosts. like has what they all share. They outlast the agent's session,
+// since the fork may still reach those hosts.
+func (s *Secrets) SetAgentKeys(ctx context.Context, job *Job, keys map[string]string, like secretsfs.Secret) error {
+	r := s.repo
+	err := s.changeSettings(ctx, job, func(state *secretsfs.State) error {
+		// With two owners of keys for one host, either could learn the other's from how echoes are scrubbed.
+		for key, other := range state.Secrets {
+			if !shareAHost(like, other) {
+				continue
+			}
+			if !other.ForAgent {
+				return fmt.Errorf("%w: %s has the secret %s for the agent's host already; give the agent its reference in the place of your own key", secretsfs.ErrBadSecret, r.Name(), key)
+			}
+			delete(state.Secrets, key)
+		}
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			secret := like
+			secret.Mode, secret.ForAgent, secret.Value, secret.Updated = secretsfs.AsEnv, true, secretsfs.Value(keys[key]), time.Now().UTC()
+			state.Secrets[key] = secret
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer r.Cell.ReviewEgress()
+	return r.Cell.RedeliverSecrets()
+}
+
+// UsersOf lists the running containers that were given a key's value when they started.
+func (s *Secrets) UsersOf(ctx context.Context, key string) ([]string, error) {
+	cell := s.repo.Cell.Running()
+	if cell == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, running.QueryLimit)
 	defer cancel()
-	containers, err := l.stack.List(ctx, false)
+	containers, err := cell.Docker.List(ctx, false)
 	var users []string
 	for _, c := range containers {
-		found, err := l.stack.ContainerInspect(ctx, c.ID, client.ContainerInspectOptions{})
+		found, err := cell.Docker.ContainerInspect(ctx, c.ID, client.ContainerInspectOptions{})
 		if err == nil && found.Container.Config != nil && reference.Names(slices.Concat(found.Container.Config.Env, found.Container.Args), key) {
 			users = append(users, stack.Name(c))
 		}
 	}
 	return users, err
+}
+
+// envValues returns values that the cell's processes can be given. It first asks a running cell.
+func (s *Secrets) envValues() (map[string]string, error) {
+	if cell := s.repo.Cell.Running(); cell != nil {
+		if values, err := cell.DeliveredEnv(); err == nil {
+			return values, nil
+		}
+	}
+	values := map[string]string{}
+	state, err := s.Load()
+	for key, value := range state.Given() {
+		if state.Secrets[key].Mode == secretsfs.AsEnv {
+			values[key] = string(value)
+		}
+	}
+	return values, err
 }

@@ -40,9 +40,6 @@ func (s *Shortage) Text(sees func(repo string) bool) string {
 // Shortage returns nil while the pool has ample room.
 func (m *Manager) Shortage() *Shortage { return m.shortage.Load() }
 
-// Shortage is that of the repo's pool.
-func (r *Repo) Shortage() *Shortage { return r.m.Shortage() }
-
 func (m *Manager) setShortage(shortage *Shortage) {
 	path := filepath.Join(m.config.RunDir, shortageFile)
 	var err error
@@ -67,3 +64,6 @@ func CheckRoom(runDir string) error {
 	}
 	return errors.New(string(text))
 }
+
+// Shortage is that of the repo's pool.
+func (r *Repo) Shortage() *Shortage { return r.m.Shortage() }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/lifecycle"
 )
 
 const downHookLimit = 15 * time.Minute
@@ -17,9 +19,6 @@ const downHookLimit = 15 * time.Minute
 // was serving is never stopped because of a failure.
 func (r *Repo) Up(ctx context.Context, job *Job) error {
 	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.whole(); err != nil {
-			return err
-		}
 		if err := r.dropFailedMount(ctx, job); err != nil {
 			return err
 		}
@@ -28,16 +27,15 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 			return err
 		}
 		before := r.Record()
-		err = r.update(func(record *catalog.Repo) { record.Intent, record.Wish = catalog.Starting, catalog.WishUp })
-		if err != nil {
+		if err := r.record.Update(func(record *catalog.Repo) { record.Intent, record.Desired = catalog.Starting, catalog.Up }); err != nil {
 			return err
 		}
-		if err = r.up(ctx, job); err == nil || undo == nil {
-			return errors.Join(err, r.intend(""))
+		if _, err = r.reconcile(ctx, job, lifecycle.Desired); err == nil || undo == nil || r.record.IsRetired() {
+			return err
 		}
 		job.Progress("undo")
-		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.update(func(record *catalog.Repo) {
-			record.Intent, record.Wish, record.Resume = "", before.Wish, before.Resume
+		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.record.Update(func(record *catalog.Repo) {
+			record.Intent, record.Desired, record.Resume = "", before.Desired, before.Resume
 		}))
 	})
 }
@@ -45,41 +43,22 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 // undoOfUp returns what brings back the present state, or nil if the repo serves. A repo that is
 // meant to be up first gets its containers back: after dockerd's death, only its files know of them.
 func (r *Repo) undoOfUp(ctx context.Context, job *Job) (_ func(context.Context) error, err error) {
-	l := r.running()
-	wasStopped := l == nil
-	if record := r.Record(); record.Wish == catalog.WishUp && (wasStopped || len(record.Resume) > 0) {
-		if l, err = r.start(ctx, job); err != nil {
+	cell := r.Cell.Running()
+	wasStopped := cell == nil
+	if r.Record().Desired == catalog.Up {
+		if cell, err = r.reconcile(ctx, job, lifecycle.Serving); err != nil {
 			return nil, err
 		}
 	} else if wasStopped {
-		return r.stop, nil
+		return r.Cell.Stop, nil
 	}
-	if containers, err := l.stack.List(ctx, false); err != nil || len(containers) > 0 {
+	if containers, err := cell.Docker.List(ctx, false); err != nil || len(containers) > 0 {
 		return nil, err
 	}
-	if wasStopped && !r.mustRun() {
-		return r.stop, nil
+	if wasStopped && !lifecycle.MustRun(r.Record()) {
+		return r.Cell.Stop, nil
 	}
-	return func(ctx context.Context) error { return l.stack.StopAll(ctx, r.stopLimit()) }, nil
-}
-
-func (r *Repo) up(ctx context.Context, job *Job) error {
-	l, err := r.start(ctx, job)
-	if err != nil {
-		return err
-	}
-	if err := r.runUpHook(ctx, job, l); err != nil {
-		return err
-	}
-	return l.publish(ctx)
-}
-
-func (r *Repo) runUpHook(ctx context.Context, job *Job, l *live) error {
-	began := time.Now()
-	if err := r.runHook(ctx, job, l, hooks.Up); err != nil {
-		return err
-	}
-	return job.step("wait for health checks", func() error { return l.stack.WaitForServices(ctx, began) })
+	return func(ctx context.Context) error { return cell.Docker.StopAll(ctx, r.Cell.StopLimit()) }, nil
 }
 
 // Down runs the down hook and stops the cell; unmount also unmounts and locks
@@ -88,26 +67,54 @@ func (r *Repo) runUpHook(ctx context.Context, job *Job, l *live) error {
 func (r *Repo) Down(ctx context.Context, job *Job, unmount bool) error {
 	r.interrupt("`repo down`")
 	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.whole(); err != nil {
+		if err := r.record.Update(func(record *catalog.Repo) { record.Intent, record.Desired = catalog.Stopping, catalog.Down }); err != nil {
 			return err
 		}
-		err := r.update(func(record *catalog.Repo) { record.Intent, record.Wish = catalog.Stopping, catalog.WishDown })
-		if err != nil {
-			return err
-		}
-		if l := r.running(); l != nil {
+		if cell := r.Cell.Running(); cell != nil {
 			limited, cancel := context.WithTimeoutCause(ctx, downHookLimit, fmt.Errorf("the down hook took more than %v", downHookLimit))
 			defer cancel()
-			if err := r.runHook(limited, job, l, hooks.Down); ctx.Err() != nil {
-				job.warnf("the down hook was interrupted; the containers were stopped without it")
+			if err := cell.RunHook(limited, job, hooks.Down); ctx.Err() != nil {
+				job.Warnf("the down hook was interrupted; the containers were stopped without it")
 			} else if err != nil {
-				job.warnf("%v; the containers were stopped without it", err)
+				job.Warnf("%v; the containers were stopped without it", err)
 			}
 		}
-		ctx = context.WithoutCancel(ctx)
-		if err = job.step("stop Docker", func() error { return r.stop(ctx) }); err == nil && unmount {
-			err = job.step("unmount", func() error { return r.unmount(ctx) })
+		if _, err := r.reconcile(ctx, job, lifecycle.Desired); err != nil || !unmount {
+			return err
 		}
-		return errors.Join(err, r.intend(""))
+		return job.Step("unmount", func() error { return r.unmount(context.WithoutCancel(ctx)) })
 	})
+}
+
+// dropFailedMount ends the cell and the mount of an image that has turned read-only, so that the next
+// start finds it as after a power cut. While the pool is still full, the repo goes on serving reads.
+func (r *Repo) dropFailedMount(ctx context.Context, job *Job) error {
+	if !r.image.HasFailed() {
+		return nil
+	}
+	if err := r.m.pool.EnsureHeadroom(ctx); err != nil {
+		return err
+	}
+	return job.Step("unmount the read-only image", func() error { return inOrder(r.Cell.Kill, func() error { return r.unmount(ctx) }) })
+}
+
+// WayBack returns the command that restarts the containers which a move stopped, or "" once the repo has been up.
+func (r *Repo) WayBack() string {
+	if origin, _ := r.image.Origin(); origin.Stopped != nil && r.record.IsGrand() { // It is only a hint.
+		return origin.Stopped.StartCommand()
+	}
+	return ""
+}
+
+// ForgetWayBack is for a repo that has come up, after which the old containers' data is out of date.
+func (r *Repo) ForgetWayBack() error {
+	_, err := r.image.IfMounted(func(*os.Root) error {
+		origin, err := r.image.Origin()
+		if origin.Stopped == nil {
+			return err
+		}
+		origin.Stopped = nil
+		return r.image.SetOrigin(origin)
+	})
+	return err
 }

@@ -159,7 +159,7 @@ func TestImagesWithoutARecordAreAGrand(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	running, stopped := got[0], got[1]
-	if running.NetworkID != 2 || stopped.NetworkID != 3 || stopped.Kind != Grand || !stopped.Wish.IsDown() || len(stopped.Checkpoints) != 1 {
+	if running.NetworkID != 2 || stopped.NetworkID != 3 || stopped.Kind != Grand || !stopped.Desired.IsDown() || len(stopped.Checkpoints) != 1 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -47,20 +47,23 @@ func (i Intent) makes() bool { return i == Creating || i == Forking }
 // EndsInRemoval holds if a repo that a crash left like this is to be removed.
 func (i Intent) EndsInRemoval() bool { return i.makes() || i == Deleting }
 
-// Wish is what a person last asked of a repo; it is empty before `up` or `down`.
-type Wish string
+// IsExclusive holds while the repo's image is missing or about to be, so that nothing else may use it.
+func (i Intent) IsExclusive() bool { return i.EndsInRemoval() || i == Resetting || i == Trashing }
 
-// The wishes.
+// DesiredState is what a person last asked of a repo; it is empty before `up` or `down`.
+type DesiredState string
+
+// The desired states.
 const (
-	WishUp   Wish = "up"
-	WishDown Wish = "down"
-	// WishRestored is a repo that was up when it went to the trash, and is back.
+	Up   DesiredState = "up"
+	Down DesiredState = "down"
+	// Undeleted is a repo that was up when it went to the trash, and is back.
 	// It stays down until `up` or `reset`: what it holds may be the damage.
-	WishRestored Wish = "restored"
+	Undeleted DesiredState = "restored"
 )
 
 // IsDown reports whether the repo's containers are to stay stopped.
-func (w Wish) IsDown() bool { return w == WishDown || w == WishRestored }
+func (d DesiredState) IsDown() bool { return d == Down || d == Undeleted }
 
 // Work says what would be lost with a fork.
 type Work string
@@ -100,8 +103,8 @@ type Repo struct {
 	Withheld []string `json:"withheld,omitempty"`
 	Egress   Egress   `json:"egress,omitzero"`
 
-	Intent Intent `json:"intent,omitempty"`
-	Wish   Wish   `json:"wish,omitempty"`
+	Intent  Intent       `json:"intent,omitempty"`
+	Desired DesiredState `json:"wish,omitempty"`
 	// Unprepared marks a fork whose fork() hook has yet to succeed. Nobody gets in.
 	Unprepared bool `json:"unprepared,omitempty"`
 	// Resume are the containers to start with the cell.

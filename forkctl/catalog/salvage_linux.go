@@ -35,7 +35,7 @@ func (h Holding) unknown(guid string, now Stamp) Repo {
 
 // quarantine leaves a repo to the administrators: a grand that nothing starts, under a name that nothing expects.
 func (r *Repo) quarantine() {
-	r.Name, r.Kind, r.Wish = recoveredName(r.GUID), Grand, WishDown
+	r.Name, r.Kind, r.Desired = recoveredName(r.GUID), Grand, Down
 	r.Parent, r.ParentGUID, r.Unprepared, r.Expires, r.Egress = "", "", false, time.Time{}, Egress{Limits: r.Egress.Limits}
 }
 

@@ -39,14 +39,14 @@ const (
 	maxListable = 100_000
 )
 
-// Locate says what a path in a data-root is. For the files of a volume or a layer, it returns
+// Locate says what a path in a data-root is. For the files of a container, a volume or a layer, it returns
 // that one's name, and the path within it.
 func Locate(name string) (part Part, owner, within string) {
 	isIn := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 	steps := append(strings.SplitN(name, "/", 4), "", "", "")
 	switch {
 	case steps[0] == ContainersDir:
-		return ContainerRecords, "", ""
+		return ContainerRecords, steps[1], path.Join(steps[2], steps[3])
 	case isIn(configsDir):
 		return ImageConfigs, path.Base(name), ""
 	case isIn(layersDir), isIn(mountsDir), isIn(imageDir + "/distribution"), isIn(RuntimeRecords):

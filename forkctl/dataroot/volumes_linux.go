@@ -16,6 +16,14 @@ const (
 	maxVolumes = 100_000
 )
 
+// VolumePath returns where a data-root has the files of a local volume.
+func VolumePath(name string) string { return path.Join(volumesDir, name, "_data") }
+
+// OpenVolume opens the files of a local volume.
+func (d *DataRoot) OpenVolume(name string) (*os.Root, error) {
+	return d.root.OpenRoot(VolumePath(name) + "/.") // Without the dot, a FIFO would block.
+}
+
 // VolumesWithData returns the sorted names of the local volumes that are not empty.
 func (d *DataRoot) VolumesWithData() ([]string, error) {
 	names, err := d.firstNames(volumesDir, maxVolumes)
@@ -24,7 +32,7 @@ func (d *DataRoot) VolumesWithData() ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(names, func(name string) bool {
-		files, err := d.firstNames(path.Join(volumesDir, name, "_data"), 1)
+		files, err := d.firstNames(VolumePath(name), 1)
 		return err == nil && len(files) == 0
 	}), err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"bulkhead/forkctl/dataroot"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
@@ -45,7 +46,7 @@ func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(tre
 	top, dir, at, glob := WorkingDir, ".", plan.WorkingDir, mask
 	if rest, inVolume := strings.CutPrefix(mask, VolumePrefix); inVolume {
 		volume, name, _ := strings.Cut(rest, "/")
-		top, dir, at, glob = DataDir, path.Join("volumes", volume, "_data"), "", path.Clean(name)
+		top, dir, at, glob = DataDir, dataroot.VolumePath(volume), "", path.Clean(name)
 	}
 	outer, err := image.OpenRoot(top)
 	if err != nil {

@@ -70,9 +70,8 @@ func Name(c container.Summary) string {
 	return c.ID
 }
 
-// Ports lists the ports that running containers publish.
-func (s *Stack) Ports(ctx context.Context) ([]network.Port, error) {
-	containers, err := s.List(ctx, false)
+// PortsOf lists the ports that running containers publish.
+func PortsOf(containers []container.Summary) []network.Port {
 	var ports []network.Port
 	for _, c := range containers {
 		for _, p := range c.Ports {
@@ -89,7 +88,7 @@ func (s *Stack) Ports(ctx context.Context) ([]network.Port, error) {
 	slices.SortStableFunc(ports, func(a, b network.Port) int {
 		return cmp.Or(cmp.Compare(a.Published.Port(), b.Published.Port()), cmp.Compare(a.Key(), b.Key()))
 	})
-	return slices.CompactFunc(ports, func(a, b network.Port) bool { return a.Key() == b.Key() }), err
+	return slices.CompactFunc(ports, func(a, b network.Port) bool { return a.Key() == b.Key() })
 }
 
 // address is the container's address on the network that its ports are
@@ -120,7 +119,7 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 			changed()
 		}
 	}()
-	filters := client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect")
+	filters := client.Filters{}.Add("event", "start", "die", "rename", "connect", "disconnect", "destroy", "health_status")
 	for ; ctx.Err() == nil; _ = pause(ctx, time.Second) {
 		if s.Negotiate(ctx, answerLimit) != nil {
 			continue
@@ -132,7 +131,10 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 			default:
 			}
 			select {
-			case <-events.Messages:
+			case event := <-events.Messages:
+				if event.Action == "die" { // Docker 20.10 sends it before its list changes, with the container locked.
+					_, _ = s.ContainerInspect(ctx, event.Actor.ID, client.ContainerInspectOptions{})
+				}
 			case <-events.Err:
 				open = false
 			}

@@ -52,6 +52,6 @@ func TestWatchingASilentDockerdHoldsUpNoOtherCall(t *testing.T) {
 	<-asked
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	_, err := s.Ports(ctx)
+	_, err := s.List(ctx, false)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }

@@ -8,9 +8,11 @@ import (
 
 // Repo is a repo's status. Lists leave out Containers.
 type Repo struct {
-	Name      string    `json:"name"`
-	Kind      string    `json:"kind"`
-	State     string    `json:"state"`
+	Name  string `json:"name"`
+	Kind  string `json:"kind"`
+	State string `json:"state"`
+	// Health is healthy, degraded or idle, for a repo whose dockerd runs.
+	Health    string    `json:"health,omitempty"`
 	GUID      string    `json:"guid"`
 	Parent    string    `json:"parent,omitempty"`
 	NetworkID int       `json:"network_id"`

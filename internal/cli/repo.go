@@ -41,7 +41,15 @@ func repoCommands(s *session) []*cobra.Command {
 	}, undoCommands(s)...)
 }
 
-func showState(w io.Writer, repo api.Repo) { fmt.Fprintf(w, "%s is %s\n", repo.Name, repo.State) }
+// repoState says "running" only if the application does.
+func repoState(repo api.Repo) string {
+	if repo.State == "running" && repo.Health != "healthy" {
+		return cmp.Or(repo.Health, "starting")
+	}
+	return repo.State
+}
+
+func showState(w io.Writer, repo api.Repo) { fmt.Fprintf(w, "%s is %s\n", repo.Name, repoState(repo)) }
 
 func showDeleted(w io.Writer, repo api.Deleted) {
 	if repo.InTrash {
@@ -66,7 +74,7 @@ func showList(w io.Writer, repos []api.Repo) {
 			ports = append(ports, portText(port))
 		}
 		rows = append(rows, []string{
-			repo.Name, repo.Kind, repo.State, bytesText(repo.Occupied), bytesText(repo.Size), ago(repo.Created), expiry(repo), strings.Join(ports, ", "),
+			repo.Name, repo.Kind, repoState(repo), bytesText(repo.Occupied), bytesText(repo.Size), ago(repo.Created), expiry(repo), strings.Join(ports, ", "),
 		})
 	}
 	table(w, rows)
@@ -103,7 +111,7 @@ func showRepo(w io.Writer, repo api.Repo) {
 		encryption = "encrypted"
 	}
 	rows := [][]string{
-		{"Name", repo.Name}, {"Kind", kind}, {"State", repo.State},
+		{"Name", repo.Name}, {"Kind", kind}, {"State", repoState(repo)},
 		{"Size", bytesText(repo.Size) + ", " + encryption + "; occupies " + bytesText(repo.Occupied)}, {"Expires", expiry(repo)},
 		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
 	}

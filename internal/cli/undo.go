@@ -47,7 +47,7 @@ func showCheckpoints(w io.Writer, checkpoints []api.Checkpoint) {
 }
 
 func showReset(w io.Writer, reset api.Reset) {
-	fmt.Fprintf(w, "%s is back at %s, and %s\n", reset.Name, checkpointText(reset.To), reset.State)
+	fmt.Fprintf(w, "%s is back at %s, and %s\n", reset.Name, checkpointText(reset.To), repoState(reset.Repo))
 	if reset.Replaced.ID != "" {
 		fmt.Fprintf(w, "Undo this with: bulkhead repo reset --name %s --to %s\n", reset.Name, reset.Replaced.ID)
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/agent"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
@@ -74,14 +75,14 @@ func (r *request) scopeLogin(ctx context.Context, login api.AgentLogin) error {
 	if len(login.Keys) == 0 {
 		return nil
 	}
-	hosts, err := parseHostsOfSecret(login.Hosts)
+	hosts, err := forkctl.ParseHostsOfSecret(login.Hosts)
 	if err != nil {
 		return err
 	}
 	if len(hosts) == 0 || r.repo.Record().Kind.IsGrand() {
 		return api.Errorf(api.CodeUsage, "an agent's keys need a host to go to, and a fork's gateway").Try("See how it is used", "bulkhead", "agent", "--help")
 	}
-	err = r.repo.SetAgentKeys(ctx, r.job, login.Keys, secretsfs.Secret{Hosts: hosts, Exclusive: login.Exclusive, Cleartext: login.Cleartext})
+	err = r.repo.Secrets.SetAgentKeys(ctx, r.job, login.Keys, secretsfs.Secret{Hosts: hosts, Exclusive: login.Exclusive, Cleartext: login.Cleartext})
 	if errors.Is(err, secretsfs.ErrBadSecret) {
 		return api.Errorf(api.CodeUsage, "%v", err).Try("See its secrets", "bulkhead", "repo", "secret", "list", "--name", r.repo.Name())
 	}
@@ -89,7 +90,7 @@ func (r *request) scopeLogin(ctx context.Context, login api.AgentLogin) error {
 }
 
 // serveSandbox answers the `bulkhead` in a sandbox, which is known by the listener that it reached.
-func (d *daemon) serveSandbox(ctx context.Context, shell *forkctl.Shell, identity caller.Identity) (stop func()) {
+func (d *daemon) serveSandbox(ctx context.Context, shell *running.Shell, identity caller.Identity) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	listener := netutil.LimitListener(shell.Control, maxAgentCalls)
 	var calls sync.WaitGroup

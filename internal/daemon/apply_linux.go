@@ -40,7 +40,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	if err := d.record(event); err != nil {
 		return api.Applied{}, err
 	}
-	applied, err := r.repo.Apply(ctx, r.job, parent, options)
+	applied, err := r.repo.Review.Apply(ctx, r.job, parent, options)
 	if err != nil {
 		failure := explain(err, p.Name)
 		if errors.Is(err, review.ErrHalfApplied) {
@@ -56,7 +56,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 }
 
 func rehearse(ctx context.Context, r *request, parent *forkctl.Repo, options forkctl.ApplyOptions, keep bool) (api.Applied, error) {
-	rehearsal, applied, err := r.repo.Rehearse(ctx, r.job, parent, options)
+	rehearsal, applied, err := r.repo.Review.Rehearse(ctx, r.job, parent, options)
 	switch {
 	case rehearsal == nil:
 		return api.Applied{}, err

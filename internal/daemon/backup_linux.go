@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/backup"
+	"bulkhead/forkctl/catalog"
 	"bulkhead/internal/api"
 	"bulkhead/internal/fault"
 )
@@ -35,7 +36,7 @@ func backUp(ctx context.Context, r *request, p api.BackupParams) (api.BackupResu
 		}
 		options.Target = &target
 	}
-	done, err := r.repo.Backup(ctx, r.job, options)
+	done, err := r.repo.Backups.Make(ctx, r.job, options)
 	last := r.repo.Record().Backup
 	return api.BackupResult{
 		Name: p.Name, Snapshot: done.Snapshot, Bytes: done.Bytes, Added: done.Added, UnchangedFiles: done.Unchanged,
@@ -55,7 +56,7 @@ func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListPa
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := d.repos.Backups(ctx, r.job, target)
+	snapshots, err := d.repos.ListBackups(ctx, r.job, target)
 	listed := []api.Snapshot{}
 	for _, snapshot := range snapshots {
 		if p.Name == "" || snapshot.Name() == p.Name {
@@ -73,13 +74,13 @@ func targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
 		return backup.Target{}, api.Errorf(api.CodeUsage, "whose backups?").Try("Give --name, --from or both")
 	}
 	if r.repo == nil {
-		return backup.Target{}, fault.InRepo(p.Name, forkctl.ErrNotFound)
+		return backup.Target{}, fault.InRepo(p.Name, catalog.ErrNotFound)
 	}
-	return r.repo.BackupTarget()
+	return r.repo.Backups.Target()
 }
 
 func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (api.VerifiedBackup, error) {
-	snapshot, containers, err := r.repo.VerifyBackup(ctx, r.job, p.Snapshot)
+	snapshot, containers, err := r.repo.Backups.Verify(ctx, r.job, p.Snapshot)
 	return api.VerifiedBackup{Snapshot: describeSnapshot(snapshot), Containers: containers}, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"weak"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/share"
 	"bulkhead/proxy"
 )
@@ -59,8 +60,8 @@ type dockerLimits struct {
 func (d *dockerLimits) of(repo *forkctl.Repo) *proxy.Limits {
 	// Each way in has a share, so that a container that leaks connections does not lock the operator out.
 	shares := map[string]share.Share{}
-	for _, via := range []string{forkctl.ViaSocket, forkctl.ViaSandbox, forkctl.ViaContainer} {
-		shares[via] = repo.Descriptors("docker via " + via)
+	for _, via := range []string{running.ViaSocket, running.ViaSandbox, running.ViaContainer} {
+		shares[via] = repo.Cell.Descriptors("docker via " + via)
 	}
 	key := weak.Make(repo)
 	limits, known := d.byRepo.LoadOrStore(key, &proxy.Limits{Connections: maxDockerConnsPerUser, Admit: func(caller proxy.Caller) (func(), error) {

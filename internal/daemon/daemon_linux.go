@@ -138,8 +138,8 @@ func open(ctx context.Context) (*daemon, error) {
 	}
 	d.handlers = d.declareHandlers()
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
-		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Guard: d.guard, AdmitToPort: d.admitToPort,
-		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(), Record: d.recordOwn,
+		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
+		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(),
 		Docker: settings.Docker, Egress: d.egress,
 	})
 	if err != nil {

@@ -21,7 +21,7 @@ func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error
 		Name: p.Name, Parent: r.repo.Record().Parent,
 		Files: []api.FileChange{}, Volumes: []api.VolumeChange{},
 	}
-	found, err := r.repo.Diff(ctx, r.job, forkctl.DiffOptions{
+	found, err := r.repo.Review.Diff(ctx, r.job, forkctl.DiffOptions{
 		FilesOnly: p.NameOnly, Inspect: !p.NoInspect && !p.NameOnly && !p.Patch,
 		Files: func(files *review.Files) (err error) {
 			if shown.Files, err = describeFiles(ctx, files, p); err == nil && p.Patch {

@@ -54,7 +54,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.SecretAccept, acceptFindings),
 		handle(api.SecretMask, maskFiles),
 		handle(api.RepoDelete, remove),
-		handle(api.RepoCheckpoint, checkpoint),
+		handle(api.RepoCheckpoint, takeCheckpoint),
 		handle(api.RepoCheckpoints, checkpoints),
 		handle(api.RepoForget, forget),
 		handle(api.RepoReset, reset),

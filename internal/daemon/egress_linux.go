@@ -40,7 +40,7 @@ func (d *daemon) egressFactsOf(operation string, repo *forkctl.Repo, params any)
 		return egressFacts{}
 	}
 	if repo != nil {
-		limits = repo.EgressLimits()
+		limits = repo.Cell.EgressLimits()
 	}
 	past := sets.Beyond(limits.Default, wanted)
 	facts := egressFacts{PastDefault: ruleTexts(past)}
@@ -63,11 +63,11 @@ func ruleTexts(rules []egress.Rule) []string {
 }
 
 func (d *daemon) allowEgress(_ context.Context, r *request, p api.EgressChange) (api.Egress, error) {
-	return d.changeEgress(r.repo, r.repo.AllowEgress, p.To)
+	return d.changeEgress(r.repo, r.repo.Egress.Allow, p.To)
 }
 
 func (d *daemon) denyEgress(_ context.Context, r *request, p api.EgressChange) (api.Egress, error) {
-	return d.changeEgress(r.repo, r.repo.DenyEgress, p.To)
+	return d.changeEgress(r.repo, r.repo.Egress.Deny, p.To)
 }
 
 func (d *daemon) changeEgress(repo *forkctl.Repo, change func([]egress.Rule) error, texts []string) (api.Egress, error) {
@@ -84,7 +84,7 @@ func (d *daemon) limitEgress(_ context.Context, r *request, p api.EgressLimitPar
 	if err := errors.Join(defaultErr, ceilingErr); err != nil {
 		return api.Egress{}, err
 	}
-	err := r.repo.LimitEgress(func(limits *egress.Limits) {
+	err := r.repo.Egress.Limit(func(limits *egress.Limits) {
 		if len(p.Default) > 0 {
 			limits.Default = byDefault
 		}
@@ -113,7 +113,7 @@ func egressLog(_ context.Context, r *request, _ api.Named) (api.EgressReport, er
 
 // egressCounts returns a repo's log as the API shows it.
 func egressCounts(repo *forkctl.Repo) ([]api.EgressCount, error) {
-	counts, err := repo.EgressLog()
+	counts, err := repo.Egress.Log()
 	shown := []api.EgressCount{}
 	for _, count := range counts {
 		shown = append(shown, api.EgressCount(count))
@@ -122,7 +122,7 @@ func egressCounts(repo *forkctl.Repo) ([]api.EgressCount, error) {
 }
 
 func describeEgress(repo *forkctl.Repo) api.Egress {
-	limits := repo.EgressLimits()
+	limits := repo.Cell.EgressLimits()
 	described := api.Egress{Name: repo.Name(), Rules: []api.EgressRule{}, Default: ruleTexts(limits.Default)}
 	if limits.Ceiling != nil {
 		described.Ceiling = ruleTexts(limits.Ceiling)

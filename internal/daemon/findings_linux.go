@@ -15,13 +15,10 @@ import (
 	"bulkhead/secretsfs"
 )
 
-const (
-	maxMasks          = 1000
-	maxListedFindings = 5000
-)
+const maxListedFindings = 5000
 
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
-	lifted, err := r.repo.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
+	lifted, err := r.repo.Secrets.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
 	if errors.Is(err, secretsfs.ErrBadSecret) {
 		return api.Lifted{}, api.Errorf(api.CodeFailed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
 	}
@@ -34,7 +31,7 @@ func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted,
 }
 
 func scanSecrets(ctx context.Context, r *request, p api.Named) (api.Findings, error) {
-	report, err := r.repo.Scan(ctx)
+	report, err := r.repo.Preparer.Scan(ctx)
 	if err != nil {
 		return api.Findings{}, err
 	}
@@ -69,7 +66,7 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 	if len(p.ID) == 0 && !p.All && !p.Reset {
 		return api.Findings{}, api.Errorf(api.CodeUsage, "name the findings with --id, or use --all").Try("See their ids", showThem...)
 	}
-	report, err := r.repo.Scan(ctx)
+	report, err := r.repo.Preparer.Scan(ctx)
 	if err != nil {
 		return api.Findings{}, err
 	}
@@ -84,7 +81,7 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 			chosen = append(chosen, f.Fingerprint)
 		}
 	}
-	if err := r.repo.Accept(ctx, r.job, chosen, p.Reset); err != nil {
+	if err := r.repo.Secrets.Accept(ctx, r.job, chosen, p.Reset); err != nil {
 		return api.Findings{}, err
 	}
 	return scanSecrets(ctx, r, p.Named)
@@ -95,10 +92,10 @@ func maskFiles(ctx context.Context, r *request, p api.MaskParams) (api.Masks, er
 	var state secretsfs.State
 	var counts map[string]int
 	if err == nil {
-		state, err = r.repo.Secrets()
+		state, err = r.repo.Secrets.Load()
 	}
 	if err == nil {
-		counts, err = r.repo.CountMasked(ctx, state.Masks)
+		counts, err = r.repo.Secrets.CountMasked(ctx, state.Masks)
 	}
 	result := api.Masks{Masks: []api.Mask{}, KeepLogs: state.KeepLogs}
 	for _, mask := range state.Masks {
@@ -110,37 +107,19 @@ func maskFiles(ctx context.Context, r *request, p api.MaskParams) (api.Masks, er
 	return result, err
 }
 
-func changeMasks(ctx context.Context, r *request, p api.MaskParams) (err error) {
+func changeMasks(ctx context.Context, r *request, p api.MaskParams) error {
 	if len(p.Path) == 0 && !p.KeepLogs && !p.DropLogs {
 		return nil
 	}
-	masks := make([]string, len(p.Path))
-	for i, path := range p.Path {
-		if masks[i], err = scrub.CleanMask(review.Unquote(path)); err != nil {
-			return err
-		}
+	var paths []string
+	for _, path := range p.Path {
+		paths = append(paths, review.Unquote(path))
 	}
-	if !p.Remove {
-		if _, err := r.repo.CountMasked(ctx, masks); err != nil { // It would fail every fork.
-			return err
-		}
+	var keepLogs *bool
+	if p.KeepLogs || p.DropLogs {
+		keepLogs = new(!p.DropLogs)
 	}
-	return r.repo.ChangeSecretSettings(ctx, r.job, func(state *secretsfs.State) error {
-		for _, mask := range masks {
-			switch i := slices.Index(state.Masks, mask); {
-			case p.Remove && i < 0:
-				return api.Errorf(api.CodeNotFound, "%q is not on the list", mask).Try("See the list", "bulkhead", "repo", "secret", "mask", "--name", p.Name)
-			case p.Remove:
-				state.Masks = slices.Delete(state.Masks, i, i+1)
-			case len(state.Masks) == maxMasks:
-				return api.Errorf(api.CodeUsage, "a repo has at most %d masks", maxMasks).Try("Mask a folder, or use a glob")
-			case i < 0:
-				state.Masks = append(state.Masks, mask)
-			}
-		}
-		state.KeepLogs = (state.KeepLogs || p.KeepLogs) && !p.DropLogs
-		return nil
-	})
+	return r.repo.Secrets.Mask(ctx, r.job, paths, p.Remove, keepLogs)
 }
 
 // admitFork asks policy once more about an agent's fork, now with the findings that it would get.
@@ -179,7 +158,7 @@ func (d *daemon) countOpenFindings(ctx context.Context, input repoInput) (int, e
 
 // standInsOf names the credentials that a fork has stand-ins for.
 func standInsOf(repo *forkctl.Repo) (names, inherited []string) {
-	state, _ := repo.Secrets() // A locked host shows none.
+	state, _ := repo.Secrets.Load() // A locked host shows none.
 	for _, entry := range state.StandIns {
 		_, isSet := state.Secrets[entry.Key]
 		switch name := review.Quote(entry.Name); {
@@ -196,7 +175,7 @@ func standInsOf(repo *forkctl.Repo) (names, inherited []string) {
 
 // emptySecrets tells whoever made a fork which keys it lacks, and what to do about that.
 func (r *request) emptySecrets(fork *forkctl.Repo) []string {
-	state, err := fork.Secrets()
+	state, err := fork.Secrets.Load()
 	empty := state.Empty()
 	if err != nil || len(empty) == 0 {
 		return nil

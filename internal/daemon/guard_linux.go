@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
@@ -124,8 +125,8 @@ func refusal(decision policy.Decision) *api.Error {
 	return refused
 }
 
-// guard puts the Docker proxy behind a door.
-func (d *daemon) guard(door forkctl.Door) io.Closer {
+// ServeDocker puts the Docker proxy behind a door.
+func (d *daemon) ServeDocker(door forkctl.Door) io.Closer {
 	facts := factsOf(door.Repo)
 	repo := proxy.Repo{Name: facts.Name, Kind: facts.Kind}
 	for _, grant := range door.Repo.Record().Grants {
@@ -139,10 +140,10 @@ func (d *daemon) guard(door forkctl.Door) io.Closer {
 		Audit:          d.audit,
 		Approve:        d.approvals.Approve,
 		Limits:         d.dockerLimits.of(door.Repo),
-		ResolveBind:    door.Repo.ResolveBind,
-		ReplaceSecrets: door.Repo.ReplaceSecrets,
-		BeforeChange:   door.Repo.BeforeChange,
-		AfterStart:     door.Repo.AfterStart,
+		ResolveBind:    door.Repo.Docker.ResolveBind,
+		ReplaceSecrets: door.Repo.Docker.ReplaceSecrets,
+		BeforeChange:   door.Repo.Docker.BeforeChange,
+		AfterStart:     door.Repo.Docker.AfterStart,
 	})
 	go func() {
 		if err := server.Serve(door.Listener); err != nil {
@@ -161,7 +162,7 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	if err != nil {
 		return proxy.Caller{}, err
 	}
-	who := proxyCaller(identity, forkctl.ViaSocket)
+	who := proxyCaller(identity, running.ViaSocket)
 	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(door.Repo), Params: api.None{}}
 	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
 	call, refused := d.authorize(context.Background(), input, event, api.Reads)

@@ -110,7 +110,7 @@ func (h hostState) Collect(out chan<- prometheus.Metric) {
 	}
 	counts := map[[2]string]int64{{"grand", "running"}: 0, {"fork", "running"}: 0}
 	for _, repo := range h.repos.List() {
-		counts[[2]string{factsOf(repo).Kind, repo.State()}]++
+		counts[[2]string{factsOf(repo).Kind, repo.Status().State}]++
 	}
 	for labels, count := range counts {
 		gauge(repoCount, count, labels[:]...)

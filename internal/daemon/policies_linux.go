@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/policy"
 	"bulkhead/policy/rollout"
 )
@@ -163,7 +164,7 @@ func (p *policies) forDoor(door forkctl.Door) *policy.Policy {
 	switch set := p.of(record.Name); {
 	case !record.Kind.IsGrand():
 		return set.fork
-	case door.Caller != nil && door.Caller.Via == forkctl.ViaContainer:
+	case door.Caller != nil && door.Caller.Via == running.ViaContainer:
 		return set.grandContainer
 	default:
 		return set.grand

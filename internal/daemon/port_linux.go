@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
@@ -15,8 +16,8 @@ import (
 // usePort is the operation of connecting to a fork's port on the host's loopback.
 const usePort = "repo.port"
 
-// admitToPort lets in those who may enter the fork. Root and its creator are spared the search for their process.
-func (d *daemon) admitToPort(repo *forkctl.Repo, protocol string, client, host netip.AddrPort) bool {
+// AdmitToPort lets in those who may enter the fork. Root and its creator are spared the search for their process.
+func (d *daemon) AdmitToPort(repo *forkctl.Repo, protocol string, client, host netip.AddrPort) bool {
 	socket, err := caller.SocketAt(protocol, client, host)
 	if err == nil && (socket.UID == 0 || socket.UID == repo.Record().CreatedBy) {
 		return true
@@ -32,7 +33,7 @@ func (d *daemon) admitToPort(repo *forkctl.Repo, protocol string, client, host n
 		return false
 	}
 	input := repoInput{Operation: usePort, Caller: identity, Repo: factsOf(repo), Params: api.None{}}
-	event := audit.Event{Caller: audit.CallerOf(proxyCaller(identity, forkctl.ViaSocket)), Repo: input.Repo.Name, Operation: usePort, Target: host.String()}
+	event := audit.Event{Caller: audit.CallerOf(proxyCaller(identity, running.ViaSocket)), Repo: input.Repo.Name, Operation: usePort, Target: host.String()}
 	_, refused := d.authorize(context.Background(), input, event, api.Reads)
 	return refused == nil
 }

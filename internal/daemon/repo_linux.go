@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/internal/reference"
@@ -101,8 +102,8 @@ func status(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
 }
 
 func env(_ context.Context, r *request, _ api.Named) (api.Env, error) {
-	state, err := r.repo.Secrets()
-	return api.Env{DockerHost: "unix://" + r.repo.Socket(), Secrets: forkctl.SecretVariables(state, reference.Prefix)}, err
+	state, err := r.repo.Secrets.Load()
+	return api.Env{DockerHost: "unix://" + r.repo.Docker.Path(), Secrets: running.SecretVariables(state, reference.Prefix)}, err
 }
 
 func grant(ctx context.Context, r *request, p api.GrantParams) (_ api.Repo, err error) {
@@ -128,11 +129,11 @@ func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, e
 
 // describe asks nothing of the repo's cell.
 func describe(repo *forkctl.Repo) api.Repo {
-	record := repo.Record()
+	record, status := repo.Record(), repo.Status()
 	described := api.Repo{
-		Name: record.Name, Kind: factsOf(repo).Kind, State: repo.State(), GUID: record.GUID, Parent: record.Parent,
-		NetworkID: record.NetworkID, Socket: repo.Socket(), Size: record.Size, Encrypted: record.Encrypted,
-		Created: record.Created, Occupied: repo.Occupied(), Expires: repo.Deadline(), Ports: []api.Port{},
+		Name: record.Name, Kind: factsOf(repo).Kind, State: status.State, Health: string(status.Health), GUID: record.GUID, Parent: record.Parent,
+		NetworkID: record.NetworkID, Socket: repo.Docker.Path(), Size: record.Size, Encrypted: record.Encrypted,
+		Created: record.Created, Occupied: status.Occupied, Expires: status.Deadline, Ports: []api.Port{},
 		Backup: api.BackupStatus(record.Backup),
 	}
 	if !record.Trashed.IsZero() {
@@ -141,7 +142,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 	for _, grant := range record.Grants {
 		described.Grants = append(described.Grants, api.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
-	for _, mapping := range repo.Ports() {
+	for _, mapping := range status.Ports {
 		port := api.Port{Container: mapping.Container, Protocol: mapping.Protocol, Port: mapping.Published.Port(), ContainerPort: mapping.Private.Port()}
 		if mapping.Err != nil {
 			port.Error = mapping.Err.Error()
@@ -162,7 +163,9 @@ func (r *request) inspect(ctx context.Context, repo *forkctl.Repo) api.Repo {
 	}
 	described := describe(repo)
 	described.Failures = r.failuresOf(ctx, repo, containers)
-	described.NewerPrograms = repo.NewerPrograms()
+	if cell := repo.Cell.Running(); cell != nil {
+		described.NewerPrograms = cell.Process().NewerPrograms()
+	}
 	described.StandIns, described.Inherited = standInsOf(repo)
 	for _, c := range containers {
 		described.Containers = append(described.Containers, api.Container{Name: stack.Name(c), Image: c.Image, State: string(c.State), Status: c.Status})

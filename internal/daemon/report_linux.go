@@ -27,7 +27,7 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	} else if err != nil {
 		return report, err
 	}
-	commands, complete, err := r.repo.Commands()
+	commands, complete, err := r.repo.Review.Commands()
 	if err != nil {
 		return report, err
 	}

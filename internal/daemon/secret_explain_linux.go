@@ -11,11 +11,6 @@ import (
 // codePrecondition is a write to a secret that did not show what it replaces.
 const codePrecondition api.Code = "precondition_failed"
 
-func noSuchSecret(p api.SecretKey) *api.Error {
-	return api.Errorf(api.CodeNotFound, "%s has no secret %s", p.Name, p.Key).
-		Try("See which it has", "bulkhead", "repo", "secret", "list", "--name", p.Name)
-}
-
 // explain gives a failed write the commands that would work. They ask for the values, and so hold none.
 func (w *secretWrite) explain(err error) error {
 	if errors.Is(err, secretsfs.ErrBadSecret) {

@@ -22,7 +22,7 @@ func (r *request) warnAboutSpace(shortage *forkctl.Shortage, repos ...*forkctl.R
 
 func lossesForSpace(repos []*forkctl.Repo, sees func(repo string) bool) (losses []string) {
 	for _, repo := range repos {
-		for _, gone := range repo.Reclaimed() {
+		for _, gone := range repo.Checkpoints.Reclaimed() {
 			if c := gone.Checkpoint; c.ID != "" {
 				losses = append(losses, fmt.Sprintf("checkpoint %s of %s (%s) was removed early to save space", c.ID, repo.Name(), c.Reason))
 			} else if sees(gone.Fork) {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/forkctl"
+	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
 	"bulkhead/internal/lazy"
 	"bulkhead/internal/share"
@@ -28,14 +28,14 @@ func connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error
 	return r.attach(ctx, shell)
 }
 
-func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate.SandboxSpec) (*forkctl.Shell, error) {
+func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate.SandboxSpec) (*running.Shell, error) {
 	if screen.Terminal != nil {
 		spec.Terminal = (*isolate.WindowSize)(screen.Terminal)
 		if terminalType.MatchString(screen.Term) {
 			spec.Env = append(spec.Env, "TERM="+screen.Term)
 		}
 	}
-	release, ok := r.repo.Descriptors("sandboxes").Take(share.Sandbox)
+	release, ok := r.repo.Cell.Descriptors("sandboxes").Take(share.Sandbox)
 	if !ok {
 		return nil, api.Errorf(api.CodeBusy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).Try("End some, and try again")
 	}
@@ -44,7 +44,7 @@ func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate
 }
 
 // attach gives the shell the call's streams and signals until it ends, and closes it.
-func (r *request) attach(ctx context.Context, shell *forkctl.Shell) (api.Exit, error) {
+func (r *request) attach(ctx context.Context, shell *running.Shell) (api.Exit, error) {
 	defer shell.Close()
 	r.Progress(api.Connected)
 	go steer(ctx, shell, r.Events)
@@ -66,7 +66,7 @@ func (r *request) attach(ctx context.Context, shell *forkctl.Shell) (api.Exit, e
 	return api.Exit{Code: shell.Wait()}, context.Cause(ctx)
 }
 
-func steer(ctx context.Context, shell *forkctl.Shell, events <-chan api.Event) {
+func steer(ctx context.Context, shell *running.Shell, events <-chan api.Event) {
 	for {
 		select {
 		case <-ctx.Done():

@@ -8,12 +8,12 @@ import (
 )
 
 func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, error) {
-	dial, door, err := r.repo.OpenDoor(r.job)
+	dial, door, err := r.repo.Docker.OpenDoor(r.job.Caller)
 	if err != nil {
 		return api.None{}, err
 	}
 	defer door.Close()
-	return api.None{}, r.ServeTunnel(ctx, r.repo.Descriptors("tunnels"), dial)
+	return api.None{}, r.ServeTunnel(ctx, r.repo.Cell.Descriptors("tunnels"), dial)
 }
 
 func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, error) {
@@ -24,5 +24,5 @@ func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, erro
 	if err != nil {
 		return api.None{}, err
 	}
-	return api.None{}, r.ServeTunnel(ctx, r.repo.Descriptors("tunnels"), dial)
+	return api.None{}, r.ServeTunnel(ctx, r.repo.Cell.Descriptors("tunnels"), dial)
 }

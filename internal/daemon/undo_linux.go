@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/checkpoint"
 	"bulkhead/forkctl/retention"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
@@ -37,14 +38,14 @@ func removedText(removed catalog.Removed) string {
 	return cmp.Or(strings.Join(parts, ", "), "no data")
 }
 
-func checkpoint(ctx context.Context, r *request, p api.CheckpointParams) (api.Checkpoint, error) {
-	taken, err := r.repo.Checkpoint(ctx, cmp.Or(p.Message, "asked for"))
+func takeCheckpoint(ctx context.Context, r *request, p api.CheckpointParams) (api.Checkpoint, error) {
+	taken, err := r.repo.Checkpoints.TakeManual(ctx, cmp.Or(p.Message, "asked for"))
 	return describeCheckpoint(taken), err
 }
 
 func checkpoints(ctx context.Context, r *request, _ api.Named) ([]api.Checkpoint, error) {
 	all, listed := r.repo.Record().Checkpoints, []api.Checkpoint{}
-	held := r.repo.Held(ctx, all)
+	held := r.repo.Checkpoints.Held(ctx, all)
 	for _, c := range slices.Backward(all) {
 		described := describeCheckpoint(c)
 		if bytes, measured := held[c.ID]; measured {
@@ -57,15 +58,8 @@ func checkpoints(ctx context.Context, r *request, _ api.Named) ([]api.Checkpoint
 }
 
 func forget(ctx context.Context, r *request, p api.ForgetParams) (api.Checkpoint, error) {
-	found, err := r.repo.FindCheckpoint(p.Checkpoint)
-	if err != nil {
-		return api.Checkpoint{}, err
-	}
-	if found.Cause == catalog.Start {
-		return api.Checkpoint{}, api.Errorf(api.CodeUsage, "a starting point goes only with its repo").
-			Try("Delete the repo", "bulkhead", "repo", "delete", "--name", p.Name)
-	}
-	return describeCheckpoint(found), r.repo.Forget(ctx, found.ID)
+	found, err := r.repo.Checkpoints.Forget(ctx, p.Checkpoint)
+	return describeCheckpoint(found), err
 }
 
 func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error) {
@@ -77,11 +71,11 @@ func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error
 	if p.Secrets != "" && !choice.Current && (!choice.Checkpoint || len(choice.Restore) > 0) {
 		return api.Reset{}, api.Errorf(api.CodeUsage, "--secrets takes current, or checkpoint without --restore-secret").Try("Leave it out to see which secrets differ")
 	}
-	id, err := resolveCheckpoint(r.repo, cmp.Or(p.To, forkctl.StartingPoint))
+	id, err := resolveCheckpoint(r.repo, cmp.Or(p.To, checkpoint.StartingPoint))
 	if err != nil {
 		return api.Reset{}, err
 	}
-	to, err := r.repo.FindCheckpoint(id)
+	to, err := r.repo.Checkpoints.Find(id)
 	if err != nil {
 		return api.Reset{}, err
 	}
@@ -112,7 +106,7 @@ func resolveCheckpoint(repo *forkctl.Repo, name string) (id string, _ error) {
 	if name != api.LastGood {
 		return name, nil
 	}
-	good, err := repo.LastGood()
+	good, err := repo.Checkpoints.LastGood()
 	doubt, unclear := errors.AsType[*retention.LastGoodError](err)
 	if !unclear {
 		return good.ID, err
@@ -145,7 +139,7 @@ func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restor
 		return api.Restored{}, err
 	}
 	restored := api.Restored{Repo: describe(repo)}
-	if good, err := repo.LastGood(); err == nil {
+	if good, err := repo.Checkpoints.LastGood(); err == nil {
 		restored.LastGood = describeCheckpoint(good)
 	}
 	return restored, nil
@@ -164,9 +158,6 @@ func renew(_ context.Context, r *request, p api.RenewParams) (api.Repo, error) {
 	if err != nil {
 		return api.Repo{}, err
 	}
-	if r.repo.Record().Kind.IsGrand() {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "%s is a grand, which never expires", p.Name).Try("Name a fork")
-	}
 	err = r.repo.Renew(ttl)
 	return describe(r.repo), err
 }
@@ -179,7 +170,7 @@ func resize(ctx context.Context, r *request, p api.ResizeParams) (api.Repo, erro
 	return describe(r.repo), err
 }
 
-// recordOwn records a change that the daemon makes because its time has come.
-func (d *daemon) recordOwn(operation, repo, target string) error {
+// Audit records a change that the daemon makes because its time has come.
+func (d *daemon) Audit(operation, repo, target string) error {
 	return d.record(audit.Event{Caller: audit.Caller{Via: audit.ViaSchedule}, Repo: repo, Operation: operation, Target: target, Verdict: audit.Allowed})
 }
