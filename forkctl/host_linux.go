@@ -15,8 +15,8 @@ import (
 	"bulkhead/secretsfs"
 )
 
-// ErrNotEncrypted is the failure to get the key of a repo that has none.
-var ErrNotEncrypted = fault.New(fault.Failed, "is not encrypted").Try("Its image is plain ext4, which needs no key")
+// errNotEncrypted is the failure to get the key of a repo that has none.
+var errNotEncrypted = fault.New(fault.Failed, "is not encrypted").Try("Its image is plain ext4, which needs no key")
 
 // Vault returns the store of the repos' keys.
 func (m *Manager) Vault() *secretsfs.Vault { return m.vault }
@@ -61,7 +61,7 @@ func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error
 // ImageKey returns the repo's LUKS2 file and the key that opens it, and all its lineage.
 func (r *Repo) ImageKey() (image string, key []byte, err error) {
 	if !r.Record().Encrypted {
-		return "", nil, r.record.Error(ErrNotEncrypted)
+		return "", nil, r.record.Error(errNotEncrypted)
 	}
 	key, err = r.m.vault.ImageKey(r.record.GUID)
 	return r.m.pool.ImagePath(r.record.GUID), key, err

@@ -19,6 +19,7 @@ import (
 	"filippo.io/age"
 
 	"bulkhead/internal/durable"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 )
 
@@ -29,7 +30,7 @@ const (
 
 var (
 	// ErrNoKey means that the vault has no key for an id.
-	ErrNoKey = errors.New("its key is missing")
+	ErrNoKey = fault.New(fault.Failed, "its key is missing").Try("Put back the repo's file in the state folder's keys/ from a backup; the image is unchanged")
 	// ErrNoHostKey means that there are sealed files, and the key that opens them is gone.
 	ErrNoHostKey = errors.New("the host key is missing")
 	// ErrWrongHostKey means that a file was sealed with another host key.
@@ -37,11 +38,11 @@ var (
 	// ErrSealedElsewhere means that systemd-creds cannot open the host key, as on another machine or with a cleared TPM.
 	ErrSealedElsewhere = errors.New("this machine cannot unseal the host key")
 	// ErrLocked means that the host key waits for its passphrase.
-	ErrLocked = errors.New("the host key is locked")
+	ErrLocked = fault.New(fault.Failed, "the host key is locked").Try("Give its passphrase", "sudo", "bulkhead", "unlock")
 	// ErrWrongPassphrase means that a passphrase does not open the host key.
-	ErrWrongPassphrase = errors.New("that is not the host key's passphrase")
+	ErrWrongPassphrase = fault.New(fault.Denied, "that is not the host key's passphrase").Try("Try again", "sudo", "bulkhead", "unlock")
 	// ErrBadMode means that a mode is unknown, or lacks its passphrase.
-	ErrBadMode = errors.New("the host key is unchanged")
+	ErrBadMode = fault.New(fault.Usage, "the host key is unchanged").Try("See the choices", "bulkhead", "host-key", "set", "--help")
 
 	idPattern = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
 )

@@ -12,11 +12,7 @@
 // The package needs Linux, root, and the programs mkfs.ext4, e2fsck, mkfs.btrfs and cryptsetup.
 package volume
 
-import (
-	"errors"
-
-	"bulkhead/internal/fault"
-)
+import "bulkhead/internal/fault"
 
 var (
 	// ErrPoolFull means that the pool is short of space and cannot grow.
@@ -34,7 +30,7 @@ var (
 			Try("Load the kernel's module", "modprobe", "dm-crypt").
 			Try("Or add --no-encrypt to make an unencrypted repo")
 	// ErrWrongKey means that a key is missing, or is not the image's.
-	ErrWrongKey = errors.New("wrong key")
+	ErrWrongKey = fault.New(fault.Failed, "wrong key").Try("Put back the repo's file in the state folder's keys/ from a backup; the image is unchanged")
 	// ErrBusy means that a mount or a device outlasted the wait for it.
 	ErrBusy = fault.New(fault.Busy, "still in use").Try("See what it is doing, then try again", "bulkhead", "repo", "status", "--name", fault.Repo)
 	// ErrNeedsCheck means that a mounted image has had errors. Its next mount checks it.

@@ -2,11 +2,8 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"io"
 
-	"bulkhead/forkctl"
-	"bulkhead/forkctl/volume"
 	"bulkhead/internal/api"
 	"bulkhead/secretsfs"
 )
@@ -62,25 +59,4 @@ func (r *request) passphrase() (string, error) {
 		return "", api.Errorf(api.CodeUsage, "a passphrase has at most %d bytes", api.MaxPassphrase).Try("Give one line of text")
 	}
 	return string(input), err
-}
-
-// explainKeys is explain for what concerns keys, and nil for anything else.
-func explainKeys(err error, as func(api.Code) *api.Error) *api.Error {
-	switch {
-	case errors.Is(err, secretsfs.ErrLocked):
-		return as(api.CodeFailed).Try("Give its passphrase", "sudo", "bulkhead", "unlock")
-	case errors.Is(err, secretsfs.ErrWrongPassphrase):
-		return as(api.CodeDenied).Try("Try again", "sudo", "bulkhead", "unlock")
-	case errors.Is(err, secretsfs.ErrBadMode):
-		return as(api.CodeUsage).Try("See the choices", "bulkhead", "host-key", "set", "--help")
-	case errors.Is(err, secretsfs.ErrNoHostKey), errors.Is(err, secretsfs.ErrWrongHostKey), errors.Is(err, secretsfs.ErrSealedElsewhere):
-		return as(api.CodeFailed).Try("Put the recovery key, or a copy of the host key, in its place, and restart the daemon",
-			"sudo", "install", "-bD", "-m", "600", "recovery.key", secretsfs.HostKeyFile(api.Root(), api.HostKeyFile()))
-	case errors.Is(err, secretsfs.ErrNoKey), errors.Is(err, volume.ErrWrongKey):
-		return as(api.CodeFailed).Try("Put back the repo's file in " + api.Root() + "/keys from a backup; the image is unchanged")
-	case errors.Is(err, forkctl.ErrNotEncrypted):
-		return as(api.CodeFailed).Try("Its image is plain ext4, which needs no key")
-	default:
-		return nil
-	}
 }

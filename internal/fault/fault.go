@@ -96,7 +96,7 @@ func (e *RepoError) Unwrap() error { return e.Err }
 func Explain(err error, repo string) *Error {
 	known, ok := errors.AsType[*Error](err)
 	if !ok {
-		return Errorf(Failed, "%v", err)
+		known = New(Failed, "")
 	}
 	shown := Error{Code: known.Code, Message: known.Message, Retryable: known.Retryable, Next: Next{append([]Option{}, known.Next.Options...)}}
 	if !known.sentinel {
