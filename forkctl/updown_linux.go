@@ -30,13 +30,15 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 		if err := r.record.Update(func(record *catalog.Repo) { record.Intent, record.Desired = catalog.Starting, catalog.Up }); err != nil {
 			return err
 		}
-		if _, err = r.reconcile(ctx, job, lifecycle.Desired); err == nil || undo == nil || r.record.IsRetired() {
+		if _, err = r.reconcile(ctx, job, lifecycle.Desired); err == nil || undo == nil || r.Record().Intent.EndsInRemoval() {
 			return err
 		}
 		job.Progress("undo")
-		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.record.Update(func(record *catalog.Repo) {
+		restore := func(record *catalog.Repo) {
 			record.Intent, record.Desired, record.Resume = "", before.Desired, before.Resume
-		}))
+		}
+		// In memory first, so that a full disk does not have the repo started again.
+		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.record.Stage(restore), r.record.Update(restore))
 	})
 }
 

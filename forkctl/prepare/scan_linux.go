@@ -30,7 +30,8 @@ type Preparer struct {
 	secrets *secretsfs.Store
 	// ancestors lists the repo's parent, its parent and so on, including those in the trash.
 	ancestors func() []catalog.Repo
-	scrubbed  bool
+	// scrubbed is what the last Scrub applied.
+	scrubbed *secretsfs.Scrub
 }
 
 // New returns the Preparer of a repo.

@@ -44,12 +44,13 @@ func (p *Preparer) InheritMasks() error {
 // Scrub takes the parent's credentials, logs and masked files out of a new fork, whose image is mounted. A later call
 // only applies the masks again. parent, if not nil, is told what the scan of the untouched clone found.
 func (p *Preparer) Scrub(ctx context.Context, parent *scrub.Cache) error {
-	if p.scrubbed && p.record.Get().Intent == catalog.Forking { // The same command did it a moment ago.
-		return nil
-	}
 	state, err := p.State()
 	if err != nil {
 		return err
+	}
+	// Nothing runs in a fork between the two calls of the command that makes it, but its parent may get a mask.
+	if last := p.scrubbed; last != nil && p.record.Get().Intent == catalog.Forking && last.KeepLogs == state.Scrub.KeepLogs && slices.Equal(last.Masks, state.Scrub.Masks) {
+		return nil
 	}
 	err = p.image.WithDataRoot(func(root *dataroot.DataRoot) error {
 		if state.Scrub.KeepLogs {
@@ -71,7 +72,9 @@ func (p *Preparer) Scrub(ctx context.Context, parent *scrub.Cache) error {
 		}
 		return p.image.Trim()
 	})
-	p.scrubbed = err == nil
+	if err == nil {
+		p.scrubbed = &state.Scrub
+	}
 	return err
 }
 
