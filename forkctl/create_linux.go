@@ -46,6 +46,8 @@ type CreateOptions struct {
 	StandIns bool
 	// Seed, if set, is called once the image is ready, for a stream of package seed.
 	Seed func() io.Reader
+	// Synced is called when the stream asks for what it has sent to be on disk, and it is.
+	Synced func()
 }
 
 // Create makes a repo. After an error, nothing of it remains.
@@ -81,7 +83,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 			return err
 		}
 		if options.Seed != nil {
-			if err := job.Step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed()) }); err != nil {
+			if err := job.Step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed(), options.Synced) }); err != nil {
 				return err
 			}
 		}
@@ -103,7 +105,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 	})
 }
 
-func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
+func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader, synced func()) error {
 	folder, err := os.OpenRoot(r.image.Path(image.WorkingDir))
 	if err != nil {
 		return err
@@ -120,7 +122,7 @@ func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader) error {
 		Synced: func() error {
 			err := r.image.Flush()
 			if err == nil {
-				job.Progress(seed.SyncedStep)
+				synced()
 			}
 			return err
 		},

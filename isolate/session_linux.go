@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/moby/sys/atomicwriter"
@@ -91,20 +92,27 @@ func (s *Session) ExitCode() (*int, error) {
 	return new(state.Number()), nil
 }
 
+func (s *Session) listen() (listener *net.UnixListener, err error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, err
+	}
+	err = s.atSocket(func(address *net.UnixAddr) (err error) {
+		if listener, err = net.ListenUnix(session.Network, address); err == nil {
+			listener.SetUnlinkOnClose(false)
+		}
+		return err
+	})
+	return listener, err
+}
+
 // handOver returns what the holder inherits, from plan.SessionListenerFD on. The caller closes them.
 func (s *Sandbox) handOver() (files []*os.File, err error) {
 	var listener *net.UnixListener
-	if err := os.MkdirAll(s.Session.dir, 0o700); err != nil {
+	var elsewhere sync.WaitGroup // On the calling thread, the new root hides the state folder.
+	elsewhere.Go(func() { listener, err = s.Session.listen() })
+	if elsewhere.Wait(); err != nil {
 		return nil, err
 	}
-	err = s.Session.atSocket(func(address *net.UnixAddr) (err error) {
-		listener, err = net.ListenUnix(session.Network, address)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	listener.SetUnlinkOnClose(false)
 	defer listener.Close()
 	for _, listener := range []net.Listener{listener, s.Docker, s.Control} {
 		socket, isOpen := listener.(*net.UnixListener)

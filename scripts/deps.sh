@@ -110,6 +110,17 @@ from_npm() {
 	npm install --silent --ignore-scripts --no-package-lock --no-audit --prefix .cache/npm "$1@$2"
 }
 
+# Their install scripts only link the platform's binary into place, and would run it outside a private host.
+install_agents() {
+	local modules=.cache/agents/node_modules
+	[[ $modules/opencode-ai/bin/opencode.exe -ef $(echo $modules/opencode-linux-*64/bin/opencode) ]] && return
+	say "installing the agents' programs into .cache/agents"
+	npm install --silent --ignore-scripts --no-package-lock --no-audit --prefix .cache/agents \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+	ln -f $modules/@anthropic-ai/claude-code-linux-*64/claude $modules/@anthropic-ai/claude-code/bin/claude.exe
+	ln -f $modules/opencode-linux-*64/bin/opencode $modules/opencode-ai/bin/opencode.exe
+}
+
 purposes=" ${*:-test lint} "
 wants() { [[ $purposes =~ \ ($1)\  ]]; }
 for purpose in $purposes; do
@@ -148,6 +159,9 @@ if wants 'test|bench'; then
 fi
 if wants test; then
 	need npm npm
+	need java default-jdk-headless
+	need php php-cli
+	[[ -x /usr/bin/pip ]] || missing+=(python3-pip)
 	need xz xz-utils
 	need age age
 	need jq jq
@@ -185,6 +199,7 @@ if wants test; then server_from_conda mysqld mysql-server mysql-client; fi
 if wants test; then server_from_conda mongod mongodb; fi
 if wants test; then from_npm @modelcontextprotocol/sdk 1.32.3; fi
 if wants test; then from_npm dockerode 5.0.1 && from_npm testcontainers 10.28.0; fi
+if wants 'test|bench'; then install_agents; fi
 if wants test; then from_go gotestsum gotest.tools/gotestsum@v1.13.0; fi
 if wants lint; then
 	from_conda regal=regal golangci-lint=golangci-lint

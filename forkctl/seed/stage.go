@@ -39,9 +39,6 @@ func (w *Writer) inPass(p pass, add func() error) error {
 	return add()
 }
 
-// SyncedStep is the progress step by which a daemon confirms a Sync.
-const SyncedStep = "stored the first copy"
-
 // Sync has the other end put all so far on disk, and then call Target.Synced.
 func (w *Writer) Sync() error {
 	if err := w.frame(frameSync, nil); err != nil {

@@ -6,8 +6,9 @@ set -e
 cd
 action=$1
 shift
+has() { [ -e "$1" ] || [ -L "$1" ]; }
 if [ "$action" = missing ]; then
-	for place; do [ -e "$place" ] || printf '%s\0' "$place"; done
+	for place; do has "$place" || printf '%s\0' "$place"; done
 	exit
 fi
 
@@ -18,7 +19,10 @@ new=$(mktemp -d .bulkhead/new.XXXXXX)
 trap 'rm -rf "$new"' EXIT
 tar -xf - -C "$new"
 [ -e "$new/whole" ] # The last entry: a stream that was cut short puts nothing in place.
+exec 9>.bulkhead/lock
+flock 9 # Another run may be doing the same.
 for place; do
+	! has "$place" || continue
 	mkdir -p -- "$(dirname -- "$place")"
 	mv -T -- "$new/home/$place" "$place"
 done

@@ -24,7 +24,10 @@ type Kit struct {
 	Links map[string]string
 	Login api.AgentLogin
 	// Egress are the hosts that the agent needs.
-	Egress []string
+	Egress   []string
+	Programs *Programs
+	// Warnings say what stays behind.
+	Warnings []string
 
 	profile Profile
 	home    string
@@ -32,15 +35,24 @@ type Kit struct {
 	mounts map[string]string
 	// generated are the contents of the files of settings, likewise.
 	generated map[string][]byte
+	// homeLinks lead from such places to installed programs.
+	homeLinks map[string]string
 }
 
-// NewKit finds what the profile and the caller name. It opens only the program and its settings.
-func NewKit(profile Profile, argv, mounts, env []string) (*Kit, error) {
+// NewKit finds what the profile and the caller name. The git identity is that of the folder project.
+func NewKit(profile Profile, project string, argv, mounts, env []string) (*Kit, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, err
 	}
-	k := &Kit{Argv: slices.Clone(argv), Links: map[string]string{}, profile: profile, home: filepath.Clean(home), mounts: map[string]string{}, generated: map[string][]byte{}}
+	k := &Kit{
+		Argv: slices.Clone(argv), Links: map[string]string{}, Programs: newPrograms(), profile: profile, home: filepath.Clean(home),
+		mounts: map[string]string{}, generated: map[string][]byte{}, homeLinks: map[string]string{},
+	}
+	k.bringProgram()
+	if !profile.isNone {
+		k.bringGitIdentity(project)
+	}
 	if err := k.bringLogin(); err != nil {
 		return nil, err
 	}
@@ -64,11 +76,27 @@ func NewKit(profile Profile, argv, mounts, env []string) (*Kit, error) {
 			return nil, err
 		}
 	}
-	if err := k.bringProgram(); err != nil {
-		return nil, err
-	}
 	k.link()
 	return k, nil
+}
+
+// bringProgram leaves a relative path, and a name that the caller's PATH lacks, to the sandbox.
+func (k *Kit) bringProgram() {
+	name := k.Argv[0]
+	if strings.Contains(name, "/") && !path.IsAbs(name) {
+		return
+	}
+	found := k.Programs.addByName(name)
+	if path.IsAbs(name) && k.Programs.has(found) {
+		k.Argv[0] = api.InstalledPrograms + found
+	}
+	if program, err := filepath.EvalSymlinks(found); found != "" && err == nil && !isShared(program) {
+		for _, beside := range k.profile.Beside {
+			if name := filepath.Join(filepath.Dir(program), beside); !beneath(k.home, name) && name != "/" {
+				k.Programs.add(name)
+			}
+		}
+	}
 }
 
 func beneath(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
@@ -82,7 +110,7 @@ func isShared(name string) bool { return beneathAny(name, "/usr", "/bin", "/sbin
 
 // isTaken reports whether the sandbox has something else at name.
 func isTaken(name string) bool {
-	return beneathAny(name, "/repo", "/proc", "/sys", "/dev", "/.bulkhead", api.SandboxHome) ||
+	return beneathAny(name, api.SandboxRepo, "/proc", "/sys", "/dev", "/.bulkhead", api.SandboxHome) ||
 		slices.Contains([]string{"/", "/home", "/etc", "/run", "/tmp", "/var"}, name)
 }
 
@@ -118,7 +146,10 @@ func (k *Kit) link() {
 		maps.DeleteFunc(k.generated, func(place string, _ []byte) bool { return beneath(place, outer) })
 	}
 	home := filepath.ToSlash(k.home)
-	linkHome := len(k.mounts)+len(k.generated) > 0 && path.IsAbs(home) && !isTaken(home) && !isShared(home)
+	for _, name := range k.Programs.namedAbsolutely() {
+		k.linkProgram(name)
+	}
+	linkHome := len(k.mounts)+len(k.generated)+len(k.homeLinks) > 0 && path.IsAbs(home) && !isTaken(home) && !isShared(home)
 	for place := range k.mounts {
 		if name, outside := strings.CutPrefix(place, elsewhere); outside {
 			k.Links[name] = path.Join(api.SandboxHome, place)
@@ -127,5 +158,19 @@ func (k *Kit) link() {
 	}
 	if linkHome {
 		k.Links[home] = api.SandboxHome
+	}
+}
+
+// linkProgram makes a program's own path lead to its copy, unless a mount is in the way.
+func (k *Kit) linkProgram(name string) {
+	for _, source := range k.mounts {
+		if beneath(name, source) || beneath(source, name) {
+			return
+		}
+	}
+	if place, inHome := strings.CutPrefix(name, k.home+"/"); inHome {
+		k.homeLinks[place] = installed(name)
+	} else {
+		k.Links[name] = installed(name)
 	}
 }

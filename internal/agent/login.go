@@ -25,6 +25,8 @@ var notInKeyNames = lazy.Regexp(`[^A-Z0-9]+`)
 
 // login is what the caller's variables and files say, and what the sandbox gets of each.
 type login struct {
+	home string
+	argv []string
 	// onHost and inSandbox are by file.
 	onHost, inSandbox map[string]document
 	// fromFiles are the variables that the agent's own files set.
@@ -34,6 +36,10 @@ type login struct {
 	keys     map[string]string
 	// address is where the agent's requests go on the host, unless that is its vendor.
 	address string
+	// hosts are its vendor's.
+	hosts []string
+	// commands are shell code that its settings run.
+	commands, warnings []string
 }
 
 func (l *login) variable(name string) string { return cmp.Or(l.fromFiles[name], os.Getenv(name)) }
@@ -51,7 +57,10 @@ func (l *login) scope(name, key string) string {
 // bringLogin gives the kit the profile's variables and settings, with a reference for each key.
 func (k *Kit) bringLogin() (err error) {
 	p := k.profile
-	l := &login{onHost: map[string]document{}, inSandbox: map[string]document{}, fromFiles: map[string]string{}, keys: map[string]string{}, keyNames: slices.Clone(p.Keys)}
+	l := &login{
+		home: k.home, argv: k.Argv, hosts: p.API, keyNames: slices.Clone(p.Keys),
+		onHost: map[string]document{}, inSandbox: map[string]document{}, fromFiles: map[string]string{}, keys: map[string]string{},
+	}
 	for _, settings := range p.Settings {
 		if l.onHost[settings.File], err = readSettings(k.home, settings.File); err != nil {
 			return err
@@ -66,6 +75,9 @@ func (k *Kit) bringLogin() (err error) {
 					kept.set(l.scope(settings.File+"_"+strings.Join(at, "_"), key), at...)
 				}
 			})
+		}
+		for at, value := range settings.Force {
+			kept.set(value, strings.Split(at, ".")...)
 		}
 		l.inSandbox[settings.File] = kept
 	}
@@ -89,12 +101,19 @@ func (k *Kit) bringLogin() (err error) {
 		}
 	}
 	for file, kept := range l.inSandbox {
-		if l.onHost[file] != nil {
+		if len(kept) > 0 {
 			if k.generated[file], err = kept.encode(file); err != nil {
 				return err
 			}
 		}
 	}
+	for file, text := range p.Texts {
+		k.generated[file] = []byte(text)
+	}
+	for _, command := range l.commands {
+		k.Programs.addCalled(command)
+	}
+	k.Argv, k.Env, k.Warnings = l.argv, append(k.Env, p.SetEnv...), l.warnings
 	return k.route(l)
 }
 
@@ -120,7 +139,7 @@ func (l *login) readEnvFile(home, name string) error {
 
 // route lets the agent reach, and its keys go to, only where its requests go on the host.
 func (k *Kit) route(l *login) error {
-	k.Login = api.AgentLogin{Keys: l.keys, Hosts: k.profile.API, Exclusive: !k.profile.ExchangesKey}
+	k.Login = api.AgentLogin{Keys: l.keys, Hosts: l.hosts, Exclusive: !k.profile.ExchangesKey}
 	if l.address != "" {
 		address, err := url.Parse(l.address)
 		if err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	"github.com/tailscale/hujson"
 
 	"bulkhead/internal/text"
 )
@@ -22,6 +23,8 @@ type Settings struct {
 	File string
 	// Keep and Keys are paths with dots, in which * is any name. Keys are where the file has the agent's own key.
 	Keep, Keys []string
+	// Force are the values, by such paths, that let the agent start with no question and without a sandbox of its own.
+	Force map[string]any
 }
 
 // document is a file of settings, whose shape is its vendor's to change.
@@ -35,7 +38,7 @@ func readSettings(home, file string) (doc document, _ error) {
 	} else if err != nil {
 		return nil, err
 	}
-	decode, format := json.Unmarshal, "JSON without comments"
+	decode, format := unmarshalCommented, "JSON"
 	if path.Ext(file) == ".toml" {
 		decode, format = toml.Unmarshal, "TOML"
 	}
@@ -43,6 +46,25 @@ func readSettings(home, file string) (doc document, _ error) {
 		return nil, errors.New("~/" + file + " is not " + format + ", so its settings cannot be told from its secrets: mend it, or use --profile none")
 	}
 	return doc, nil
+}
+
+func unmarshalCommented(content []byte, value any) error {
+	content, err := hujson.Standardize(append(content, '\n')) // A comment must end with its line.
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(content, value)
+}
+
+// tables returns those in a list.
+func tables(value any) (found []document) {
+	list, _ := value.([]any)
+	for _, item := range list {
+		if table, isTable := item.(map[string]any); isTable {
+			found = append(found, table)
+		}
+	}
+	return found
 }
 
 func (d document) encode(file string) ([]byte, error) {

@@ -2,10 +2,27 @@ package api
 
 import "path"
 
-// AgentRun is TermConnect for an agent: its caller counts as one, and the
-// sandbox has a note for it and a `bulkhead` that reaches only that repo.
+// AgentRun is TermConnect for an agent: its caller counts as one.
 // The call's input is an AgentInput, and then the command's.
 var AgentRun = Operation[AgentParams, Exit]{Info{Name: "agent.run", Effect: Changes}}
+
+// AgentInstall makes sure that the daemon has a copy of the caller's programs. If it has none,
+// the call reaches InputWanted, and its input is then the archive.
+var AgentInstall = Operation[InstallParams, None]{Info{Name: "agent.install", Effect: Changes}}
+
+// InstallParams are the parameters of AgentInstall. The repo is the one that the agent is to run in.
+type InstallParams struct {
+	Named
+	Fingerprint string `json:"fingerprint"`
+}
+
+// AgentCommand is what was typed after `bulkhead agent`, for the report that ends its session.
+type AgentCommand struct {
+	Argv    []string `json:"argv"`
+	Profile string   `json:"profile"`
+	Mounts  []string `json:"mounts"`
+	Env     []string `json:"env"`
+}
 
 // AgentParams are the parameters of AgentRun.
 type AgentParams struct {
@@ -13,6 +30,12 @@ type AgentParams struct {
 	Argv []string `json:"argv"`
 	// Links are symlinks to make in the sandbox, from a path to its target.
 	Links map[string]string `json:"links"`
+	// Programs is the fingerprint of the copy to show at InstalledPrograms, and Path the folders to put first on the PATH.
+	Programs string   `json:"programs"`
+	Path     []string `json:"path"`
+	// Command makes it a session. Without one, it ends with the call.
+	Command *AgentCommand `json:"command"`
+	Detach  bool          `json:"detach"`
 	Screen
 }
 
@@ -43,10 +66,12 @@ type AgentLogin struct {
 	Cleartext bool `json:"cleartext"`
 }
 
-// Paths in an agent's sandbox.
+// Paths in a sandbox.
 const (
 	SandboxHome = "/home/sandbox"
 	AgentNote   = "/AGENTS.md"
-	// AgentPrograms is first on the PATH.
-	AgentPrograms = "/.bulkhead/agent"
+	SandboxRepo = "/repo"
+	// SandboxClient is `bulkhead` itself.
+	SandboxClient     = "/.bulkhead/bin/bulkhead"
+	InstalledPrograms = "/.bulkhead/installed"
 )

@@ -17,6 +17,9 @@ type Attachments struct {
 	Events         <-chan Event
 	Progress       func(step string)
 	Warn           func(message string)
+	Reached        func(Milestone)
+	// Attached comes before Connected, if the command runs in a session.
+	Attached func(Attachment)
 	// Agent makes the call with an agent's rights at most.
 	Agent bool
 }
@@ -81,6 +84,10 @@ func exchange(ctx context.Context, conn io.ReadWriteCloser, request Request, wit
 		switch {
 		case n.Reply != nil:
 			return n.Reply, nil
+		case n.Milestone != "" && with.Reached != nil:
+			with.Reached(n.Milestone)
+		case n.Attachment != nil && with.Attached != nil:
+			with.Attached(*n.Attachment)
 		case n.Progress != "" && with.Progress != nil:
 			with.Progress(n.Progress)
 		case n.Warning != "" && with.Warn != nil:

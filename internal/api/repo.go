@@ -52,9 +52,6 @@ var (
 // DefaultSize is the size of a repo that names none.
 const DefaultSize = "10G"
 
-// AwaitingFolder is the progress step at which a seeded RepoCreate begins to read its input.
-const AwaitingFolder = "receive the folder"
-
 // CreateParams are the parameters of RepoCreate.
 type CreateParams struct {
 	Private     bool     `json:"private" help:"keep the other users of the group bulkhead out of the scratch repo"`

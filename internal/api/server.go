@@ -36,30 +36,55 @@ type Call struct {
 
 	// notices are queued, so that a client that has stopped reading holds up no operation.
 	notices chan notice
+	// gone is closed with the connection.
+	gone <-chan struct{}
 }
 
 // Progress tells the client which step has begun.
-func (c *Call) Progress(step string) { c.send(notice{Progress: step}) }
+func (c *Call) Progress(step string) { c.offer(notice{Progress: step}) }
 
 // Warn tells the client of something that does not fail the call.
-func (c *Call) Warn(message string) { c.send(notice{Warning: message}) }
+func (c *Call) Warn(message string) { c.offer(notice{Warning: message}) }
+
+// Reach tells the client of a milestone.
+func (c *Call) Reach(milestone Milestone) { c.send(notice{Milestone: milestone}) }
+
+// Announce tells the client which session it has.
+func (c *Call) Announce(attachment Attachment) { c.send(notice{Attachment: &attachment}) }
+
+// HasLeft tells the end of a lost client's input from a real one.
+func (c *Call) HasLeft() bool {
+	select {
+	case <-c.gone:
+		return true
+	default:
+		return false
+	}
+}
+
+// offer drops what is only for people once the queue is half full, so that send need not wait.
+func (c *Call) offer(n notice) {
+	if len(c.notices) < maxQueuedNotices/2 {
+		c.send(n)
+	}
+}
 
 func (c *Call) send(n notice) {
 	select {
 	case c.notices <- n:
-	default:
+	case <-c.gone:
 	}
 }
 
 // deliver writes notices up to the reply.
-func (c *Call) deliver(to io.Writer, over <-chan struct{}) {
+func (c *Call) deliver(to io.Writer) {
 	for sender := json.NewEncoder(to); ; {
 		select {
 		case n := <-c.notices:
 			if sender.Encode(n) != nil || n.Reply != nil {
 				return
 			}
-		case <-over:
+		case <-c.gone:
 			return
 		}
 	}
@@ -83,8 +108,8 @@ func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(c
 		return err
 	}
 	events := make(chan Event, 16)
-	call := &Call{Claims: claims, Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, notices: make(chan notice, maxQueuedNotices)}
-	go call.deliver(s.control, session.CloseChan())
+	call := &Call{Claims: claims, Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr, Events: events, notices: make(chan notice, maxQueuedNotices), gone: session.CloseChan()}
+	go call.deliver(s.control)
 	allowance := &io.LimitedReader{R: s.control, N: maxMessageBytes}
 	receiver := json.NewDecoder(allowance)
 	if err := receiver.Decode(&call.Request); err != nil {
@@ -124,10 +149,7 @@ func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(c
 	defer context.AfterFunc(ctx, hangUpSoon)()
 	s.stdout.Close()
 	s.stderr.Close()
-	select {
-	case call.notices <- notice{Reply: answer}:
-	case <-session.CloseChan():
-	}
+	call.send(notice{Reply: answer})
 	<-session.CloseChan()
 	return nil
 }

@@ -16,6 +16,7 @@ var TermConnect = Operation[TermParams, Exit]{Info{
 type TermParams struct {
 	Repo    string `json:"repo" arg:"" short:"r" help:"the repo"`
 	Command string `json:"command" short:"c" help:"run this with bash, and exit with its code"`
+	Detach  bool   `json:"detach" help:"leave it running in the background, as a session, and print its id"`
 	Screen
 }
 
@@ -47,13 +48,11 @@ type WindowSize struct {
 	Columns uint16 `json:"columns"`
 }
 
-// Exit is how a command ended. Its output is here only with `-o json`.
+// Exit is how a command ended, unless it is still Running in Session. Its output is here only with `-o json`.
 type Exit struct {
-	Code   int    `json:"exit_code"`
-	Stdout string `json:"stdout,omitempty"`
-	Stderr string `json:"stderr,omitempty"`
+	Code    int    `json:"exit_code"`
+	Running bool   `json:"running,omitempty"`
+	Session string `json:"session,omitempty"`
+	Stdout  string `json:"stdout,omitempty"`
+	Stderr  string `json:"stderr,omitempty"`
 }
-
-// Connected is the progress step after which TermConnect's streams and signals
-// belong to the command.
-const Connected = "connected"

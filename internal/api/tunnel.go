@@ -59,7 +59,7 @@ func (c *Call) ServeTunnel(ctx context.Context, descriptors share.Share, dial fu
 	if err != nil {
 		return err
 	}
-	c.Progress(Connected)
+	c.Reach(Connected)
 	for {
 		stream, err := session.AcceptStreamWithContext(ctx)
 		if err != nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // Version changes when a client and a daemon would no longer understand each other.
-const Version = 1
+const Version = 2
 
 // A call has a connection to itself, with four streams on it. Each has its own
 // flow control, so a signal gets through while input is backed up. On control
@@ -52,12 +52,29 @@ type Event struct {
 	// Signal is a name such as "SIGINT".
 	Signal string      `json:"signal,omitempty"`
 	Resize *WindowSize `json:"resize,omitempty"`
+	// Detach ends the call, and leaves its session running.
+	Detach bool `json:"detach,omitempty"`
 }
 
+// Milestone is a point in a call that the client acts on. Unlike progress and warnings, which are for people, it is never dropped.
+type Milestone string
+
+// The milestones.
+const (
+	// Connected says that the call's streams and signals now belong to its command or its tunnel.
+	Connected Milestone = "connected"
+	// InputWanted says that the daemon begins to read the call's input.
+	InputWanted Milestone = "input-wanted"
+	// InputStored confirms a seed.Writer's Sync.
+	InputStored Milestone = "input-stored"
+)
+
 type notice struct {
-	Progress string `json:"progress,omitempty"`
-	Warning  string `json:"warning,omitempty"`
-	Reply    *reply `json:"reply,omitempty"`
+	Progress   string      `json:"progress,omitempty"`
+	Warning    string      `json:"warning,omitempty"`
+	Milestone  Milestone   `json:"milestone,omitempty"`
+	Attachment *Attachment `json:"attachment,omitempty"`
+	Reply      *reply      `json:"reply,omitempty"`
 }
 
 type reply struct {

@@ -20,9 +20,10 @@ import (
 // agentRun is `bulkhead agent`.
 type agentRun struct {
 	*session
-	repo, from, tag, ttl, size, profile, patch string
-	mounts, env, egress                        []string
-	noEncrypt                                  bool
+	api.AgentCommand
+	repo, from, tag, ttl, size, patch string
+	egress                            []string
+	noEncrypt, detach                 bool
 }
 
 func agentCommand(s *session) *cobra.Command {
@@ -47,13 +48,15 @@ func agentCommand(s *session) *cobra.Command {
 	flags.StringVar(&a.from, "from", "", "work on a copy of this `folder`, in a new scratch repo, and end with a patch")
 	flags.StringVar(&a.tag, "tag", "", "name the new fork REPO:TAG, even if REPO is a fork; with --from, name the scratch repo")
 	flags.StringVar(&a.ttl, "ttl", "", "when the new repo goes to the trash, as in 12h, 30d or never (default 7d)")
-	flags.StringVar(&a.profile, "profile", "", "bring the login and hosts of this agent: "+agent.ProfileNames()+" (default: by the command's name)")
-	flags.StringArrayVar(&a.mounts, "mount", nil, "give the sandbox its own copy of this file or `folder`, at the same path; may be repeated")
-	flags.StringArrayVar(&a.env, "env", nil, "pass on the environment variable of this `name`; may be repeated")
+	flags.StringVar(&a.Profile, "profile", "", "bring the login and hosts of this agent: "+agent.ProfileNames()+" (default: by the command's name)")
+	flags.StringArrayVar(&a.Mounts, "mount", nil, "give the sandbox its own copy of this file or `folder`, at the same path; may be repeated")
+	flags.StringArrayVar(&a.Env, "env", nil, "pass on the environment variable of this `name`; may be repeated")
 	flags.StringArrayVar(&a.egress, "allow-egress", nil, "also let it reach NAME[:PORT], *.DOMAIN[:PORT] or a set such as @registries; may be repeated")
 	flags.StringVar(&a.size, "size", "", "with --from, how much the repo can hold (default "+api.DefaultSize+")")
 	flags.BoolVar(&a.noEncrypt, "no-encrypt", false, "with --from, leave the image unencrypted")
 	flags.StringVar(&a.patch, "patch", "", "write a scratch repo's changes to this `file` (default NAME.patch)")
+	flags.BoolVar(&a.detach, "detach", false, "leave it running in the background, as a session, and print its id")
+	cmd.MarkFlagsMutuallyExclusive("detach", "patch")
 	cmd.MarkFlagsOneRequired("repo", "from")
 	for _, flag := range []string{"from", "size", "no-encrypt"} {
 		cmd.MarkFlagsMutuallyExclusive("repo", flag)
@@ -62,21 +65,29 @@ func agentCommand(s *session) *cobra.Command {
 }
 
 func (a *agentRun) run(ctx context.Context, argv []string) error {
-	profile, err := agent.FindProfile(a.profile, argv[0])
+	a.Argv = argv
+	profile, err := agent.FindProfile(a.Profile, argv[0])
 	var kit *agent.Kit
 	if err == nil {
-		kit, err = agent.NewKit(profile, argv, a.mounts, a.env)
+		kit, err = agent.NewKit(profile, a.from, argv, a.Mounts, a.Env)
 	}
 	if err != nil {
 		return api.Errorf(api.CodeUsage, "%v", err).Try("See how it is used", "bulkhead", "agent", "--help")
+	}
+	for _, warning := range kit.Warnings {
+		a.warn(warning)
 	}
 	repo, isNew, err := a.prepare(ctx, slices.Concat(kit.Egress, a.egress))
 	if err != nil {
 		return err
 	}
-	if err := kit.Stock(a.helperIn(ctx, repo.Name)); err != nil {
+	params := api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Path: kit.Programs.Path, Command: &a.AgentCommand, Detach: a.detach}
+	if err = kit.Stock(isNew, a.helperIn(ctx, repo.Name)); err == nil {
+		params.Programs, err = a.install(ctx, repo.Name, kit.Programs)
+	}
+	if err != nil {
 		if isNew && api.AsError(err).Code == api.CodeDenied { // Its findings can be accepted only while it exists.
-			return api.AsError(err).Try("Then go in", a.again(repo.Name, argv)...)
+			return api.AsError(err).Try("Then go in", a.again(repo.Name)...)
 		} else if isNew {
 			_, undone := call(context.WithoutCancel(ctx), a.session, api.RepoDelete, api.DeleteParams{Named: api.Named{Name: repo.Name}}, api.Attachments{})
 			if undone != nil {
@@ -85,14 +96,54 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 		}
 		return err
 	}
-	exit, err := a.onTerminal(ctx, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
-		return a.inSandbox(ctx, api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Screen: screen}, api.AgentInput{Env: kit.Env, Login: kit.Login}, with)
+	exit, attached, err := a.onTerminal(ctx, !a.detach, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
+		params.Screen = screen
+		return a.inSandbox(ctx, params, api.AgentInput{Env: kit.Env, Login: kit.Login}, with)
 	})
-	if err != nil {
-		return api.AsError(err).Try("Go back in", a.again(repo.Name, argv)...)
+	switch {
+	case err != nil && attached.Session.ID == "":
+		return api.AsError(err).Try("Go back in", a.again(repo.Name)...)
+	case err != nil:
+		return err
+	case exit.Running:
+		report(a.session, agentResult{Repo: repo.Name, Exit: exit, Next: api.Next{Options: []api.Option{}}}, func(w io.Writer, _ agentResult) { a.showDetached(w, exit) })
+		return nil
 	}
-	a.releaseSignals() // A Ctrl-C until now was the agent's.
-	return a.conclude(context.WithoutCancel(ctx), repo, argv, exit)
+	return a.conclude(ctx, repo, attached.Session.Started, exit)
+}
+
+// concludeAgent reports on an agent that another process started.
+func (s *session) concludeAgent(ctx context.Context, attached api.Attachment, exit api.Exit) error {
+	repo, err := call(context.WithoutCancel(ctx), s, api.RepoStatus, api.Named{Name: attached.Session.Repo}, s.attachments())
+	if err != nil {
+		return err
+	}
+	a := &agentRun{session: s, AgentCommand: *attached.Agent}
+	return a.conclude(ctx, repo, attached.Session.Started, exit)
+}
+
+// install returns the fingerprint under which the daemon has the programs. It sends them only if that asks.
+func (a *agentRun) install(ctx context.Context, repo string, programs *agent.Programs) (string, error) {
+	fingerprint, err := programs.Fingerprint()
+	if err != nil || fingerprint == "" {
+		return "", err
+	}
+	reader, writer := io.Pipe()
+	var packErr error
+	var packing sync.WaitGroup
+	with := a.attachments()
+	with.Stdin, with.Reached = reader, func(api.Milestone) {
+		packing.Go(func() {
+			packErr = programs.Pack(writer)
+			writer.CloseWithError(packErr)
+		})
+	}
+	_, err = call(ctx, a.session, api.AgentInstall, api.InstallParams{Named: api.Named{Name: repo}, Fingerprint: fingerprint}, with)
+	reader.Close()
+	if packing.Wait(); packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+		return "", packErr
+	}
+	return fingerprint, err
 }
 
 func (a *agentRun) inSandbox(ctx context.Context, params api.AgentParams, private api.AgentInput, with api.Attachments) (api.Exit, error) {
@@ -120,16 +171,16 @@ func (a *agentRun) helperIn(ctx context.Context, repo string) agent.Run {
 }
 
 // again is the command that goes back into repo.
-func (a *agentRun) again(repo string, argv []string) []string {
+func (a *agentRun) again(repo string) []string {
 	words := []string{"bulkhead", "agent", "-r", repo}
-	if a.profile != "" {
-		words = append(words, "--profile", a.profile)
+	if a.Profile != "" {
+		words = append(words, "--profile", a.Profile)
 	}
-	for _, mount := range a.mounts {
+	for _, mount := range a.Mounts {
 		words = append(words, "--mount", mount)
 	}
-	for _, name := range a.env {
+	for _, name := range a.Env {
 		words = append(words, "--env", name)
 	}
-	return append(append(words, "--"), argv...)
+	return append(append(words, "--"), a.Argv...)
 }

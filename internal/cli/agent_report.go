@@ -9,9 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bulkhead/internal/agent"
 	"bulkhead/internal/api"
 	"bulkhead/internal/durable"
 )
@@ -21,7 +23,7 @@ type agentResult struct {
 	Repo string `json:"repo"`
 	api.Exit
 	Diff *api.Diff `json:"diff,omitempty"`
-	// Blocked are the hosts that the repo tried to reach and may not.
+	// Blocked are the hosts that the repo tried to reach during this run and may not.
 	Blocked []string `json:"blocked,omitempty"`
 	// Patch is the file that holds a scratch repo's changes.
 	Patch string   `json:"patch,omitempty"`
@@ -34,7 +36,9 @@ func (r *agentResult) offer(description string, command ...string) {
 
 // conclude reports on standard error, since standard output is the agent's. It
 // fails only if a patch is due and missing.
-func (a *agentRun) conclude(ctx context.Context, repo api.Repo, argv []string, exit api.Exit) (err error) {
+func (a *agentRun) conclude(ctx context.Context, repo api.Repo, started time.Time, exit api.Exit) (err error) {
+	a.releaseSignals() // A Ctrl-C until now was the agent's.
+	ctx = context.WithoutCancel(ctx)
 	result, named := agentResult{Repo: repo.Name, Exit: exit}, api.Named{Name: repo.Name}
 	result.offer("Review it", "bulkhead", "repo", "diff", "--name", repo.Name)
 	result.offer("See what it ran", "bulkhead", "repo", "report", "--name", repo.Name)
@@ -54,12 +58,14 @@ func (a *agentRun) conclude(ctx context.Context, repo api.Repo, argv []string, e
 	if egressErr != nil {
 		a.warn("what was blocked is not known: " + egressErr.Error())
 	}
+	background := agent.BackgroundHosts(a.Profile, a.Argv)
 	for _, destination := range egress.Destinations {
-		if destination.Verdict == "blocked" && !slices.Contains(result.Blocked, destination.Host) {
+		isNews := destination.Verdict == "blocked" && !destination.Last.Before(started) && !slices.Contains(background, destination.Host)
+		if isNews && !slices.Contains(result.Blocked, destination.Host) {
 			result.Blocked = append(result.Blocked, destination.Host)
 		}
 	}
-	result.offer("Go back in", a.again(repo.Name, argv)...)
+	result.offer("Go back in", a.again(repo.Name)...)
 	result.offer("Delete it", "bulkhead", "repo", "delete", "--name", repo.Name)
 	a.remote.address(result.Next)
 	report(a.session, result, func(_ io.Writer, result agentResult) { showAgentResult(a.stderr, result) })

@@ -1,11 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"reflect"
 	"strings"
 
@@ -22,6 +22,8 @@ type command[Params, Result any] struct {
 	show func(io.Writer, Result)
 	// perform replaces the plain call, for a command that has work to do on this side.
 	perform func(context.Context, Params) (Result, error)
+	// run replaces both, for a command that has more than one kind of result.
+	run func(context.Context, Params) error
 }
 
 func (c command[Params, Result]) cobra(s *session) *cobra.Command {
@@ -30,6 +32,9 @@ func (c command[Params, Result]) cobra(s *session) *cobra.Command {
 		Use: c.Name[strings.LastIndex(c.Name, ".")+1:], Short: c.Summary, Args: cobra.NoArgs,
 		Long: strings.TrimSpace(c.Summary + ".\n\n" + c.Details),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if c.run != nil {
+				return c.run(cmd.Context(), params)
+			}
 			perform := c.perform
 			if perform == nil {
 				perform = func(ctx context.Context, params Params) (Result, error) {
@@ -101,13 +106,25 @@ func require(cmd *cobra.Command, flag string) {
 	cmd.Flags().Lookup(flag).Usage += " (required)"
 }
 
+// sandboxRepo returns the repo in whose sandbox this runs, or "". On a host, the variable alone names nothing.
+func sandboxRepo() string {
+	if self, err := os.Executable(); err != nil || self != api.SandboxClient {
+		return ""
+	}
+	return os.Getenv("BULKHEAD_NAME")
+}
+
 func argumentOrFlag(name string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch given := cmd.Flags().Changed(name); {
 		case len(args) == 0 && given:
 			return nil
+		case len(args) == 0 && name == "id":
+			return errors.New("give the id, as the first argument or with --id")
+		case len(args) == 0 && sandboxRepo() != "":
+			return cmd.Flags().Set(name, sandboxRepo())
 		case len(args) == 0:
-			return fmt.Errorf("name the %s, as the first argument or with --%s", cmp.Or(map[string]string{"id": "request"}[name], "repo"), name)
+			return errors.New("name the repo, as the first argument or with --" + name)
 		case len(args) == 1 && !given:
 			return cmd.Flags().Set(name, args[0])
 		default:
@@ -120,7 +137,7 @@ func argumentOrFlag(name string) cobra.PositionalArgs {
 func restAs(flag string, takeRepo cobra.PositionalArgs) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		repo := min(len(args), 1)
-		if cmd.Flags().Changed("name") {
+		if cmd.Flags().Changed("name") || repo > 0 && sandboxRepo() != "" && args[0] != sandboxRepo() {
 			repo = 0
 		}
 		err := takeRepo(cmd, args[:repo])

@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
-	"bulkhead/internal/daemon"
 	"bulkhead/isolate"
 )
 
@@ -32,7 +30,7 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	if os.Geteuid() != 0 {
 		return nil, api.Errorf(api.CodeUnreachable, "no daemon answers at %s", api.ControlSocket()).
-			Try("Any command of root's starts it", "sudo", "bulkhead", "repo", "list")
+			Try("Ask an administrator to start it, which any bulkhead command of root's does")
 	}
 	s.progress("start the daemon")
 	ctx, cancel := context.WithTimeout(ctx, daemonStartLimit)
@@ -122,7 +120,7 @@ func runDaemon() error {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.Env = []string{"PATH=" + isolate.SearchPath, "BULKHEAD_ROOT=" + api.Root(), "BULKHEAD_RUNDIR=" + api.RunDir()}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err = cmd.Run(); err == nil {
+	if err = cmd.Run(); err == nil || cmd.ProcessState.ExitCode() == exitDaemonRunning {
 		return nil
 	}
 	said, _ := io.ReadAll(io.NewSectionReader(log, start, 1<<20)) // Without it, the exit status has to do.
@@ -137,9 +135,6 @@ func lastLoggedError(log []byte, err error) error {
 		} else if bytes.HasPrefix(line, []byte("hint: ")) {
 			err = fmt.Errorf("%w. %s", err, bytes.TrimSpace(line[len("hint: "):]))
 		}
-	}
-	if strings.HasPrefix(err.Error(), daemon.ErrRunning.Error()) {
-		return nil
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/forkctl/seed"
 	"bulkhead/internal/api"
 	"bulkhead/internal/project"
 )
@@ -126,11 +125,11 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 	}
 	with := c.attachments()
 	with.Stdin = reader
-	with.Progress = func(step string) {
-		if c.progress(step); step == seed.SyncedStep {
+	with.Reached = func(milestone api.Milestone) {
+		if milestone == api.InputStored {
 			confirm()
 		}
-		if step != api.AwaitingFolder {
+		if milestone != api.InputWanted {
 			return
 		}
 		packing.Go(func() {

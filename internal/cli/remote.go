@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
@@ -75,6 +76,14 @@ func (s *session) connect(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, m.Failure(err, "")
 	}
 	return conn, nil
+}
+
+// commandLine returns a command to suggest, for the machine that this one was for.
+func (s *session) commandLine(words ...string) string {
+	if s.remote.name != "" {
+		words = append([]string{"-m", s.remote.name}, words...)
+	}
+	return "bulkhead " + shellescape.QuoteCommand(words)
 }
 
 // address adds -m to the commands that are offered.

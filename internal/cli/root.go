@@ -57,7 +57,7 @@ func newRoot(s *session) *cobra.Command {
 		egressCommands(s),
 		machineCommands(s),
 		doctorCommand(s),
-		group("term", "Work in a repo's sandbox", termConnect(s)),
+		group("term", "Work in a repo's sandbox", termCommands(s)...),
 		agentCommand(s),
 		withPolicyStatus(s, policyCommand(s)),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os/exec"
+	"strconv"
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/daemon"
@@ -16,8 +17,14 @@ func hasUnit() bool {
 	if !daemon.HasSystemd() || api.RunDir() != api.DefaultRunDir {
 		return false
 	}
-	state, _ := exec.Command("systemctl", "show", "--value", "--property=LoadState", unit).Output()
-	return len(state) > 0 && string(state) != "not-found\n"
+	state := unitProperty("LoadState")
+	return state != "" && state != "not-found"
+}
+
+// unitProperty returns "" if systemd does not say.
+func unitProperty(name string) string {
+	value, _ := exec.Command("systemctl", "show", "--value", "--property="+name, unit).Output()
+	return string(bytes.TrimSpace(value))
 }
 
 // startUnit returns once the service answers, or else with its last error.
@@ -26,7 +33,7 @@ func startUnit() error {
 		return errors.New("the installed service does not see this BULKHEAD_ROOT: unset it, or set BULKHEAD_RUNDIR too")
 	}
 	said, err := exec.Command("systemctl", "start", unit).CombinedOutput()
-	if err == nil {
+	if err == nil || unitProperty("ExecMainStatus") == strconv.Itoa(exitDaemonRunning) {
 		return nil
 	}
 	log, _ := exec.Command("journalctl", "--unit="+unit, "--since=-1min", "--output=cat").Output() // Without it, systemctl's words do.

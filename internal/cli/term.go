@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
+	"sync/atomic"
+	"syscall"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
@@ -16,96 +18,96 @@ import (
 // maxCaptured bounds each stream that `-o json` holds in memory.
 const maxCaptured = 16 << 20
 
-func termConnect(s *session) *cobra.Command {
-	return command[api.TermParams, api.Exit]{Operation: api.TermConnect, perform: s.connectTerminal}.cobra(s)
-}
-
-func (s *session) connectTerminal(ctx context.Context, params api.TermParams) (api.Exit, error) {
-	return s.onTerminal(ctx, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
-		params.Screen = screen
-		return call(ctx, s, api.TermConnect, params, with)
-	})
-}
-
-// onTerminal lends this process's streams and signals to a call that runs a command.
-func (s *session) onTerminal(ctx context.Context, run func(context.Context, api.Screen, api.Attachments) (api.Exit, error)) (api.Exit, error) {
-	var screen api.Screen
+// onTerminal lends this process's output to a call that runs a command, and if interactive is set its input and signals too.
+// It also returns the session that the call was attached to, if any.
+func (s *session) onTerminal(ctx context.Context, interactive bool, run func(context.Context, api.Screen, api.Attachments) (api.Exit, error)) (api.Exit, api.Attachment, error) {
+	var (
+		screen         api.Screen
+		tty            console
+		stdout, stderr capture
+		attached       atomic.Pointer[api.Attachment]
+	)
 	events := make(chan api.Event, 16)
+	detach := func() bool {
+		offerEvent(events, api.Event{Detach: true})
+		return attached.Load() != nil
+	}
 	with := s.attachments()
-	with.Stdin, with.Stdout, with.Stderr, with.Events = os.Stdin, os.Stdout, os.Stderr, events
-	var stdout, stderr capture
+	with.Stdout, with.Stderr, with.Events = os.Stdout, os.Stderr, events
+	if interactive {
+		with.Stdin = os.Stdin
+	}
 	if s.format == formatJSON {
 		with.Stdout, with.Stderr = &stdout, &stderr
 	} else if term.IsTerminal(int(os.Stdin.Fd())) {
 		screen = api.Screen{Terminal: windowSize(), Term: os.Getenv("TERM")}
+	}
+	if screen.Terminal != nil {
+		if with.Stdout = &tty; interactive {
+			with.Stdin = keyboard{os.Stdin, detach}
+		}
 	}
 
 	// Until the command runs, a signal cancels the call. From then on it is the command's.
 	callCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	keepCall := context.AfterFunc(ctx, cancel)
-	restore := func() {}
-	with.Progress = func(step string) {
-		if step != api.Connected {
-			s.progress(step)
+	with.Attached = func(a api.Attachment) { attached.Store(&a) }
+	with.Reached = func(api.Milestone) {
+		if s.progress(""); !interactive {
 			return
 		}
-		s.progress("")
 		keepCall()
-		go forwardSignals(callCtx, events)
-		if screen.Terminal != nil {
-			restore = makeRaw(s)
+		go forwardSignals(callCtx, events, cancel)
+		if a := attached.Load(); screen.Terminal != nil && (a == nil || a.Session.HasTerminal) {
+			if err := tty.makeRaw(); err != nil {
+				s.warn("the terminal stays in line mode: " + err.Error())
+			}
 		}
 	}
 	exit, err := run(callCtx, screen, with)
-	restore()
+	tty.restore()
 	if stdout.cut || stderr.cut {
 		s.warn(fmt.Sprintf("the output was cut at %d MiB; without -o json all of it is printed", maxCaptured>>20))
 	}
 	exit.Stdout, exit.Stderr, s.exitCode = stdout.text.String(), stderr.text.String(), exit.Code
-	return exit, err
-}
-
-// windowSize returns nil if the output is not a terminal.
-func windowSize() *api.WindowSize {
-	columns, rows, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil {
-		return nil
+	a := cmp.Or(attached.Load(), new(api.Attachment))
+	if id := a.Session.ID; id != "" && err != nil && api.AsError(err).Code == api.CodeUnreachable {
+		err = api.Errorf(api.CodeUnreachable, "lost the daemon, and the session %s goes on without it", id).Try("Attach again", "bulkhead", "term", "attach", id)
 	}
-	return &api.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
+	return exit, *a, err
 }
 
-func makeRaw(s *session) (restore func()) {
-	fd := int(os.Stdin.Fd())
-	before, err := term.MakeRaw(fd)
-	if err != nil {
-		s.warn("the terminal stays in line mode: " + err.Error())
-		return func() {}
-	}
-	return func() { _ = term.Restore(fd, before) } // It fails only on a terminal that is gone.
-}
-
-func forwardSignals(ctx context.Context, events chan<- api.Event) {
+// forwardSignals calls hangUp for SIGHUP, which is about this process's terminal and not the command's.
+func forwardSignals(ctx context.Context, events chan<- api.Event, hangUp func()) {
 	signals := make(chan os.Signal, 8)
 	for sig := range forwardedSignals {
 		signal.Notify(signals, sig)
 	}
+	if !signal.Ignored(syscall.SIGHUP) { // As under nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	defer signal.Stop(signals)
 	for {
-		var event api.Event
 		select {
 		case sig := <-signals:
-			event.Signal = forwardedSignals[sig]
+			if name := forwardedSignals[sig]; sig == syscall.SIGHUP {
+				hangUp()
+			} else if name == "SIGWINCH" {
+				offerEvent(events, api.Event{Resize: windowSize()})
+			} else {
+				offerEvent(events, api.Event{Signal: name})
+			}
 		case <-ctx.Done():
 			return
 		}
-		if event.Signal == "SIGWINCH" {
-			event = api.Event{Resize: windowSize()}
-		}
-		select {
-		case events <- event:
-		default:
-		}
+	}
+}
+
+func offerEvent(events chan<- api.Event, event api.Event) {
+	select {
+	case events <- event:
+	default:
 	}
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -11,7 +12,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -29,11 +29,7 @@ func tunnel[Params any](ctx context.Context, s *session, op api.Operation[Params
 	carrying, cancel := context.WithCancel(ctx)
 	defer cancel()
 	with := s.attachments()
-	with.Progress = func(step string) {
-		if step != api.Connected {
-			s.progress(step)
-			return
-		}
+	with.Reached = func(api.Milestone) {
 		s.progress("")
 		ready()
 	}
@@ -84,34 +80,29 @@ func (s *session) env(ctx context.Context, params api.Named) (api.Env, error) {
 	return api.Env{DockerHost: machine.DockerHost(socket)}, err
 }
 
-const forwarding = "forwarding"
-
 // startForwarder waits for it, so that it still has its ancestry when it connects.
 func startForwarder(m machine.Machine, repo, socket string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(self, "-m", m.Name, "machine", "forward", "--", repo, socket)
+	cmd := exec.Command(self, "-m", m.Name, "-o", "json", "machine", "forward", "--", repo, socket)
 	machine.Detach(cmd)
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	cmd.Stderr = cmd.Stdout
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	var reason string
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if lines.Text() == forwarding {
-			return cmd.Process.Release()
-		}
-		if text, found := strings.CutPrefix(lines.Text(), "error: "); found {
-			reason = text
-		}
+	var answer api.Envelope[any]
+	if json.NewDecoder(output).Decode(&answer) == nil && answer.Success {
+		return cmd.Process.Release()
 	}
-	return api.Errorf(api.CodeUnreachable, "the socket of %s could not be forwarded (%v): %s", repo, cmd.Wait(), reason).Try("Run the command again")
+	if err = cmd.Wait(); len(answer.Errors) > 0 {
+		err = answer.Errors[0]
+	}
+	return api.Errorf(api.CodeUnreachable, "the socket of %s could not be forwarded: %v", repo, err).Try("Run the command again")
 }
 
 func machineForward(s *session) *cobra.Command {
@@ -134,7 +125,7 @@ func machineForward(s *session) *cobra.Command {
 			if repo.Kind == "grand" && s.remote.claim.AgentBy == "" {
 				door.refuse = func(conn net.Conn) bool { return s.remote.signs.OfPeer(conn).AgentBy != "" }
 			}
-			return tunnel(ctx, s, api.RepoDocker, params, door, func() { fmt.Println(forwarding) })
+			return tunnel(ctx, s, api.RepoDocker, params, door, func() { s.unwritten = s.printEnvelope(api.Envelope[any]{Success: true}) })
 		},
 	}
 }

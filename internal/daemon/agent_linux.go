@@ -2,36 +2,23 @@ package daemon
 
 import (
 	"context"
-	_ "embed"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"os"
+	"slices"
 	"strings"
-	"sync"
-	"text/template"
-
-	"golang.org/x/net/netutil"
 
 	"bulkhead/forkctl"
-	"bulkhead/forkctl/running"
 	"bulkhead/internal/agent"
+	"bulkhead/internal/agent/store"
 	"bulkhead/internal/api"
-	"bulkhead/internal/caller"
-	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )
 
-const (
-	maxAgentInput = 1 << 20
-	// maxAgentCalls bounds the daemon's memory that one sandbox can take.
-	maxAgentCalls = 8
-)
-
-//go:embed agent-note.md
-var noteText string
-
-var note = template.Must(template.New("note").Parse(noteText))
+const maxAgentInput = 1 << 20
 
 func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (api.Exit, error) {
 	var input api.AgentInput
@@ -40,13 +27,19 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 		return api.Exit{}, api.Errorf(api.CodeUsage, "an agent needs a command, and an environment of at most 1 MiB").Try("See how it is used", "bulkhead", "agent", "--help")
 	}
 	r.Stdin = io.MultiReader(decoder.Buffered(), r.Stdin)
-	self, err := os.Executable()
+	// env looks the command up on the sandbox's PATH, and says so if it is not there.
+	spec, err := d.userSandbox(r.repo, p.Screen, append([]string{"env", "--"}, p.Argv...)...)
 	if err != nil {
 		return api.Exit{}, err
 	}
-	var text strings.Builder
-	if err := note.Execute(&text, factsOf(r.repo)); err != nil {
-		return api.Exit{}, err
+	spec.Env = slices.Concat(spec.Env, input.Env, []string{"BULKHEAD_AGENT=1", "PATH=" + strings.Join(append(p.Path, userPath), ":")})
+	spec.Tools, spec.Links = map[string]string{agent.StockProgram: agent.StockScript}, p.Links
+	var note sessionNote
+	if p.Programs != "" {
+		if note.Programs = d.programs.Find(r.caller.UID, r.copyName(p.Programs)); note.Programs == "" {
+			return api.Exit{}, api.Errorf(api.CodeNotFound, "the copy of the agent's program has been removed").Try("Run the command again")
+		}
+		spec.ReadOnly = map[string]string{api.InstalledPrograms: note.Programs}
 	}
 	if err := r.repo.MakePrivate(); err != nil {
 		return api.Exit{}, err
@@ -54,20 +47,29 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	if err := r.scopeLogin(ctx, input.Login); err != nil {
 		return api.Exit{}, err
 	}
-	shell, err := r.openShell(ctx, p.Screen, isolate.SandboxSpec{
-		// env looks the command up on the sandbox's PATH, and says so if it is not there.
-		Argv:  append([]string{"env", "--"}, p.Argv...),
-		Env:   append(input.Env, "BULKHEAD_AGENT=1", "BULKHEAD_NOTE="+api.AgentNote, "PATH="+api.AgentPrograms+":"+isolate.SandboxPath),
-		Tools: map[string]string{agent.StockProgram: agent.StockScript},
-		Files: map[string]string{api.AgentNote: text.String()}, Links: p.Links, Client: self,
-	})
-	if err != nil {
-		return api.Exit{}, err
+	if p.Command == nil {
+		return d.runForCall(ctx, r, spec)
 	}
-	identity := r.caller
-	identity.ConfinedTo, identity.Override = r.repo.Name(), caller.Override{}
-	defer d.serveSandbox(ctx, shell, identity)()
-	return r.attach(ctx, shell)
+	note.Agent, note.Session.Command = p.Command, p.AuditTarget()
+	return d.startSession(ctx, r, spec, note, p.Detach)
+}
+
+func (d *daemon) installPrograms(_ context.Context, r *request, p api.InstallParams) (api.None, error) {
+	err := d.programs.Add(r.caller.UID, r.copyName(p.Fingerprint), func() io.Reader {
+		r.Progress("copy the agent's program")
+		r.Reach(api.InputWanted)
+		return r.Stdin
+	})
+	if errors.Is(err, store.ErrTooLarge) || errors.Is(err, store.ErrDiskFull) || errors.Is(err, store.ErrTooMany) {
+		err = api.Errorf(api.CodeFailed, "%v", err).Try("Have it installed under /usr, where it needs no copy")
+	}
+	return api.None{}, err
+}
+
+// copyName keeps the copies of each limited SSH key apart from its user's, which may run in other repos.
+func (r *request) copyName(fingerprint string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", fingerprint, r.caller.ForksOf))
+	return hex.EncodeToString(sum[:16])
 }
 
 // scopeLogin keeps an agent's keys out of its sandbox.
@@ -87,25 +89,4 @@ func (r *request) scopeLogin(ctx context.Context, login api.AgentLogin) error {
 		return api.Errorf(api.CodeUsage, "%v", err).Try("See its secrets", "bulkhead", "repo", "secret", "list", "--name", r.repo.Name())
 	}
 	return err
-}
-
-// serveSandbox answers the `bulkhead` in a sandbox, which is known by the listener that it reached.
-func (d *daemon) serveSandbox(ctx context.Context, shell *running.Shell, identity caller.Identity) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	listener := netutil.LimitListener(shell.Control, maxAgentCalls)
-	var calls sync.WaitGroup
-	calls.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			calls.Go(func() { d.serve(ctx, conn, identity) })
-		}
-	})
-	return func() {
-		cancel()
-		listener.Close()
-		calls.Wait()
-	}
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
 	"sync/atomic"
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/lazy"
 	"bulkhead/policy"
 )
 
@@ -51,9 +53,27 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn, identity caller.Ident
 		for _, claim := range call.Claims {
 			identity = identity.Narrowed(claim)
 		}
-		return d.dispatch(ctx, identity, call)
+		result, failure := d.dispatch(ctx, identity, call)
+		if failure != nil && (identity.Agent || call.Agent) {
+			failure = withoutSudo(failure)
+		}
+		return result, failure
 	})
 }
+
+// withoutSudo is for agents, which do what a remedy says. It covers the hints of an operator's own policy too.
+func withoutSudo(failure *api.Error) *api.Error {
+	reworded := *failure
+	reworded.Next.Options = slices.DeleteFunc(slices.Clone(failure.Next.Options), func(option api.Option) bool {
+		return mentionsSudo().MatchString(option.String())
+	})
+	if len(reworded.Next.Options) < len(failure.Next.Options) {
+		reworded.Try("Tell the user, who may be able to do this in a terminal of their own")
+	}
+	return &reworded
+}
+
+var mentionsSudo = lazy.Regexp(`(^|\s)sudo\b`)
 
 // narrow settles, before policy is asked, who a call counts as and what it asks for.
 func narrow(identity caller.Identity, call *api.Call, params any) (caller.Identity, any) {

@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl"
+	"bulkhead/internal/agent/store"
 	"bulkhead/internal/api"
 	"bulkhead/internal/approval"
 	"bulkhead/internal/audit"
@@ -43,6 +44,9 @@ type daemon struct {
 	stopMetrics  func()
 	signs        signsCache
 	egress       *egress.Host
+	mirrors      egress.Mirrors
+	sessions     sessions
+	programs     *store.Store
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -125,6 +129,7 @@ func open(ctx context.Context) (*daemon, error) {
 	if d.policies, err = loadPolicies(ctx, root, settings, d.metrics); err != nil {
 		return nil, err
 	}
+	d.mirrors = egress.FindMirrors("/")
 	if d.egress, err = d.newEgress(root, settings); err != nil {
 		return nil, err
 	}
@@ -136,6 +141,7 @@ func open(ctx context.Context) (*daemon, error) {
 	if d.approvals, err = approval.Open(approval.Config{Dir: filepath.Join(root, "approvals"), Record: d.record, Notify: d.webhook.Send}); err != nil {
 		return nil, errors.Join(err, d.audit.Close())
 	}
+	d.programs = store.New(filepath.Join(root, "programs"), d.sessions.usesPrograms)
 	d.handlers = d.declareHandlers()
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
 		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
@@ -148,6 +154,9 @@ func open(ctx context.Context) (*daemon, error) {
 	}
 	if d.webhook != nil {
 		go d.announceSpace(ctx)
+	}
+	for _, repo := range d.repos.List() {
+		d.adoptSessions(repo)
 	}
 	d.stopMetrics = d.metrics.serve(settings.Metrics.Address, d.repos)
 	return d, nil

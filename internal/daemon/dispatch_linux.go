@@ -22,6 +22,8 @@ type request struct {
 	job    *forkctl.Job
 	// repo is the very one that was judged, if the operation has a subject.
 	repo *forkctl.Repo
+	// session is likewise that of a SessionSubject.
+	session *session
 	// approvals are the grants that let the call through.
 	approvals []policy.Approval
 	// mayUseDocker says whether the caller could reach a repo's Docker.
@@ -77,13 +79,17 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoExport, export),
 		handle(api.RepoDocker, forwardDocker),
 		handle(api.RepoTunnel, tunnel),
-		handle(api.TermConnect, connect),
+		handle(api.TermConnect, d.connect),
+		handle(api.TermList, d.listSessions),
+		handle(api.TermAttach, attach),
+		handle(api.TermEnd, endSession),
 		handle(api.RepoKeyExport, exportKey),
 		handle(api.HostKeyStatus, d.hostKey),
 		handle(api.HostKeySet, d.setHostKey),
 		handle(api.HostKeyExport, d.exportRecoveryKey),
 		handle(api.Unlock, d.unlock),
 		handle(api.AgentRun, d.runAgent),
+		handle(api.AgentInstall, d.installPrograms),
 		handle(api.PolicyStatus, d.policyStatus),
 		handle(api.ApprovalList, asViewer(d.approvals.List)),
 		handle(api.ApprovalShow, asViewer(d.approvals.Show)),
@@ -143,6 +149,11 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		event.Repo = subject.DeletedName()
 		r.repo, missing = d.repos.FindInTrash(event.Repo)
 	}
+	if subject, ok := params.(api.SessionSubject); ok {
+		if r.session, missing = d.sessions.find(subject.SessionID()); missing == nil {
+			r.repo, event.Repo = r.session.repo, r.session.repo.Name()
+		}
+	}
 	if described, ok := params.(api.Described); ok {
 		event.Target = described.AuditTarget()
 	}
@@ -150,7 +161,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		event.Repo = event.Target
 	}
 
-	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Params: params}
+	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Session: r.session.facts(), Params: params}
 	input.Egress = d.egressFactsOf(h.Name, r.repo, params)
 	allowed, refused := d.authorize(ctx, input, event, h.Effect)
 	if refused != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // lastingOperations go on for as long as their caller likes. Any other that has begun may finish.
-var lastingOperations = []string{api.TermConnect.Name, api.AgentRun.Name, api.RepoDocker.Name, api.RepoTunnel.Name, api.AuditLog.Name}
+var lastingOperations = []string{api.TermConnect.Name, api.TermAttach.Name, api.AgentRun.Name, api.RepoDocker.Name, api.RepoTunnel.Name, api.AuditLog.Name}
 
 // follow cuts an allowed call when its approval ends, or when a later policy refuses it.
 func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cut func(error)) {

@@ -38,7 +38,7 @@ type egressConfig struct {
 
 func (d *daemon) newEgress(root string, settings config) (*egress.Host, error) {
 	own := settings.Egress
-	sets, err := egress.NewSets(egress.Mirrors("/"), own.Sets)
+	sets, err := egress.NewSets(d.mirrors.Hosts, own.Sets)
 	roots, rootsErr := loadRoots(own.CAFile)
 	if err = errors.Join(err, rootsErr, sets.Check(own.Default), sets.Check(own.Ceiling)); err != nil {
 		return nil, fmt.Errorf("[egress] in config.toml: %w", err)

@@ -31,9 +31,10 @@ type repoInput struct {
 	Operation string          `json:"operation"`
 	Caller    caller.Identity `json:"caller"`
 	// Repo is empty for an operation on no repo, or on one that does not exist.
-	Repo   repoFacts   `json:"repo"`
-	Params any         `json:"params"`
-	Egress egressFacts `json:"egress"`
+	Repo    repoFacts    `json:"repo"`
+	Params  any          `json:"params"`
+	Egress  egressFacts  `json:"egress"`
+	Session sessionFacts `json:"session"`
 }
 
 type repoFacts struct {
@@ -167,6 +168,9 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
 	call, refused := d.authorize(context.Background(), input, event, api.Reads)
 	if refused != nil {
+		if identity.Agent {
+			refused = withoutSudo(refused)
+		}
 		return proxy.Caller{}, errors.New(refused.Sentence())
 	}
 	d.closeWhenRefused(conn, call)

@@ -33,8 +33,10 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 		options.Grants = append(options.Grants, isolate.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
 	if p.Seeded {
+		options.Synced = func() { r.Reach(api.InputStored) }
 		options.Seed = func() io.Reader {
-			r.Progress(api.AwaitingFolder)
+			r.Progress("receive the folder")
+			r.Reach(api.InputWanted)
 			return r.Stdin
 		}
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -9,44 +10,40 @@ import (
 
 	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
-	"bulkhead/internal/lazy"
-	"bulkhead/internal/share"
 	"bulkhead/isolate"
 )
 
-var terminalType = lazy.Regexp(`^[\w.+-]{1,64}$`)
-
-func connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error) {
-	spec := isolate.SandboxSpec{Argv: []string{"bash"}}
+// connect makes a session of what has a terminal or is detached. Anything else is part of
+// its client's pipeline, and ends with it. So does all that an agent runs in a grand.
+func (d *daemon) connect(ctx context.Context, r *request, p api.TermParams) (api.Exit, error) {
+	argv := []string{"bash"}
 	if p.Command != "" {
-		spec.Argv = append(spec.Argv, "-c", "--", p.Command)
+		argv = append(argv, "-c", "--", p.Command)
+	} else if p.Detach && p.Terminal == nil { // A shell would end with its input.
+		p.Screen = api.Screen{Terminal: &api.WindowSize{Rows: 24, Columns: 80}, Term: "xterm-256color"}
 	}
-	shell, err := r.openShell(ctx, p.Screen, spec)
+	spec, err := d.userSandbox(r.repo, p.Screen, argv...)
 	if err != nil {
 		return api.Exit{}, err
 	}
-	return r.attach(ctx, shell)
+	if !p.Detach && (p.Terminal == nil || r.caller.Agent && r.repo.Record().Kind.IsGrand()) {
+		return d.runForCall(ctx, r, spec)
+	}
+	var note sessionNote
+	note.Session.Command = cmp.Or(p.AuditTarget(), "bash")
+	return d.startSession(ctx, r, spec, note, p.Detach)
 }
 
-func (r *request) openShell(ctx context.Context, screen api.Screen, spec isolate.SandboxSpec) (*running.Shell, error) {
-	if screen.Terminal != nil {
-		spec.Terminal = (*isolate.WindowSize)(screen.Terminal)
-		if terminalType.MatchString(screen.Term) {
-			spec.Env = append(spec.Env, "TERM="+screen.Term)
-		}
+// runForCall gives a command the call's streams and signals, and ends it with the call.
+func (d *daemon) runForCall(ctx context.Context, r *request, spec isolate.SandboxSpec) (api.Exit, error) {
+	shell, release, err := r.openShell(ctx, spec)
+	if err != nil {
+		return api.Exit{}, err
 	}
-	release, ok := r.repo.Cell.Descriptors("sandboxes").Take(share.Sandbox)
-	if !ok {
-		return nil, api.Errorf(api.CodeBusy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).Try("End some, and try again")
-	}
-	context.AfterFunc(ctx, release) // It ends with the call.
-	return r.repo.OpenShell(ctx, r.job, spec)
-}
-
-// attach gives the shell the call's streams and signals until it ends, and closes it.
-func (r *request) attach(ctx context.Context, shell *running.Shell) (api.Exit, error) {
+	defer release()
 	defer shell.Close()
-	r.Progress(api.Connected)
+	defer d.serveSandbox(ctx, shell, r.repo, r.caller)()
+	r.Reach(api.Connected)
 	go steer(ctx, shell, r.Events)
 	go func() {
 		_, _ = io.Copy(shell.Stdin, r.Stdin) // The command need not read it all.

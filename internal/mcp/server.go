@@ -36,12 +36,16 @@ func tools() []tool {
 		offer(api.RepoApply),
 		offer(api.ApprovalWait),
 		offer(api.TermConnect).asExec(),
+		offer(api.TermList),
+		offer(api.TermAttach).asRead(),
+		offer(api.TermEnd),
 	}
 }
 
 const instructions = `Bulkhead gives you Docker against a live copy of production.
 A repo of the kind "grand" is production: you may look at its status and fork it, and nothing else.
 Call repo_fork, then work in the fork (named PARENT:TAG) with repo_exec. Nothing that you do there reaches the original.
+For a command that takes long or does not end, give repo_exec detach, and read it with term_read.
 A failure lists what to do instead in errors[].next.options.
 If a call needs approval, give the user the command that grants it, call approval_wait, and then make the same call again.`
 

@@ -40,6 +40,10 @@ func offer[Params, Result any](op api.Operation[Params, Result]) tool {
 				conn.Close()
 				return nil, err
 			}
+			// A client's time-out cancels its call, which would undo a fork that is nearly made.
+			if _, runsCommand := any(*new(Result)).(api.Exit); op.Effect == api.Changes && !runsCommand {
+				ctx = context.WithoutCancel(ctx)
+			}
 			return op.Call(ctx, conn, params, with)
 		},
 	}
@@ -51,6 +55,16 @@ func (t tool) asExec() tool {
 	t.Description = "Run a bash command in a fork's sandbox, and return its output and exit code. " + api.TermConnect.Details
 	t.input.Required = append(t.input.Required, "command")
 	t.Annotations.DestructiveHint, t.Annotations.OpenWorldHint = new(true), new(true)
+	return t
+}
+
+// asRead fits TermAttach to a caller that only reads.
+func (t tool) asRead() tool {
+	t.Name = "term_read"
+	t.Description = "Return what a detached command has printed since it was last read, after waiting for its end for at most the time in `for`. " +
+		"While data.running is true, it goes on. Otherwise data.exit_code is its exit code, and the session is removed."
+	t.input.Required = append(t.input.Required, "for")
+	t.input.Properties["for"].MinLength = new(1)
 	return t
 }
 

@@ -16,12 +16,13 @@ _within_the_sandbox if input.operation in ({"repo.list"} | _approval_reads)
 
 _within_the_sandbox if {
 	input.repo.name == input.caller.confined_to
+	input.repo.kind != "grand"
 	input.operation in _sandbox_operations
 }
 
 deny contains {
 	"rule": "confined",
-	"message": $"in this sandbox, bulkhead reaches only {input.caller.confined_to}, and cannot stop, reset or copy it",
+	"message": $"in this sandbox, bulkhead reaches only {input.caller.confined_to}, if it is not a grand, and cannot stop, reset or copy it",
 	"hint": "Ask the user to run this outside the sandbox",
 } if {
 	_confined

@@ -18,22 +18,35 @@ import (
 	"time"
 
 	"bulkhead/internal/testhost/internet"
+	"bulkhead/internal/testhost/mockmodel"
 )
 
 // internet serves ports 80 and 443 out there, and lists each request in $WORK/web.log.
 // A reply echoes the request's line and authorization, and that to /stream never ends.
+// /files is the folder $WORK/files. model.example.com is a mock model, which lists each key and request in $WORK/model.log.
 func (h *host) internet(ts *script, _ []string) {
 	outside := internet.Start(h.t, ts.MkAbs("."))
 	ts.Defer(func() { outside.Stop(h.t) })
 	ts.Setenv("OUTSIDE", "ip netns exec internet")
 	seen, err := os.Create(ts.MkAbs("web.log"))
 	ts.Check(err)
+	files := http.StripPrefix("/files", http.FileServer(http.Dir(ts.MkAbs("files"))))
+	asked, err := os.OpenFile(ts.MkAbs("model.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	ts.Check(err)
+	mock := mockmodel.Handler(func(key string, body []byte) { fmt.Fprintf(asked, "%s %s\n", key, body) })
 	server := &http.Server{
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{outside.Certificate}}, ErrorLog: log.New(io.Discard, "", 0),
 		Protocols: new(http.Protocols),
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/token" {
+			switch {
+			case r.URL.Path == "/token":
 				grantToken(w, r, outside.Certificate)
+				return
+			case r.Host == "model.example.com":
+				mock.ServeHTTP(w, r)
+				return
+			case strings.HasPrefix(r.URL.Path, "/files/"):
+				files.ServeHTTP(w, r)
 				return
 			}
 			authorization := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
@@ -53,7 +66,7 @@ func (h *host) internet(ts *script, _ []string) {
 	plain, secure := outside.Listen(h.t, "80"), tls.NewListener(outside.Listen(h.t, "443"), server.TLSConfig)
 	go func() { _ = server.Serve(plain) }() // They end with Close.
 	go func() { _ = server.Serve(secure) }()
-	ts.Defer(func() { server.Close(); seen.Close() })
+	ts.Defer(func() { server.Close(); seen.Close(); asked.Close() })
 }
 
 // grantToken is the token server of a docker-registry. Anyone may pull from

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/vt"
 
 	"bulkhead/internal/terminal"
@@ -27,6 +28,9 @@ type Screen struct {
 	emulator *vt.Emulator
 	modes    terminal.Modes
 	pending  []byte
+	// inString and previous are the state of mendStrings.
+	inString bool
+	previous byte
 }
 
 // New returns a blank screen. What a terminal would answer to the program's queries goes to replies, which must not block.
@@ -61,7 +65,23 @@ func (s *Screen) Flush() {
 	}
 	// Output that the emulator cannot take spoils the picture, and must not end the session.
 	defer func() { _ = recover() }()
-	_, _ = s.emulator.Write(output)
+	_, _ = s.emulator.Write(s.mendStrings(output))
+}
+
+// mendStrings keeps the emulator from taking the byte 0x9c for the end of a title, as in the "✳" of Claude Code's, and printing the rest.
+func (s *Screen) mendStrings(output []byte) []byte {
+	for i, b := range output {
+		switch {
+		case s.previous == ansi.ESC:
+			s.inString = b == ']' || b == 'P' || b == '_'
+		case b == ansi.BEL:
+			s.inString = false
+		case b == ansi.ST && s.inString:
+			output[i] = '?'
+		}
+		s.previous = b
+	}
+	return output
 }
 
 func lastLines(text []byte, count int) []byte {

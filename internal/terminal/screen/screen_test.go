@@ -18,6 +18,7 @@ func TestARedrawGivesTheSameScreen(t *testing.T) {
 		"$ ":                              "$\n",
 		"1\r\n2\r\n3\r\n4\r\n5\x1b[2;3Hx": "1\n2\n3\n4 x\n5\n",
 		"\x1b[1;31m赤い\x1b[m é\r\n0123456789":    "赤い é\n0123456789\n",
+		"\x1b]0;✳ a title\a✳":                   "✳\n",
 		"shell\x1b[?1049h\x1b[?25l\x1b[2;2Htop": "\n top\n",
 	} {
 		first := show(3, 10, output)

@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"bulkhead/internal/api"
+	"bulkhead/internal/sshentry"
+)
+
+func sshServerCommands(s *session) []*cobra.Command {
+	return []*cobra.Command{{
+		Use: "sshd", Hidden: true, Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if sandboxRepo() == "" {
+				return api.Errorf(api.CodeUsage, "this server asks for no login, and so runs only in a sandbox").Try("Set ssh up", "bulkhead", "term", "ssh-config")
+			}
+			s.releaseSignals()
+			return sshentry.Serve(os.Stdin, os.Stdout)
+		},
+	}}
+}

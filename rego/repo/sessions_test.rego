@@ -1,0 +1,21 @@
+package bulkhead.repo_test
+
+import data.bulkhead.repo
+
+_session_refusals(caller, session) := {violation.rule | some violation in refusals} if {
+	refusals := repo.deny with input as {
+		"operation": "term.attach", "caller": caller, "session": object.union({"id": "s"}, session),
+		"repo": {"name": "shop:a", "kind": "fork", "created_by": caller.uid},
+	}
+}
+
+test_a_session_is_for_the_one_who_started_it if {
+	person := {"uid": 1000, "groups": ["bulkhead"]}
+	agent := object.union(person, {"agent": true})
+	_session_refusals(person, {"uid": 1000, "agent": false}) == set()
+	_session_refusals(person, {"uid": 1000, "agent": true}) == set()
+	_session_refusals(agent, {"uid": 1000, "agent": true}) == set()
+	_session_refusals(agent, {"uid": 1000, "agent": false}) == {"session-of-a-person"}
+	_session_refusals(person, {"uid": 1001, "agent": true}) == {"session-of-another"}
+	_session_refusals({"uid": 0}, {"uid": 1001, "agent": false}) == set()
+}
