@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
@@ -37,7 +35,7 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 		api.ApprovalList.Name: commandOf(s.List), api.ApprovalShow.Name: commandOf(s.Show), api.ApprovalWait.Name: commandOf(s.Wait),
 		api.ApprovalGrant.Name: commandOf(s.Grant), api.ApprovalRefuse.Name: commandOf(s.Refuse), api.ApprovalRevoke.Name: commandOf(s.Revoke),
 	}
-	listener = netutil.LimitListener(listener, maxCalls)
+	slots := make(chan struct{}, maxCalls)
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -46,17 +44,25 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
+		slots <- struct{}{}
 		go func() {
+			defer func() { <-slots }()
 			defer conn.Close()
 			id, err := caller.Identify(conn, signs)
 			if err != nil {
 				return
 			}
+			// A proxy without root can read only part of a caller's ancestry. The client's claim adds the rest.
+			id.Agent, id.AgentBy = false, ""
+			id = id.Narrowed(signs.OfPeer(conn))
 			// An error here is a client that never made a call.
 			_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *api.Error) {
 				run, known := commands[call.Operation]
 				if !known {
 					return nil, api.Errorf(api.CodeUnsupported, "a stand-alone proxy serves only the approval commands")
+				}
+				for _, claim := range call.Claims {
+					id = id.Narrowed(claim)
 				}
 				who := audit.Caller{UID: id.UID, GID: id.GID, PID: id.PID, Agent: id.Agent || call.Agent, Via: audit.ViaControl}
 				result, err := run(ctx, Viewer{Caller: who, Admin: id.IsAdmin() || int(id.UID) == os.Geteuid()}, call.Params)

@@ -37,17 +37,16 @@ func approvalCommands(s *session) *cobra.Command {
 func (s *session) waitForAnswer(ctx context.Context, params api.ApprovalWaitParams) (answer api.Approval, err error) {
 	s.progress("wait for a person to answer")
 	patience, isLimited := api.ParseSpan(params.Timeout)
-	due, retries := time.Now().Add(patience), ctx
+	due := time.Now().Add(patience)
+	var giveUp <-chan time.Time
 	if isLimited {
-		var cancel context.CancelFunc
-		retries, cancel = context.WithDeadline(ctx, due)
-		defer cancel()
+		giveUp = time.After(patience)
 	}
-	err = s.acrossRestarts(retries, func(conn io.ReadWriteCloser) error {
-		answer, err = api.ApprovalWait.Call(ctx, conn, params, s.attachments())
+	err = s.acrossRestarts(ctx, giveUp, func(conn io.ReadWriteCloser) error {
 		if isLimited {
 			params.Timeout = max(0, time.Until(due)).String()
 		}
+		answer, err = api.ApprovalWait.Call(ctx, conn, params, s.attachments())
 		return err
 	})
 	return answer, err

@@ -58,7 +58,7 @@ func (s *session) printAudit(ctx context.Context, file string, params api.AuditP
 		})
 	}
 	if params.Follow {
-		return s.acrossRestarts(ctx, fromDaemon)
+		return s.acrossRestarts(ctx, nil, fromDaemon)
 	}
 	conn, err := s.connect(ctx)
 	if err != nil {

@@ -17,7 +17,6 @@ import (
 	"bulkhead/internal/approval"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
-	"bulkhead/policy"
 	"bulkhead/proxy"
 	"bulkhead/proxy/standalone"
 )
@@ -127,15 +126,6 @@ func openApprovals(dir string, record func(audit.Event) error) (*approval.Store,
 		listener.Close()
 	}
 	return store, listener, err
-}
-
-// presetSigns are those by which the daemon knows an agent by default.
-func presetSigns(ctx context.Context) (signs caller.Signs, _ error) {
-	preset, err := policy.Load(ctx, policy.Source{Package: policy.Repo, Preset: "repo"})
-	if err == nil {
-		err = preset.Document(ctx, policy.Repo, "agent_signs", &signs)
-	}
-	return signs, err
 }
 
 // loggedAudit stands in for an audit file.
