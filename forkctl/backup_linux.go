@@ -26,7 +26,7 @@ type Backups struct {
 }
 
 type backupRun struct {
-	cancel func()
+	cancel context.CancelCauseFunc
 	done   chan struct{}
 }
 
@@ -54,14 +54,16 @@ func (b *Backups) Make(ctx context.Context, job *Job, options BackupOptions) (su
 	if err != nil {
 		return summary, err
 	}
-	ctx, cancel := r.untilInterrupted(ctx)
-	defer cancel()
+	ctx, release := r.untilInterrupted(ctx)
+	defer release()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	if !b.running.CompareAndSwap(nil, &backupRun{cancel, make(chan struct{})}) {
 		return summary, r.record.Error(fmt.Errorf("%w with another backup", catalog.ErrBusy))
 	}
 	defer func() { close(b.running.Swap(nil).done) }()
 	defer func() {
-		if retErr != nil && !errors.Is(retErr, errNoTarget) {
+		if retErr = withCause(ctx, retErr); retErr != nil && !errors.Is(retErr, errNoTarget) {
 			_ = r.record.Update(func(record *catalog.Repo) { record.Backup.Failed = time.Now().UTC() }) // The repo may be gone.
 		}
 	}()
@@ -146,7 +148,7 @@ func (b *Backups) save(ctx context.Context, job *Job, store backup.Store, source
 // cancel returns once no backup has a clone of the image mounted.
 func (b *Backups) cancel() {
 	if run := b.running.Load(); run != nil {
-		run.cancel()
+		run.cancel(b.repo.record.Error(fmt.Errorf("%w by a command that unmounted it", ErrInterrupted)))
 		<-run.done
 	}
 }
