@@ -11,6 +11,7 @@ import (
 	"bulkhead/egress"
 	"bulkhead/forkctl/scrub"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/text"
 	"bulkhead/secretsfs"
 )
 
@@ -33,11 +34,11 @@ func (in *SecretInput) As(mode secretsfs.Delivery) secretsfs.Value {
 	if !in.Piped || mode != secretsfs.AsEnv {
 		return in.Bytes
 	}
-	text := bytes.TrimPrefix(in.Bytes, []byte("\uFEFF"))
-	if line, rest, ended := bytes.Cut(text, []byte("\n")); ended && len(rest) == 0 {
+	value := text.TrimBOM(in.Bytes)
+	if line, rest, ended := bytes.Cut(value, []byte("\n")); ended && len(rest) == 0 {
 		return bytes.TrimSuffix(line, []byte("\r"))
 	}
-	return text
+	return value
 }
 
 // SecretUpdate is a change to one secret. What is empty stays as it is.

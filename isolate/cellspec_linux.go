@@ -59,7 +59,7 @@ type CellSpec struct {
 	// Authority is a CA, in PEM, for all in the cell to trust.
 	Authority string
 	Grants    []Grant
-	// Withheld are paths that no container may bind.
+	// Withheld are host paths that no container may bind.
 	Withheld []string
 	// Limits is nil for production.
 	Limits *Limits

@@ -59,8 +59,8 @@ func (t *tree) launch(role string, namespaces uintptr, files ...*os.File) (*chil
 	return &child{process, ours}, nil
 }
 
-// proceed sends the plan and waits until it has been carried out.
-func (c *child) proceed(message any) error {
+// sendPlan sends the plan and waits until the child has carried it out.
+func (c *child) sendPlan(message any) error {
 	if err := json.NewEncoder(c.control).Encode(message); err != nil {
 		return fmt.Errorf("send bulkhead-cell its plan: %w", err)
 	}

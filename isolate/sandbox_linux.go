@@ -97,7 +97,7 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 		"PATH=" + SandboxPath, "HOME=" + plan.Home, "USER=sandbox", "SHELL=/bin/bash",
 		"DOCKER_HOST=unix:///var/run/docker.sock",
 	}, spec.Env...)
-	if err := s.first.proceed(message); err != nil {
+	if err := s.first.sendPlan(message); err != nil {
 		return nil, err
 	}
 	s.signal = func(sig unix.Signal) error { return s.first.Signal(sig) }
@@ -116,8 +116,8 @@ func (s *Sandbox) endWith(c *Cell) {
 
 func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 	ids := rangeOf(c.spec.Slot)
-	// The sandbox stands in for the owner of /repo, whoever that is on disk, so
-	// containers keep seeing the owners that the folder came with.
+	// The sandbox's user is mapped to the owner of /repo, whoever that is on disk, so containers keep seeing the owners
+	// that the folder came with.
 	var folder unix.Stat_t
 	if err := unix.Lstat(c.spec.WorkingDir, &folder); err != nil {
 		return err
@@ -141,7 +141,7 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		root.mount("/sys", "sysfs", unix.MS_RDONLY|unix.MS_NODEV|unix.MS_NOEXEC, "")
 		root.bind(plan.WorkingDir, c.spec.WorkingDir, idmapped(asOwner, inert))
 		root.bind(plan.Home, home, idmapped(asOwner, inert))
-		if s.furnish(root, spec); root.err != nil {
+		if s.populate(root, spec); root.err != nil {
 			return root.err
 		}
 		theirs, err := s.open(spec.Terminal, ids.host(plan.SandboxID))
@@ -159,8 +159,8 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 	})
 }
 
-// furnish adds the sandbox's own files and sockets.
-func (s *Sandbox) furnish(root *tree, spec SandboxSpec) {
+// populate adds the sandbox's own files and sockets.
+func (s *Sandbox) populate(root *tree, spec SandboxSpec) {
 	root.programSettings()
 	for path, source := range spec.ReadOnly {
 		root.bind(path, source, unix.MountAttr{Attr_set: readOnly})

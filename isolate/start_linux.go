@@ -21,7 +21,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 	if err != nil {
 		return nil, err
 	}
-	// The record comes first, so that a crash leaves nothing that it does not name.
+	// The record is written first, so that the next daemon can find and remove whatever a crash leaves behind.
 	rec := record{Version: recordVersion, Cgroup: placeCgroup(own, spec), Slot: spec.Slot, Limited: spec.Limits != nil, Programs: installedPrograms()}
 	defer func() {
 		if retErr != nil {
@@ -64,7 +64,7 @@ func StartCell(spec CellSpec, wire func(network *os.File) error) (_ *Cell, retEr
 		return nil, err
 	}
 	if err = wire(cell.network); err == nil {
-		err = first.proceed(plan.Cell{Hostname: spec.Hostname, Cgroups: own.Hierarchies()})
+		err = first.sendPlan(plan.Cell{Hostname: spec.Hostname, Cgroups: own.Hierarchies()})
 	}
 	if err != nil {
 		return nil, err

@@ -140,7 +140,9 @@ func (s Store) StageGrant(ctx context.Context, snapshot Snapshot, manifest Manif
 		err = s.run(ctx, invocation{args: args})
 	}
 	if err == nil {
-		err = walk(ctx, staged.files, ".", func(name string, entry fs.DirEntry) error { return disarm(filepath.Join(staged.files, name), entry) })
+		err = walk(ctx, staged.files, ".", func(name string, entry fs.DirEntry) error {
+			return dropPrivileges(filepath.Join(staged.files, name), entry)
+		})
 	}
 	if info, statErr := os.Lstat(staged.files); err == nil && statErr == nil && !info.IsDir() && within == place {
 		err = fmt.Errorf("%s %w: it is a folder, and %s was a file", place, ErrBadPlace, granted)
@@ -148,8 +150,8 @@ func (s Store) StageGrant(ctx context.Context, snapshot Snapshot, manifest Manif
 	return staged, err
 }
 
-// disarm takes away what would give privileges on the host.
-func disarm(path string, entry fs.DirEntry) error {
+// dropPrivileges removes the attributes that would give privileges on the host.
+func dropPrivileges(path string, entry fs.DirEntry) error {
 	if entry.Type()&fs.ModeDevice != 0 {
 		return os.Remove(path)
 	}

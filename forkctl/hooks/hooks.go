@@ -40,9 +40,9 @@ func (h Hook) Command(files []string) []string {
 	return bash(runner, append([]string{string(h)}, files...)...)
 }
 
-// ComposeConfig returns the command line that prints the first compose project that loads, from dir upwards.
-// It has nothing to say on its standard error unless compose must not be started.
-// An older compose leaves out the env_file entries, so its files follow as further YAML documents.
+// ComposeConfig returns the command line that prints the first compose project that loads, searching from dir upwards.
+// It writes to standard error only if compose must not be started. An older compose leaves out the env_file entries, so
+// the project's files follow as further YAML documents.
 func ComposeConfig(dir string) []string {
 	return bash(`cd "./$1" 2>/dev/null
 	print_config() {

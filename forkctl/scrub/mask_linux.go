@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/text"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate/plan"
 )
@@ -25,7 +26,7 @@ var ErrBadMask = fault.New(fault.Usage, "cannot be masked").
 
 // CleanMask returns the one spelling of a mask. It may be a line of a list that was saved on Windows.
 func CleanMask(mask string) (string, error) {
-	mask = strings.TrimSuffix(strings.TrimPrefix(mask, "\uFEFF"), "\r")
+	mask = strings.TrimSuffix(text.TrimBOM(mask), "\r")
 	name, inVolume := strings.CutPrefix(mask, VolumePrefix)
 	if !inVolume {
 		name = strings.TrimPrefix(name, plan.WorkingDir+"/")
@@ -64,8 +65,8 @@ func eachMasked(ctx context.Context, image *os.Root, mask string, visit func(tre
 	return nil
 }
 
-// applyMasks is eachMasked for a list. It refuses a mask that reaches a hook file by any name, or a
-// script that one uses: with that emptied, a fork would open although its fork hook has not done its work.
+// applyMasks calls eachMasked for a list of masks. It refuses a mask that matches a hook file under any name, or a
+// script that a hook uses. If that file were emptied, a fork would open without its fork hook having done its work.
 func applyMasks(ctx context.Context, image *os.Root, masks []string, visit func(mask string, file tree.Entry) error) error {
 	if len(masks) == 0 {
 		return nil

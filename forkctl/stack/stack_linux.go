@@ -142,8 +142,8 @@ func (s *Stack) Watch(ctx context.Context, changed func()) {
 	}
 }
 
-// Negotiate waits for dockerd to answer, and comes before a call that has no deadline. The client's first
-// call settles the API version under a lock, at which every other call waits whatever its own deadline is.
+// Negotiate waits for dockerd to answer, and must come before any call that has no deadline. The client's first call
+// negotiates the API version under a lock, and every other call waits for that lock regardless of its own deadline.
 func (s *Stack) Negotiate(ctx context.Context, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -152,10 +152,10 @@ func (s *Stack) Negotiate(ctx context.Context, limit time.Duration) error {
 }
 
 // StopAll stops every running container, and kills those whose own grace period outlasts patience.
-func (s *Stack) StopAll(ctx context.Context, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+answerLimit)
+func (s *Stack) StopAll(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout+answerLimit)
 	defer cancel()
-	gently, cancel := context.WithTimeout(ctx, patience)
+	gently, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	containers, err := s.List(gently, false)
 	var all errgroup.Group

@@ -22,7 +22,7 @@ type Identity struct {
 	PID int32  `json:"pid"`
 	// Groups are those of UserGroup and AdminGroup that the caller is in.
 	Groups []string `json:"groups"`
-	// Agent only ever lowers rights. AgentBy says what gave it away, as in "marker CLAUDECODE".
+	// Agent only ever lowers rights. AgentBy says how the agent was recognized, as in "marker CLAUDECODE".
 	Agent    bool     `json:"agent"`
 	AgentBy  string   `json:"agent_by"`
 	Override Override `json:"override"`

@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/internal/api"
+	"bulkhead/internal/text"
 )
 
 func repoBackup(s *session) *cobra.Command {
@@ -57,7 +58,7 @@ func targetFromEnvironment(location string) ([]byte, error) {
 		if err != nil {
 			return nil, api.Errorf(api.CodeUsage, "read RESTIC_PASSWORD_FILE: %v", err).Try("Name a file that holds the password")
 		}
-		target.Env["RESTIC_PASSWORD"] = strings.TrimSpace(strings.TrimPrefix(string(password), "\ufeff")) // As restic reads it.
+		target.Env["RESTIC_PASSWORD"] = strings.TrimSpace(text.TrimBOM(string(password))) // As restic reads it.
 	}
 	if password := target.Env["RESTIC_PASSWORD"]; strings.ToValidUTF8(password, "") != password || strings.Contains(password, "\x00") {
 		return nil, api.Errorf(api.CodeUsage, "the backups' password is not UTF-8 text").Try("Save it as UTF-8")

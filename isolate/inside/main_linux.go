@@ -16,7 +16,7 @@ import (
 	"bulkhead/isolate/reap"
 )
 
-// Main plays the role that the program was started under, and exits.
+// Main runs the role that the program's name selects, and exits.
 func Main() {
 	var code int
 	var err error
@@ -81,10 +81,9 @@ func serveAsInit[Plan any](start func(Plan, *os.File) (*os.Process, error)) (int
 	return reap.Until(child.Pid)
 }
 
-// enterRoot makes the tree that the daemon built, which is the working
-// directory, the root, and lets go of the host's. furnish runs in between:
-// the kernel mounts proc and sysfs only while the host's are still visible.
-func enterRoot(hostname string, furnish func() error) error {
+// enterRoot pivots into the tree that the daemon built, which is the working directory, and unmounts the host's root.
+// populate runs in between, because the kernel mounts proc and sysfs only while the host's are still visible.
+func enterRoot(hostname string, populate func() error) error {
 	// The daemon's mounts arrive locked, and only an unlocked one can be the root.
 	tree, err := unix.OpenTree(unix.AT_FDCWD, ".", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
 	if err != nil {
@@ -95,7 +94,7 @@ func enterRoot(hostname string, furnish func() error) error {
 		step{"attach the new root", func() error { return unix.MoveMount(tree, "", unix.AT_FDCWD, ".", unix.MOVE_MOUNT_F_EMPTY_PATH) }},
 		step{"enter the new root", func() error { return unix.Fchdir(tree) }},
 		step{"mount /proc", func() error { return unix.Mount("proc", "proc", "proc", kernelFSFlags, "") }},
-		step{"furnish the new root", furnish},
+		step{"populate the new root", populate},
 		step{"pivot_root", func() error { return unix.PivotRoot(".", ".") }},
 		step{"detach the host's root", func() error { return unix.Unmount(".", unix.MNT_DETACH) }},
 		step{"enter /", func() error { return unix.Chdir("/") }},

@@ -91,8 +91,8 @@ func emptyBoundingSet() error {
 	}
 }
 
-// offerCompose links the compose shim into the home folder. That folder is the
-// user's to fill or wreck, so a failure here is no reason to lock them out.
+// offerCompose links the compose shim into the home folder. The user may have changed or broken that folder, so a
+// failure here must not keep the sandbox from starting.
 func offerCompose() {
 	plugins := filepath.Join(plan.Home, ".docker", "cli-plugins")
 	_ = os.MkdirAll(plugins, 0o755)

@@ -64,8 +64,8 @@ func (c processConfig) args() []string {
 	return slices.Concat(c.Entrypoint, c.Cmd, c.Shell, c.Healthcheck.Test)
 }
 
-// origin is what a container has from elsewhere than the request that created it. References
-// from there stay as they are, or an image or a Dockerfile could ask for any secret.
+// origin is the part of a container's settings that did not come from the request that created it. References in it are
+// not resolved, because otherwise an image or a Dockerfile could ask for any secret.
 type origin struct {
 	image processConfig
 	// buildStep is set for a container in which the classic builder runs a RUN instruction.

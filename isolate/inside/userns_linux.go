@@ -20,7 +20,8 @@ const (
 	domainnameHook   = "bulkhead-domainname"
 )
 
-// fitUserNamespace gives a container, by other means, what Docker's spec asks for in ways that only the host's root can use.
+// fitUserNamespace rewrites the parts of Docker's spec that only the host's root could apply, so that they work in a
+// user namespace.
 func fitUserNamespace(spec *specs.Spec) error {
 	if spec.Linux == nil {
 		return nil
