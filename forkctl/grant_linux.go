@@ -74,7 +74,7 @@ func (m *Manager) grantProblem(kind catalog.Kind, grant *isolate.Grant) error {
 
 // checkNotOwn takes a path without symlinks.
 func (m *Manager) checkNotOwn(actual string) (err error) {
-	for _, own := range []string{m.config.Root, m.config.RunDir, m.config.Pool.Dir} {
+	for _, own := range []string{m.config.Root, m.config.RunDir, m.config.Pool.Dir, m.config.HostKeyFile} {
 		if own, err = filepath.EvalSymlinks(own); err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (m *Manager) refuseLostKeys(dir string) error {
 	}
 	images, err := m.pool.List()
 	if err == nil && len(images) > 0 {
-		return fmt.Errorf("the pool %s holds repos, but their keys, secrets and masks in %s are gone: put that folder and host.key back, but no other file; "+
+		return fmt.Errorf("the pool %s holds repos, but their keys, secrets and masks in %s are gone: put that folder and its host key back, but no other file; "+
 			"if they are lost, make the folder, and set secrets, masks and policy again before anyone forks", m.config.Pool.Dir, dir)
 	}
 	return err

@@ -37,6 +37,7 @@ const (
 type Config struct {
 	// Root holds the state, and RunDir the sockets.
 	Root, RunDir string
+	HostKeyFile  string
 	Pool         volume.PoolConfig
 	// CellProgram is the path of bulkhead-cell.
 	CellProgram string
@@ -137,7 +138,7 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	if err := m.refuseLostKeys(keys); err != nil {
 		return nil, err
 	}
-	if m.vault, err = secretsfs.OpenVault(keys, filepath.Join(config.Root, "host.key")); err != nil {
+	if m.vault, err = secretsfs.OpenVault(keys, config.HostKeyFile); err != nil {
 		return nil, err
 	}
 	m.keepUnlocksUntilBoot()

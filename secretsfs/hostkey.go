@@ -34,14 +34,25 @@ func (v *Vault) loadHostKey() error {
 	if v.mode = modeOf(stored); v.mode == ModePassphrase {
 		return nil
 	}
-	if v.hostKey, err = unwrap(stored, ""); err != nil {
+	if err := v.open(stored, ""); err != nil {
 		return fmt.Errorf("%s: %w", v.hostKeyFile, err)
 	}
-	// A state folder from another machine must not come to hold files under two keys.
-	if len(sealed) > 0 && !slices.ContainsFunc(sealed, v.opens) {
-		return fmt.Errorf("%s does not open %s: %w", v.hostKeyFile, v.dir, ErrWrongHostKey)
-	}
 	return nil
+}
+
+// open takes the host key, unless it opens none of the sealed files: a state folder
+// from another machine must not come to hold files under two keys.
+func (v *Vault) open(stored []byte, passphrase string) error {
+	key, err := unwrap(stored, passphrase)
+	if err != nil {
+		return err
+	}
+	sealed, err := v.sealedIDs()
+	if len(sealed) > 0 && !slices.ContainsFunc(sealed, func(id string) bool { return v.mayOpen(key, id) }) {
+		return fmt.Errorf("it does not open %s: %w", v.dir, ErrWrongHostKey)
+	}
+	v.hostKey = key
+	return err
 }
 
 func (v *Vault) sealedIDs() (ids []string, _ error) {
@@ -54,15 +65,16 @@ func (v *Vault) sealedIDs() (ids []string, _ error) {
 	return ids, err
 }
 
-func (v *Vault) opens(id string) bool {
-	key, err := v.unseal(id)
-	clear(key)
-	return !errors.Is(err, ErrWrongHostKey)
+func (v *Vault) mayOpen(key age.Identity, id string) bool {
+	sealed, _ := os.ReadFile(filepath.Join(v.dir, id+sealedSuffix)) // A damaged file says nothing against the key.
+	_, err := age.Decrypt(bytes.NewReader(sealed), key)
+	_, mismatch := errors.AsType[*age.NoIdentityMatchError](err)
+	return !mismatch
 }
 
 // makeHostKey makes the key of a new install, sealed by the TPM if there is one that works.
 func (v *Vault) makeHostKey() error {
-	if err := errors.Join(os.MkdirAll(filepath.Dir(v.hostKeyFile), 0o755), v.unmark(exported), v.mark(unused)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(v.hostKeyFile), 0o755); err != nil {
 		return err
 	}
 	if HasTPM() {
@@ -80,7 +92,8 @@ func (v *Vault) makeHostKey() error {
 func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
 	sealed, err := v.sealedIDs()
 	key := v.hostKey
-	if err == nil && len(sealed) == 0 && v.marked(unused) {
+	isNew := len(sealed) == 0 && (key == nil || v.marked(unused))
+	if err == nil && isNew {
 		key, err = age.GenerateX25519Identity()
 	}
 	if err != nil {
@@ -97,7 +110,11 @@ func (v *Vault) storeHostKey(mode Mode, passphrase string) error {
 	if err := durable.WriteFile(v.hostKeyFile, stored, 0o600); err != nil {
 		return err
 	}
-	v.mode, v.hostKey = mode, key
+	if v.mode, v.hostKey = mode, key; isNew {
+		if err := v.mark(unused); err != nil {
+			return err
+		}
+	}
 	return v.remember()
 }
 
@@ -136,7 +153,7 @@ func (v *Vault) Unlock(passphrase string) error {
 	if err != nil {
 		return err
 	}
-	if v.hostKey, err = unwrap(stored, passphrase); err != nil {
+	if err := v.open(stored, passphrase); err != nil {
 		return err
 	}
 	return v.remember()

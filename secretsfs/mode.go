@@ -136,7 +136,8 @@ func systemdCreds(input []byte, args ...string) ([]byte, error) {
 	cmd.Stdin = bytes.NewReader(input)
 	output, err := cmd.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		return nil, fmt.Errorf("systemd-creds: %s", bytes.TrimSpace(exit.Stderr))
+		said := bytes.TrimSpace(exit.Stderr) // The TPM's library logs its own lines first.
+		return nil, fmt.Errorf("systemd-creds: %s", said[bytes.LastIndexByte(said, '\n')+1:])
 	}
 	return output, err
 }

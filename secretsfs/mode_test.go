@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 )
@@ -39,6 +40,9 @@ func TestLongPassphraseLocksTheVault(t *testing.T) {
 	wantError(t, err, ErrLocked)
 	wantError(t, v.SetMode(ModeFile, ""), ErrLocked)
 	wantError(t, v.Unlock("cafe"), ErrWrongPassphrase)
+	foreign, _, _ := vaultWithKey(t)
+	foreign.hostKeyFile = v.hostKeyFile
+	wantError(t, reopen(t, foreign).Unlock("caf\u00e9"), ErrWrongHostKey)
 	require.NoError(t, v.Unlock("cafe\u0301")) // The same word, as another keyboard spells it.
 	wantKey(t, v, "a", key)
 
@@ -56,6 +60,10 @@ func TestOnlyAnUnusedHostKeyIsReplaced(t *testing.T) {
 	}{
 		"unused":   {func(*Vault) error { return nil }, true},
 		"exported": {func(v *Vault) error { _, err := v.ExportRecoveryKey(); return err }, false},
+		"a recovery key in its place": {func(v *Vault) (err error) {
+			v.hostKey, err = age.GenerateX25519Identity()
+			return errors.Join(err, os.WriteFile(v.hostKeyFile, []byte(v.hostKey.String()), 0o600))
+		}, false},
 		"with its state folder moved away": {func(v *Vault) error {
 			_, err := v.NewImageKey("a")
 			return errors.Join(err, os.Rename(v.dir, v.dir+".old"))
@@ -64,8 +72,8 @@ func TestOnlyAnUnusedHostKeyIsReplaced(t *testing.T) {
 		dir := t.TempDir()
 		v, err := OpenVault(filepath.Join(dir, "keys"), filepath.Join(dir, "host.key"))
 		require.NoError(t, err)
-		first := v.hostKey.String()
 		require.NoError(t, c.use(v))
+		first := v.hostKey.String()
 		v = reopen(t, v)
 		require.NoError(t, v.SetMode(ModeFile, ""))
 		require.Equal(t, c.replaced, v.hostKey.String() != first, name)

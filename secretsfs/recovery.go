@@ -9,7 +9,7 @@ import (
 	"bulkhead/internal/durable"
 )
 
-// A marker is an empty file beside the host key, with this suffix.
+// A marker is a file beside the host key, with this suffix. It holds the public key, so that it says nothing of another.
 type marker string
 
 const (
@@ -45,18 +45,22 @@ func (v *Vault) ExportRecoveryKey() (string, error) {
 }
 
 // Exported reports whether a recovery key was ever exported.
-func (v *Vault) Exported() bool { return v.marked(exported) }
+func (v *Vault) Exported() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.marked(exported)
+}
 
 func (v *Vault) marked(m marker) bool {
-	_, err := os.Lstat(v.hostKeyFile + string(m))
-	return err == nil
+	recipient, err := os.ReadFile(v.hostKeyFile + string(m))
+	return err == nil && (v.hostKey == nil || string(recipient) == v.hostKey.Recipient().String())
 }
 
 func (v *Vault) mark(m marker) error {
 	if v.marked(m) {
 		return nil
 	}
-	return durable.WriteFile(v.hostKeyFile+string(m), nil, 0o600)
+	return durable.WriteFile(v.hostKeyFile+string(m), []byte(v.hostKey.Recipient().String()), 0o600)
 }
 
 func (v *Vault) unmark(m marker) error {

@@ -42,11 +42,20 @@ func hostKeyCommands(s *session) []*cobra.Command {
 		}
 		return callWithPassphrase(ctx, s, api.Unlock, none, "Passphrase")
 	}
+	export := func(ctx context.Context, none api.None) (api.RecoveryKey, error) {
+		// The shell has made the file that the key goes to, most often for all to read.
+		if info, err := os.Stdout.Stat(); err == nil && info.Mode().IsRegular() {
+			if err := os.Stdout.Chmod(0o600); err != nil {
+				s.warn("others may be able to read the recovery key: " + err.Error())
+			}
+		}
+		return call(ctx, s, api.HostKeyExport, none, s.attachments())
+	}
 	return []*cobra.Command{
 		group("host-key", "Protect the key that encrypts this host's image keys and secrets",
 			command[api.None, api.HostKey]{Operation: api.HostKeyStatus, show: showHostKey}.cobra(s),
 			command[api.HostKeyParams, api.HostKey]{Operation: api.HostKeySet, show: showHostKey, perform: set}.cobra(s),
-			command[api.None, api.RecoveryKey]{Operation: api.HostKeyExport, show: showRecoveryKey}.cobra(s)),
+			command[api.None, api.RecoveryKey]{Operation: api.HostKeyExport, show: showRecoveryKey, perform: export}.cobra(s)),
 		command[api.None, api.HostKey]{Operation: api.Unlock, show: showHostKey, perform: unlock}.cobra(s),
 	}
 }

@@ -144,7 +144,8 @@ func open(ctx context.Context) (*daemon, error) {
 	d.programs = store.New(filepath.Join(root, "programs"), d.sessions.usesPrograms)
 	d.handlers = d.declareHandlers()
 	d.repos, err = forkctl.Open(ctx, forkctl.Config{
-		Root: root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
+		HostKeyFile: hostKeyFile(),
+		Root:        root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(),
 		Docker: settings.Docker, Egress: d.egress,
 	})

@@ -13,6 +13,8 @@ func exportKey(_ context.Context, r *request, _ api.Named) (api.ImageKey, error)
 	return api.ImageKey{Image: image, Key: string(key)}, err
 }
 
+func hostKeyFile() string { return secretsfs.HostKeyFile(api.Root(), api.HostKeyFile()) }
+
 func (d *daemon) hostKey(context.Context, *request, api.None) (api.HostKey, error) {
 	vault := d.repos.Vault()
 	return api.HostKey{Mode: string(vault.Mode()), Locked: vault.Locked(), File: vault.File(), Exported: vault.Exported()}, nil
