@@ -76,8 +76,8 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 		root, ann, bob := root.on(t), ann.on(t), bob.on(t)
 		anonymous := "export " + classic + " R=" + startRegistry(t) + "\n"
 		login := anonymous + "echo hunter2 | docker login -u ann --password-stdin $R >/dev/null 2>&1\n"
-		root.run(login + `for name in private base late; do printf "FROM busybox\nENV N=$name" | docker build -t $R/$name -; done; docker tag busybox $R/copy
-			for name in private base late copy; do docker push $R/$name; docker rmi $R/$name; done`)
+		root.run(login + `for name in private base late replaced; do printf "FROM busybox\nENV N=$name" | docker build -t $R/$name -; done; docker tag busybox $R/copy
+			for name in private base late replaced copy; do docker push $R/$name; docker rmi $R/$name; done`)
 		ann.run(login + `docker pull $R/private; docker pull $R/private; docker pull $R/copy; echo FROM $R/base | docker build -`)
 		ann.prints(anonymous+`docker run --rm $R/private sh -c 'echo $N'; docker images --format '{{.Repository}}' $R/private
 			docker inspect -f '{{.RepoTags}}' $R/private; docker images | grep -c invalid || true`,
@@ -126,6 +126,10 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 		startProxy(t, root.socket, rules, asTenant("bob", next)).fails(anonymous+`docker inspect $R/late`, "o such")
 		startProxy(t, root.socket, rules, asTenant("ann", next)).run(anonymous + `docker inspect $R/late`)
 		root.prints("docker volume ls -q | grep -c pull || true", "0")
+
+		ann.run(login + `echo FROM busybox | docker build -t $R/replaced -; docker pull $R/replaced`)
+		bob.fails(anonymous+`docker inspect $R/replaced`, "o such")
+		ann.prints(anonymous+`docker run --rm $R/replaced sh -c 'echo $N'`, "replaced")
 
 		bob.run(login + `docker run --rm $R/private true`)
 		bob.fails(anonymous+`docker inspect $R/base`, "o such")

@@ -124,9 +124,10 @@ func (s *Scope) isShared(object lookup.Object) bool {
 }
 
 // isPrivate reports whether the daemon has an image of this name, and whether that needed a login.
+// The tenant's own image does not count, since a pull replaces it.
 func (p *privatePuller) isPrivate(name string) (present, private bool, _ error) {
 	image, err := p.scope.Daemon.Find(route.Image, name)
-	if lookup.IsMissing(err) {
+	if lookup.IsMissing(err) || err == nil && p.scope.owns(image) {
 		return false, false, nil
 	}
 	return true, p.scope.Ledger.accessTo(image).isPrivate(shortHash(repositoryOf(name))), err

@@ -123,7 +123,7 @@ func (p *privatePuller) mark(pull *privatePull, ended bool) error {
 		} else if err != nil {
 			return err
 		}
-		ended = true
+		ended = ended || strings.Contains(name, "@") // A tag may still be on the image that the pull replaces.
 		if image.Labels[ImageOwnerLabel] != "" || pull.wasShared[image.ID] {
 			continue
 		}
