@@ -64,6 +64,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 	}
 	if options.Scratch {
 		record.Kind, record.Expires, record.Private = catalog.Scratch, expiryAfter(options.TTL), options.Private
+		record.NeedsRekey = options.StandIns
 	}
 	for i := range record.Grants {
 		if err := m.checkGrant(job, record.Kind, &record.Grants[i]); err != nil {

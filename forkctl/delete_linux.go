@@ -10,18 +10,14 @@ import (
 	"bulkhead/forkctl/lifecycle"
 )
 
-// Delete moves a grand to the trash, and destroys any other repo. It runs no
+// Delete moves the repo to the trash, or destroys a fork that holds no work. It runs no
 // hook, and the repo's forks go on. Once it has begun it is not undone.
-func (r *Repo) Delete(ctx context.Context, job *Job) error {
+func (r *Repo) Delete(ctx context.Context, job *Job) (inTrash bool, _ error) {
 	record, intent := r.Record(), catalog.Deleting
-	if record.Kind.IsGrand() {
+	if record.Kind.IsGrand() || record.HasWork() && !record.Intent.EndsInRemoval() {
 		intent = catalog.Trashing
 	}
-	err := r.remove(ctx, job, intent)
-	if unfinished := record.Intent == catalog.Creating || record.Intent == catalog.Forking; unfinished && r.record.IsRetired() {
-		return nil // Its creation was interrupted, and undid itself.
-	}
-	return err
+	return intent == catalog.Trashing, r.remove(ctx, job, intent)
 }
 
 // Purge destroys the repo with its checkpoints, keys and secrets.
@@ -31,8 +27,9 @@ func (r *Repo) Purge(ctx context.Context, job *Job) error {
 
 // remove takes the intent Trashing or Deleting.
 func (r *Repo) remove(ctx context.Context, job *Job, intent catalog.Intent) error {
+	unfinished := r.Record().Intent == catalog.Creating || r.Record().Intent == catalog.Forking
 	r.interrupt("its deletion")
-	return r.operateEvenIfBusy(ctx, job, func(ctx context.Context) error {
+	err := r.operateEvenIfBusy(ctx, job, func(ctx context.Context) error {
 		err := r.record.CheckUsable()
 		if err == nil || intent == catalog.Deleting || r.Record().Intent == intent {
 			err = r.record.SetIntent(intent)
@@ -42,6 +39,10 @@ func (r *Repo) remove(ctx context.Context, job *Job, intent catalog.Intent) erro
 		}
 		return err
 	})
+	if unfinished && r.record.IsRetired() {
+		return nil // Its creation was interrupted, and undid itself.
+	}
+	return err
 }
 
 // destroy removes whatever exists of the repo, its record last.

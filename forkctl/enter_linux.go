@@ -9,6 +9,7 @@ import (
 	"net/netip"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/ownership"
 	"bulkhead/forkctl/running"
 	"bulkhead/internal/fault"
 	"bulkhead/isolate"
@@ -82,6 +83,11 @@ func (r *Repo) beforeUse(ctx context.Context, reason string) error {
 		return nil
 	}
 	return r.record.Update(func(record *catalog.Repo) { record.Work = catalog.WorkUnreviewed })
+}
+
+// Share changes whom a fork or scratch repo is shared with.
+func (r *Repo) Share(change func(ownership.Ownership) ownership.Ownership) error {
+	return r.record.Update(func(record *catalog.Repo) { record.Ownership = new(change(record.Owners())) })
 }
 
 // MakePrivate marks a repo that holds its creator's own files, such as an agent's login.

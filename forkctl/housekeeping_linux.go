@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/ownership"
 	"bulkhead/forkctl/progress"
 )
 
@@ -86,10 +87,10 @@ func (r *Repo) removeUnasked(operation string, intent catalog.Intent) error {
 	return r.remove(r.m.closing, progress.Unattended(r.Name()), intent)
 }
 
-// trimTrash keeps expired forks from taking every network id.
+// trimTrash keeps forks in the trash from taking every network id.
 func (m *Manager) trimTrash() {
 	forks := slices.DeleteFunc(m.Trash(), func(r *Repo) bool { return r.record.IsGrand() })
-	for _, r := range forks[:max(0, len(forks)-m.config.Forks.Count)] {
+	for _, r := range ownership.Excess(forks, m.config.Forks.Count, func(r *Repo) uint32 { return r.Record().CreatedBy }) {
 		r.logFailure("trim the trash", r.removeUnasked("repo.evict", catalog.Deleting))
 	}
 }

@@ -59,6 +59,17 @@ func (s *Secrets) Lift(ctx context.Context, job *Job, file string, variables []s
 		if err != nil {
 			return err
 		}
+		if r.record.IsGrand() {
+			drop, refused := r.Checkpoints.AroundLift(ctx)
+			if refused != nil {
+				return refused
+			}
+			defer func() {
+				if err == nil || errors.Is(err, errCannotLift) {
+					err = errors.Join(err, drop())
+				}
+			}()
+		}
 		done, err := s.liftFiles(ctx, job, cell, file, variables)
 		if err != nil {
 			return err

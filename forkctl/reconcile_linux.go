@@ -88,8 +88,9 @@ func (r *Repo) take(ctx context.Context, job *Job, step lifecycle.Step, cell *ru
 	case lifecycle.Resume:
 		return cell.ResumeContainers(ctx, job)
 	case lifecycle.RunUpHook:
+		r.checkpointBeforeHook(ctx, job, hooks.Up)
 		return inOrder(
-			func() error { return cell.RunUpHook(ctx, job) },
+			func() error { return r.Preparer.RunUpHook(ctx, job, cell) },
 			func() error { return cell.Publish(ctx) },
 			func() error { return r.endIntent(catalog.Starting) },
 		)

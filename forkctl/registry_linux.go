@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/ownership"
 	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
@@ -159,6 +160,9 @@ func (m *Manager) createRepo(ctx context.Context, job *Job, record catalog.Repo,
 // unless use has cleared the record's intent, which is Creating or Forking.
 func (m *Manager) withTemporaryRepo(ctx context.Context, job *Job, record catalog.Repo, use func(context.Context, *Repo) error) error {
 	record.GUID, record.Created, record.CreatedBy = uuid.NewString(), time.Now().UTC(), job.Caller.UID
+	if !record.Kind.IsGrand() {
+		record.Ownership = &ownership.Ownership{Key: job.Key}
+	}
 	record.SetExpiry(record.Expires, m.catalog.Now())
 	r, err := m.register(record)
 	if err != nil {

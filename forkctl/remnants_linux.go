@@ -126,9 +126,9 @@ func (s *Secrets) remnants(ctx context.Context, job *Job, values map[string][]by
 	for _, checkpoint := range r.Record().Checkpoints {
 		inCopy("checkpoint", checkpoint.ID, r, r.Checkpoints.ImageID(checkpoint.ID))
 	}
-	for _, other := range r.m.List() {
+	for _, other := range r.m.ListAll() {
 		// A search tells what a fork holds, which only production's administrators may learn of these.
-		closed := !r.record.IsGrand() && (other.Record().Unprepared || other.Record().Private)
+		closed := !r.record.IsGrand() && (other.Record().Unprepared || other.Record().CreatedBy != job.Caller.UID || other.Record().Owners().Key != job.Key)
 		if strings.HasPrefix(other.Name(), r.Name()+":") && other.record.CheckUsable() == nil && !closed {
 			inCopy("fork", other.Name(), other, other.record.GUID)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
+	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
 )
 
@@ -75,6 +76,7 @@ func (r *Repo) Down(ctx context.Context, job *Job, unmount bool) error {
 		if cell := r.Cell.Running(); cell != nil {
 			limited, cancel := context.WithTimeoutCause(ctx, downHookLimit, fmt.Errorf("the down hook took more than %v", downHookLimit))
 			defer cancel()
+			r.checkpointBeforeHook(limited, job, hooks.Down)
 			if err := cell.RunHook(limited, job, hooks.Down); ctx.Err() != nil {
 				job.Warnf("the down hook was interrupted; the containers were stopped without it")
 			} else if err != nil {
@@ -86,6 +88,17 @@ func (r *Repo) Down(ctx context.Context, job *Job, unmount bool) error {
 		}
 		return job.Step("unmount", func() error { return r.unmount(context.WithoutCancel(ctx)) })
 	})
+}
+
+// checkpointBeforeHook is for a grand's own hook, which can write to the working folder as a shell can.
+// A full pool must not keep production from starting or stopping, so a failure is only a warning.
+func (r *Repo) checkpointBeforeHook(ctx context.Context, job *Job, hook hooks.Hook) {
+	dir := r.image.Path(image.WorkingDir)
+	if files, err := hooks.Find(ctx, dir); err == nil && r.record.IsGrand() && hook.MayBeDefined(dir, files) {
+		if err := r.Checkpoints.BeforeHook(ctx, "before the "+string(hook)+" hook"); err != nil {
+			job.Warnf("the %s hook runs without a checkpoint: %v", hook, err)
+		}
+	}
 }
 
 // dropFailedMount ends the cell and the mount of an image that has turned read-only, so that the next

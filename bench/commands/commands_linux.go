@@ -24,7 +24,7 @@ func commands() []command {
 		{title: "`repo list`", line: "repo list", tool: "repo_list"},
 		{title: "`repo status`", line: "repo status --name FORK", tool: "repo_status"},
 		{title: "`term connect -c true`", line: "term connect --repo FORK --command true", tool: "repo_exec"},
-		{title: "`repo create`", line: "repo create --name extra --scratch --no-encrypt", after: "repo delete extra"},
+		{title: "`repo create`", line: "repo create --name extra --scratch --no-encrypt", after: "repo delete extra --purge"},
 		{title: "`repo fork --no-start`", line: forkExtra, tool: "repo_fork", after: deleteExtra},
 		{title: "`repo delete`", line: deleteExtra, tool: "repo_delete", before: forkExtra},
 		{title: "`repo renew`", line: "repo renew --name FORK", tool: "repo_renew"},

@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -20,12 +21,15 @@ type Catalog struct {
 	opened map[string]entry
 	sound  bool
 	copies copies
+	// outside holds the latest change of each repo's rights.
+	outside copies
 	// bootStamp is what the clock would have read when the host booted.
 	bootStamp Stamp
 	clockFile string
 
 	mu        sync.Mutex
 	revisions map[string]int64
+	rights    map[string]string
 	// uncopied are the entries that the pool could not take.
 	uncopied map[string]entry
 }
@@ -40,6 +44,7 @@ func Open(path string) (*Catalog, error) {
 	return &Catalog{
 		db: db, opened: entries, sound: sound, clockFile: filepath.Join(filepath.Dir(path), "clock.json"),
 		revisions: map[string]int64{}, uncopied: map[string]entry{},
+		rights: map[string]string{}, outside: copies(filepath.Dir(path) + ".rights"),
 	}, nil
 }
 
@@ -60,6 +65,7 @@ func (c *Catalog) Put(repo Repo) error {
 	if err := c.change(repo.GUID, func(repos *bbolt.Bucket, key []byte) error { return repos.Put(key, stored) }); err != nil {
 		return err
 	}
+	c.saveRights(e)
 	c.copy(e)
 	return nil
 }
@@ -96,7 +102,9 @@ func (c *Catalog) Delete(guid string) error {
 	c.mu.Lock()
 	delete(c.revisions, guid)
 	delete(c.uncopied, guid)
+	delete(c.rights, guid)
 	c.mu.Unlock()
+	_ = os.Remove(c.outside.path(guid)) // Most repos have none.
 	return c.change(guid, (*bbolt.Bucket).Delete)
 }
 

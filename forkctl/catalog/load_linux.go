@@ -42,6 +42,9 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 		if other.Revision > own.Revision {
 			repo = other.Repo
 		}
+		if isListed || isCopied {
+			repo = c.withLatestRights(repo)
+		}
 		switch {
 		case !isListed && !isCopied:
 			repo = holding.unknown(guid, c.Now())
@@ -59,6 +62,7 @@ func (c *Catalog) Load(dir string, pool map[string]Holding) ([]Repo, error) {
 		if isHeld {
 			repo.Checkpoints = holding.present(repo.Checkpoints)
 		}
+		c.noteRights(repo)
 		repos = append(repos, repo)
 	}
 	makeDistinct(repos)

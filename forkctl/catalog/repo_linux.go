@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"bulkhead/egress"
+	"bulkhead/forkctl/ownership"
 	"bulkhead/isolate"
 )
 
@@ -92,6 +93,8 @@ type Repo struct {
 	Encrypted bool      `json:"encrypted"`
 	Created   time.Time `json:"created"`
 	CreatedBy uint32    `json:"created_by"`
+	// Ownership is nil in a grand, and in what the first release made; read it with Owners.
+	Ownership *ownership.Ownership `json:"ownership,omitempty"`
 	// Private marks a repo that holds its creator's own files.
 	Private bool `json:"private,omitempty"`
 	// Shared marks a fork that another user has worked in. It cannot become Private.
@@ -107,6 +110,8 @@ type Repo struct {
 	Desired DesiredState `json:"wish,omitempty"`
 	// Unprepared marks a fork whose fork() hook has yet to succeed. Nobody gets in.
 	Unprepared bool `json:"unprepared,omitempty"`
+	// NeedsRekey marks a scratch repo with stand-ins whose databases are re-keyed by its first up hook.
+	NeedsRekey bool `json:"needs_rekey,omitempty"`
 	// Resume are the containers to start with the cell.
 	Resume []Container `json:"resume,omitempty"`
 	// Checkpoints are oldest first. ResetTo is the one that Resetting goes to.
@@ -126,6 +131,20 @@ type Repo struct {
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
 	Backup    Backup            `json:"backup,omitzero"`
 }
+
+// Owners says who has a fork or scratch repo. The first release shared all but the private ones with everyone.
+func (r Repo) Owners() ownership.Ownership {
+	switch {
+	case r.Ownership != nil:
+		return *r.Ownership
+	case r.Private || r.Kind.IsGrand():
+		return ownership.Ownership{}
+	}
+	return ownership.Ownership{SharedWith: []ownership.Principal{ownership.Members}}
+}
+
+// HasWork reports whether a fork or scratch repo may hold something that forking again would not bring back.
+func (r Repo) HasWork() bool { return r.Work != WorkNone && !r.Unprepared }
 
 // Backup is a grand's last good backup. Where it went is sealed in the vault.
 type Backup struct {

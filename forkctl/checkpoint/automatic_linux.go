@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"bulkhead/forkctl/catalog"
@@ -13,7 +14,7 @@ import (
 const routineGap = time.Minute
 
 // HowToFreeSpace is the remedy for a checkpoint that cannot be taken.
-const HowToFreeSpace = "A person can free space with `bulkhead repo delete` of a fork, `bulkhead repo forget` of a checkpoint or `bulkhead repo purge` of what is in the trash"
+const HowToFreeSpace = "A person can free space with `bulkhead repo delete --purge` of a fork, `bulkhead repo forget` of a checkpoint or `bulkhead repo purge` of what is in the trash"
 
 var errRequired = fault.New(fault.PoolFull, "a grand is not changed without a checkpoint, and none could be taken").Try(HowToFreeSpace)
 
@@ -56,6 +57,24 @@ func (h *History) BeforeSecretChange(ctx context.Context, key string) error {
 // BeforeUse takes a routine checkpoint, unless there is one from the last minute.
 func (h *History) BeforeUse(ctx context.Context, reason string) error {
 	return required(h.TakeRoutine(ctx, routineGap, reason))
+}
+
+// BeforeHook is BeforeUse for a caller that goes on without one.
+func (h *History) BeforeHook(ctx context.Context, reason string) error {
+	return h.TakeRoutine(ctx, routineGap, reason)
+}
+
+// AroundLift takes a checkpoint before secrets are lifted. That holds the values, and so does any routine
+// one that follows during the lift. The caller drops them all once the repo works without the values.
+func (h *History) AroundLift(ctx context.Context) (drop func() error, _ error) {
+	first, err := h.Take(ctx, catalog.Checkpoint{Cause: catalog.Routine, Reason: "before secret lift"})
+	return func() error {
+		return h.change(func() error {
+			return h.remove(context.WithoutCancel(ctx), slices.DeleteFunc(slices.Clone(h.record.Get().Checkpoints), func(c catalog.Checkpoint) bool {
+				return c.Cause != catalog.Routine || c.TakenAt() < first.TakenAt()
+			})...)
+		})
+	}, required(err)
 }
 
 // TakeRoutine takes a checkpoint, unless there is one younger than gap.

@@ -62,6 +62,35 @@ func (p *Preparer) Verify(ctx context.Context, job *progress.Job, cell *running.
 	return len(list), err
 }
 
+// RunUpHook brings a repo up. The first time, it re-keys the databases that a scratch repo with stand-ins was seeded with.
+func (p *Preparer) RunUpHook(ctx context.Context, job *progress.Job, cell *running.Cell) error {
+	if !p.record.Get().NeedsRekey {
+		return cell.RunUpHook(ctx, job)
+	}
+	keys, err := p.newRekeyer(cell)
+	if err != nil {
+		return err
+	}
+	// Only once: whoever could plant verifiers for a later attempt could test guesses at the real values.
+	if err := p.record.Update(func(record *catalog.Repo) { record.NeedsRekey = false }); err != nil {
+		return err
+	}
+	cell.Rekeyer.Store(keys)
+	defer cell.Rekeyer.Store(nil)
+	upErr := cell.RunUpHook(ctx, job)
+	failures, err := keys.Finish(ctx)
+	if err != nil {
+		return errors.Join(err, cell.Docker.StopAll(context.WithoutCancel(ctx), 0))
+	}
+	for _, failure := range failures {
+		job.WarnIf(failure)
+	}
+	if upErr != nil && keys.FoundServer() { // An application may have started before its database was re-keyed.
+		return cell.RunUpHook(ctx, job)
+	}
+	return upErr
+}
+
 func (p *Preparer) newRekeyer(cell *running.Cell) (*rekey.Rekeyer, error) {
 	state, err := p.secrets.Load(p.record.GUID)
 	config := rekey.Config{
@@ -118,6 +147,9 @@ func (f *firstStart) run(ctx context.Context, p *Preparer) (problems []error, er
 		if err := f.recover(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if err := f.keys.RekeyStopped(ctx); err != nil {
+		return nil, err
 	}
 	failures, err := f.keys.Finish(ctx)
 	for _, failure := range failures {

@@ -15,6 +15,8 @@ import (
 type Job struct {
 	// Caller is who the operation's hooks and shells act for.
 	Caller proxy.Caller
+	// Key names the limited SSH key that the caller came with, if any.
+	Key string
 	// Progress is told of each step as it begins.
 	Progress func(step string)
 	Warn     func(message string)

@@ -138,7 +138,9 @@ func (r *Rekeyer) Finish(ctx context.Context) (failures []error, _ error) {
 	r.working.Lock()
 	defer r.working.Unlock()
 	for _, late := range r.sortedOutcomes() {
-		r.rekey(ctx, late.container, late.data, 0)
+		if c, err := r.inspect(ctx, late.container); late.err == nil || err != nil || c.State.Running {
+			r.rekey(ctx, late.container, late.data, 0)
+		}
 	}
 	for _, o := range r.sortedOutcomes() {
 		if o.err != nil && !slices.ContainsFunc(failures, func(e error) bool { return e.Error() == o.err.Error() }) {
@@ -178,7 +180,12 @@ func (r *Rekeyer) rekey(ctx context.Context, id string, data dataDir, patience t
 		err = data.engine.rekey(ctx, s, &matcher{passwords: slices.Clone(r.passwords), cancelled: ctx.Err})
 		r.release(ctx, s)
 	}
-	result := outcome{container: id, data: data, served: s != nil}
+	r.noteOutcome(ctx, id, data, s != nil, err)
+	return s != nil
+}
+
+func (r *Rekeyer) noteOutcome(ctx context.Context, id string, data dataDir, served bool, err error) {
+	result := outcome{container: id, data: data, served: served}
 	if err != nil {
 		c, _ := r.inspect(context.WithoutCancel(ctx), id) // Its id will do for a name.
 		result.err = &Error{stack.Line(cmp.Or(strings.TrimPrefix(c.Name, "/"), id)), data.engine.traits().name, cmp.Or(context.Cause(ctx), err)}
@@ -194,7 +201,6 @@ func (r *Rekeyer) rekey(ctx context.Context, id string, data dataDir, patience t
 			r.outcomes[other.path] = result
 		}
 	}
-	return result.served
 }
 
 // release ends a server's maintenance, also after a cancellation.

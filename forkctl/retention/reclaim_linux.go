@@ -152,7 +152,7 @@ func forkRank(repo Repo, hasParent bool) Rank {
 		return ForkInUse
 	case repo.Work == catalog.WorkReviewed:
 		return IdleFork
-	case repo.Work != catalog.WorkNone && !repo.Unprepared:
+	case repo.HasWork():
 		return UnreviewedFork
 	case repo.Expires.IsZero() || !hasParent: // Someone asked to keep it, or it may be the only copy.
 		return IdleFork

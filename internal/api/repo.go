@@ -1,5 +1,7 @@
 package api
 
+import "strings"
+
 // The operations on repos.
 var (
 	RepoCreate = Operation[CreateParams, Repo]{Info{
@@ -40,8 +42,13 @@ var (
 	}}
 	RepoDelete = Operation[DeleteParams, Deleted]{Info{
 		Name: "repo.delete", Effect: Destroys, Summary: "Delete a repo; its forks stay",
-		Details: "A grand goes to the trash for 7 days, with its checkpoints, keys and secrets. A fork is gone at once.",
+		Details: "It goes to the trash for 7 days, with its checkpoints, keys and secrets. A fork that nobody has worked in is gone at once.",
 		Example: "bulkhead repo delete --name shop:try\nbulkhead repo delete --name shop --confirm shop",
+	}}
+	RepoShare = Operation[ShareParams, Repo]{Info{
+		Name: "repo.share", Effect: Changes, Summary: "Let other users work in a fork of yours",
+		Details: "They can do all that you can, except share it or destroy it for good. If an agent has run in it, they can only inspect and fork it.",
+		Example: "bulkhead repo share --name shop:try --with bob\nbulkhead repo share --name shop:try --with bob --remove",
 	}}
 	Shutdown = Operation[None, None]{Info{
 		Name: "shutdown", Effect: Changes, Summary: "Stop every repo, unmount everything and end the daemon",
@@ -54,7 +61,7 @@ const DefaultSize = "10G"
 
 // CreateParams are the parameters of RepoCreate.
 type CreateParams struct {
-	Private     bool     `json:"private" help:"keep the other users of the group bulkhead out of the scratch repo"`
+	Private     bool     `json:"private" help:"let those with whom the scratch repo is shared only inspect and fork it"`
 	Name        string   `json:"name" arg:"" help:"the new repo's name"`
 	Size        string   `json:"size" help:"how much the repo can hold; only what it uses takes space (default 10G)"`
 	NoEncrypt   bool     `json:"no_encrypt" help:"leave the image unencrypted"`
@@ -84,7 +91,7 @@ type DownParams struct {
 
 // ForkParams are the parameters of RepoFork.
 type ForkParams struct {
-	Private     bool     `json:"private" help:"keep the other users of the group bulkhead out of the fork"`
+	Private     bool     `json:"private" help:"let those with whom the fork is shared only inspect and fork it"`
 	Parent      string   `json:"parent" arg:"" help:"the repo to fork"`
 	Tag         string   `json:"tag" required:"" help:"the end of the fork's name, which is PARENT:TAG"`
 	NoStart     bool     `json:"no_start" help:"leave the fork stopped until it is first used"`
@@ -116,4 +123,20 @@ func (p GrantParams) AuditTarget() string { return p.Path }
 type DeleteParams struct {
 	Named
 	Confirm string `json:"confirm" help:"the repo's name once more; a grand is not deleted without it"`
+	Purge   bool   `json:"purge" help:"destroy a fork of yours for good, without the trash (not for agents)"`
+}
+
+// ShareParams are the parameters of RepoShare.
+type ShareParams struct {
+	Named
+	With   []string `json:"with" required:"" help:"a user or a group, as group:NAME if a user has that name too; the group bulkhead is everyone"`
+	Remove bool     `json:"remove" help:"take the share back, which ends their shells and connections"`
+}
+
+// AuditTarget implements Described.
+func (p ShareParams) AuditTarget() string {
+	if p.Remove {
+		return "remove " + strings.Join(p.With, " ")
+	}
+	return strings.Join(p.With, " ")
 }

@@ -20,6 +20,9 @@ type Repo struct {
 	Size      int64     `json:"size"`
 	Encrypted bool      `json:"encrypted"`
 	Created   time.Time `json:"created"`
+	// Owner and SharedWith are those of a fork or scratch repo.
+	Owner      string   `json:"owner,omitempty"`
+	SharedWith []string `json:"shared_with,omitempty"`
 	// Occupied is what the repo and its checkpoints take in the pool, beyond what they share with their parent.
 	Occupied int64 `json:"occupied"`
 	// Expires is when a fork goes to the trash, or when what is in the trash is purged.

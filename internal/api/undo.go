@@ -29,7 +29,7 @@ var (
 		Example: "bulkhead repo undelete --name shop",
 	}}
 	RepoPurge = Operation[PurgeParams, Deleted]{Info{
-		Name: "repo.purge", Effect: Destroys, Summary: "Destroy a repo that is in the trash, for good; only root can",
+		Name: "repo.purge", Effect: Destroys, Summary: "Destroy a repo that is in the trash, for good; only root can, or a fork's owner",
 		Example: "bulkhead repo purge --name shop --confirm shop",
 	}}
 	RepoRenew = Operation[RenewParams, Repo]{Info{

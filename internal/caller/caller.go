@@ -22,6 +22,7 @@ type Identity struct {
 	PID int32  `json:"pid"`
 	// Groups are those of UserGroup and AdminGroup that the caller is in.
 	Groups []string `json:"groups"`
+	GIDs   []uint32 `json:"gids"`
 	// Agent only ever lowers rights. AgentBy says how the agent was recognized, as in "marker CLAUDECODE".
 	Agent    bool     `json:"agent"`
 	AgentBy  string   `json:"agent_by"`
@@ -31,6 +32,8 @@ type Identity struct {
 	// LimitedKey says that the caller may use only forks of the repos in ForksOf.
 	LimitedKey bool     `json:"limited_key"`
 	ForksOf    []string `json:"forks_of"`
+	// Key names the limited key, which owns the forks that it makes.
+	Key string `json:"key"`
 }
 
 // Override is what became of OverrideVariable.

@@ -1,6 +1,7 @@
 package caller
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -13,13 +14,20 @@ type Claim struct {
 	Override Override `json:"override,omitzero"`
 	// ForksOf, unless empty, are the only repos whose forks the caller may use.
 	ForksOf []string `json:"forks_of,omitempty"`
+	// Key names the key that is limited to those.
+	Key string `json:"key,omitempty"`
 }
+
+// unnamedKey stands for all of a user's limited keys that have no name.
+const unnamedKey = "unnamed"
 
 // Narrowed returns the identity with no right that either it or the claim lacks.
 func (id Identity) Narrowed(claim Claim) Identity {
 	if len(claim.ForksOf) > 0 {
 		if id.LimitedKey {
 			claim.ForksOf = common(id.ForksOf, claim.ForksOf)
+		} else { // The bridge speaks first, so a client cannot pose as another key.
+			id.Key = cmp.Or(claim.Key, unnamedKey)
 		}
 		id.LimitedKey, id.ForksOf = true, claim.ForksOf
 	}

@@ -14,6 +14,9 @@ func TestAClaimOnlyNarrows(t *testing.T) {
 	if got := key.Narrowed(wide); len(got.Override.Repos) != 0 || !slices.Equal(got.ForksOf, []string{"shop"}) {
 		t.Errorf("a limited key became %+v", got)
 	}
+	if got := key.Narrowed(Claim{ForksOf: []string{"shop"}, Key: "other"}); got.Key != unnamedKey {
+		t.Errorf("a client made its key %q", got.Key)
+	}
 	if got := key.Narrowed(Claim{}); !got.Agent || !got.LimitedKey {
 		t.Errorf("silence made a limited key %+v", got)
 	}

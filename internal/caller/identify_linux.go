@@ -34,8 +34,8 @@ func Identify(conn net.Conn, signs Signs) (Identity, error) {
 }
 
 func newIdentity(credentials unix.Ucred, gids []uint32) Identity {
-	identity := Identity{UID: credentials.Uid, GID: credentials.Gid, PID: credentials.Pid, Groups: []string{}}
 	gids = append(gids, credentials.Gid)
+	identity := Identity{UID: credentials.Uid, GID: credentials.Gid, PID: credentials.Pid, Groups: []string{}, GIDs: gids}
 	for _, name := range []string{UserGroup, AdminGroup} {
 		group, err := user.LookupGroup(name)
 		if err != nil {

@@ -144,7 +144,7 @@ func machineGrant(s *session) *cobra.Command {
 	var keyFile string
 	var repos []string
 	cmd := &cobra.Command{
-		Use: "grant", Short: "Print an authorized_keys line for a key that may only use forks of some repos", Args: cobra.NoArgs,
+		Use: "grant", Short: "Print an authorized_keys line for a key that may only make and use its own forks of some repos", Args: cobra.NoArgs,
 		Example: "  bulkhead machine grant --key agent.pub --repo shop | ssh me@prod 'cat >> .ssh/authorized_keys'",
 		RunE: func(*cobra.Command, []string) error {
 			content, err := os.ReadFile(keyFile)
@@ -160,7 +160,8 @@ func machineGrant(s *session) *cobra.Command {
 					return api.Errorf(api.CodeUsage, "%q is not the name of a repo that was created", repo).Try("Name the parent, not a fork")
 				}
 			}
-			line := fmt.Sprintf(`restrict,command="%s --forks-of %s" %s`, machine.ServeCommand, strings.Join(repos, ","), ssh.MarshalAuthorizedKey(key))
+			line := fmt.Sprintf(`restrict,command="%s --forks-of %s --key %s" %s`,
+				machine.ServeCommand, strings.Join(repos, ","), ssh.FingerprintSHA256(key), ssh.MarshalAuthorizedKey(key))
 			report(s, grantedKey{strings.TrimSpace(line)}, func(w io.Writer, key grantedKey) { fmt.Fprintln(w, key.Line) })
 			return nil
 		},

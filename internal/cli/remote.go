@@ -156,5 +156,6 @@ func machineServe(s *session) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringSliceVar(&claim.ForksOf, "forks-of", nil, "allow only forks of these repos")
+	cmd.Flags().StringVar(&claim.Key, "key", "", "the name under which the key owns its forks")
 	return cmd
 }

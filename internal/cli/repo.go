@@ -35,6 +35,7 @@ func repoCommands(s *session) []*cobra.Command {
 		repoExport(s),
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
+		command[api.ShareParams, api.Repo]{Operation: api.RepoShare, show: showShares}.cobra(s),
 		repoKey(s),
 		repoBackup(s),
 		repoRestore(s),
@@ -50,6 +51,10 @@ func repoState(repo api.Repo) string {
 }
 
 func showState(w io.Writer, repo api.Repo) { fmt.Fprintf(w, "%s is %s\n", repo.Name, repoState(repo)) }
+
+func showShares(w io.Writer, repo api.Repo) {
+	fmt.Fprintf(w, "%s is shared with %s\n", repo.Name, cmp.Or(strings.Join(repo.SharedWith, ", "), "nobody"))
+}
 
 func showDeleted(w io.Writer, repo api.Deleted) {
 	if repo.InTrash {
@@ -114,6 +119,12 @@ func showRepo(w io.Writer, repo api.Repo) {
 		{"Name", repo.Name}, {"Kind", kind}, {"State", repoState(repo)},
 		{"Size", bytesText(repo.Size) + ", " + encryption + "; occupies " + bytesText(repo.Occupied)}, {"Expires", expiry(repo)},
 		{"GUID", repo.GUID}, {"Network", strconv.Itoa(repo.NetworkID)}, {"Socket", repo.Socket},
+	}
+	if repo.Owner != "" {
+		rows = append(rows, []string{"Owner", repo.Owner})
+	}
+	if len(repo.SharedWith) > 0 {
+		rows = append(rows, []string{"Shared with", strings.Join(repo.SharedWith, ", ")})
 	}
 	if repo.Kind == "grand" {
 		rows = append(rows, []string{"Backup", backupText(repo.Backup, repo.Grants)})

@@ -47,14 +47,18 @@ func (t *transfer) holdWritten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.holds.AddWritten(t.realPath, append(target.Written, seed.CopiesDir)) // No local folder has the copies.
-	// After `compose down` no container tells of its binds, but the compose file does.
-	if local, err := project.Inspect(ctx, t.here); err == nil && len(local.Writable) > 0 {
-		present, err := t.filterInRepo(ctx, `for file; do [[ ! -e $file ]] || printf '%s\0' "$file"; done`, local.Writable)
-		t.holds.AddWritten(".", present)
-		return err
+	t.holds.AddWritten(t.realPath, target.Written)
+	var candidates []string
+	if t.realPath == "." {
+		candidates = append(candidates, seed.CopiesDir) // No local folder has the copies.
 	}
-	return nil
+	// After `compose down` no container tells of its binds, but the compose file does.
+	if local, err := project.Inspect(ctx, t.here); err == nil {
+		candidates = append(candidates, local.Writable...)
+	}
+	present, err := t.filterInRepo(ctx, `for file; do [[ ! -e $file ]] || printf '%s\0' "$file"; done`, candidates)
+	t.holds.AddWritten(".", present)
+	return err
 }
 
 // printLifted prints those of its arguments whose values were moved to the secret store: a file that sets

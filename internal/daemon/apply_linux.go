@@ -71,7 +71,7 @@ func rehearse(ctx context.Context, r *request, parent *forkctl.Repo, options for
 		described.Rehearsal = rehearsal.Name()
 		return described, nil
 	}
-	return described, errors.Join(err, rehearsal.Delete(context.WithoutCancel(ctx), r.job))
+	return described, errors.Join(err, rehearsal.Purge(context.WithoutCancel(ctx), r.job))
 }
 
 func describeApplied(fork, parent *forkctl.Repo, applied forkctl.Applied) api.Applied {

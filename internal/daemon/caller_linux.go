@@ -96,7 +96,8 @@ func noteVisitor(repo *forkctl.Repo, identity caller.Identity, operation api.Inf
 	if repo == nil || operation.Name == api.RepoFork.Name || operation.Effect == api.Reads && operation.Name != api.RepoDocker.Name {
 		return nil
 	}
-	if record := repo.Record(); identity.IsAdmin() || record.Kind.IsGrand() || record.CreatedBy == identity.UID {
+	if record := repo.Record(); identity.IsAdmin() || record.Kind.IsGrand() ||
+		record.CreatedBy == identity.UID && (!identity.LimitedKey || identity.Key == record.Owners().Key) {
 		return nil
 	}
 	return repo.MakeShared()

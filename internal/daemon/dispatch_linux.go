@@ -46,6 +46,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoList, d.list),
 		handle(api.RepoStatus, status),
 		handle(api.RepoEnv, env),
+		handle(api.RepoShare, shareRepo),
 		handle(api.RepoGrant, grant),
 		handle(api.SecretSet, setSecret),
 		handle(api.SecretGet, getSecret),
@@ -132,7 +133,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	}
 	identity, params = narrow(identity, call, params)
 	r := &request{Call: call, caller: identity, job: &forkctl.Job{
-		Caller: proxyCaller(identity, viaControl), Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
+		Caller: proxyCaller(identity, viaControl), Key: identity.Key, Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
 	}}
 	r.mayUseDocker = func(ctx context.Context, repo *forkctl.Repo) bool { return d.mayUseDocker(ctx, identity, repo) }
 	event := audit.Event{Caller: audit.CallerOf(r.job.Caller), Operation: h.Name}

@@ -13,7 +13,7 @@ import (
 // lastingOperations go on for as long as their caller likes. Any other that has begun may finish.
 var lastingOperations = []string{api.TermConnect.Name, api.TermAttach.Name, api.AgentRun.Name, api.RepoDocker.Name, api.RepoTunnel.Name, api.AuditLog.Name}
 
-// follow cuts an allowed call when its approval ends, or when a later policy refuses it.
+// follow cuts an allowed call when its approval or its share ends, or when a later policy refuses it.
 func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cut func(error)) {
 	ctx, stop := context.WithCancel(ctx)
 	refuse := func(decision policy.Decision) {
@@ -23,25 +23,26 @@ func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cu
 		}
 		stop()
 	}
+	allows := func(rules *policy.Policy) bool {
+		decision := rules.Decide(ctx, call.input).Under(call.approvals, policy.SameRule)
+		if !decision.Allowed {
+			refuse(decision)
+		}
+		return decision.Allowed
+	}
 	current := func() *policy.Policy {
 		if !isOpen() {
 			stop()
 			return nil
 		}
-		return d.policies.of(call.input.Repo.Name).repo
+		rules := d.policies.of(call.input.Repo.Name).repo
+		if d.refreshShares(&call.input.Repo) && !allows(rules) {
+			return nil
+		}
+		return rules
 	}
 	holds := func(next *policy.Policy) bool {
-		if next == nil {
-			return false
-		}
-		if next.Hash() == call.event.PolicyHash {
-			return true
-		}
-		decision := next.Decide(ctx, call.input).Under(call.approvals, policy.SameRule)
-		if !decision.Allowed {
-			refuse(decision)
-		}
-		return decision.Allowed
+		return next != nil && (next.Hash() == call.event.PolicyHash || allows(next))
 	}
 	policy.CutWhenEnded(ctx, call.approvals, refuse)
 	// Begun from no policy at all, so that a reload since the verdict is not missed.

@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/ownership"
 	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
@@ -38,11 +39,13 @@ type repoInput struct {
 }
 
 type repoFacts struct {
-	Name      string `json:"name"`
-	Kind      string `json:"kind"`
-	Parent    string `json:"parent"`
-	CreatedBy uint32 `json:"created_by"`
-	Private   bool   `json:"private"`
+	Name       string                `json:"name"`
+	Kind       string                `json:"kind"`
+	Parent     string                `json:"parent"`
+	CreatedBy  uint32                `json:"created_by"`
+	Key        string                `json:"key"`
+	SharedWith []ownership.Principal `json:"shared_with"`
+	Private    bool                  `json:"private"`
 	// OpenFindings is counted only where an agent would get them.
 	OpenFindings int `json:"open_findings"`
 }
@@ -55,7 +58,11 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	if record.Kind.IsGrand() {
 		record.Kind = catalog.Grand
 	}
-	return repoFacts{Name: record.Name, Kind: string(record.Kind), Parent: record.Parent, CreatedBy: record.CreatedBy, Private: record.Private}
+	owners := record.Owners()
+	return repoFacts{
+		Name: record.Name, Kind: string(record.Kind), Parent: record.Parent,
+		CreatedBy: record.CreatedBy, Key: owners.Key, SharedWith: owners.SharedWith, Private: record.Private,
+	}
 }
 
 // judged is a call with its verdict.

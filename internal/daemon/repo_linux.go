@@ -126,7 +126,15 @@ func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, e
 		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s %s", p.Name, problem).
 			Try("To move it to the trash", "bulkhead", "repo", "delete", "--name", p.Name, "--confirm", p.Name)
 	}
-	return api.Deleted{Name: p.Name, InTrash: r.repo.Record().Kind.IsGrand()}, r.repo.Delete(ctx, r.job)
+	if !p.Purge {
+		inTrash, err := r.repo.Delete(ctx, r.job)
+		return api.Deleted{Name: p.Name, InTrash: inTrash}, err
+	}
+	if r.repo.Record().Kind.IsGrand() {
+		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s is a grand (production) repo, which always goes to the trash first", p.Name).
+			Try("Leave out --purge. Root can then run", "bulkhead", "repo", "purge", "--name", p.Name, "--confirm", p.Name)
+	}
+	return api.Deleted{Name: p.Name}, r.repo.Purge(ctx, r.job)
 }
 
 // describe asks nothing of the repo's cell.
@@ -136,7 +144,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 		Name: record.Name, Kind: factsOf(repo).Kind, State: status.State, Health: string(status.Health), GUID: record.GUID, Parent: record.Parent,
 		NetworkID: record.NetworkID, Socket: repo.Docker.Path(), Size: record.Size, Encrypted: record.Encrypted,
 		Created: record.Created, Occupied: status.Occupied, Expires: status.Deadline, Ports: []api.Port{},
-		Backup: api.BackupStatus(record.Backup),
+		Backup: api.BackupStatus(record.Backup), Owner: ownerOf(record), SharedWith: sharedWith(record),
 	}
 	if !record.Trashed.IsZero() {
 		described.State, described.Socket = "deleted", ""

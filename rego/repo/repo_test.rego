@@ -11,7 +11,8 @@ _member := {"uid": 1001, "groups": ["bulkhead"]}
 _stranger := {"uid": 1002, "groups": []}
 
 _refusals(caller, operation, kind, params) := {violation.rule | some violation in (denied | unmatched)} if {
-	call := {"caller": caller, "operation": operation, "repo": {"name": "shop", "kind": kind}, "params": params}
+	own := {"name": "shop", "kind": kind, "created_by": caller.uid}
+	call := {"caller": caller, "operation": operation, "repo": own, "params": params}
 	denied := repo.deny with input as call
 	unmatched := {repo.unmatched | not repo.allow} with input as call
 }

@@ -36,8 +36,8 @@ deny contains {
 	"hint": _work_in_a_fork,
 } if {
 	_meets_a_login
-	input.repo.kind in {"fork", "scratch"}
-	input.caller.uid != input.repo.created_by
+	_is_shared_with_caller
+	not _is_owner
 	not _is_admin
 }
 
@@ -46,4 +46,5 @@ _meets_a_login if input.operation == "agent.run"
 _meets_a_login if {
 	input.repo.private
 	not input.operation in _harmless_operations
+	not input.operation in {"repo.diff", "repo.report"}
 }

@@ -1,7 +1,5 @@
 package bulkhead.repo_test
 
-import data.bulkhead.repo
-
 _in_sandbox_of(name) := object.union(_agent_of(_root, []), {"confined_to": name})
 
 test_a_sandbox_reaches_its_own_repo_only if {
@@ -16,8 +14,10 @@ test_no_override_runs_an_agent_in_a_grand if {
 }
 
 test_a_private_fork_is_for_its_creator_and_administrators if {
-	call := {"operation": "term.connect", "repo": {"name": "shop:a", "kind": "fork", "private": true, "created_by": 7}}
-	count(repo.deny) == 1 with input as object.union(call, {"caller": _member})
-	count(repo.deny) == 0 with input as object.union(call, {"caller": object.union(_member, {"uid": 7})})
-	count(repo.deny) == 0 with input as object.union(call, {"caller": _admin})
+	shared := {"private": true, "shared_with": ["members"]}
+	_denials(_member, "term.connect", shared) == {"private"}
+	_denials(_key("a"), "term.connect", shared) == {"private"}
+	_denials(_member, "repo.diff", shared) == set()
+	_denials(_owner, "term.connect", shared) == set()
+	_denials(_admin, "term.connect", shared) == set()
 }

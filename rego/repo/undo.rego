@@ -3,7 +3,7 @@ package bulkhead.repo
 _harmless_operations contains "repo.checkpoints"
 
 _member_operations contains name if {
-	some name in ["repo.checkpoint", "repo.forget", "repo.reset", "repo.undelete", "repo.renew"]
+	some name in ["repo.checkpoint", "repo.forget", "repo.reset", "repo.undelete", "repo.purge", "repo.renew"]
 }
 
 deny contains {
@@ -48,9 +48,8 @@ deny contains {
 	not _is_root
 }
 
-_destroys_a_way_back if input.operation == "repo.purge"
-
 _destroys_a_way_back if {
-	input.operation == "repo.forget"
-	input.repo.kind == "grand"
+	input.operation in {"repo.purge", "repo.forget"}
+	not _has_an_owner
+	input.repo.name != ""
 }

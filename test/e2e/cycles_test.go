@@ -30,7 +30,7 @@ func cycles(ts *script, args []string) {
 				ts.Fatalf("%s lists the containers %q, with exit code %d", made.Name, printed, code)
 			}
 		}
-		_, err = call(api.RepoDelete, api.DeleteParams{Named: api.Named{Name: made.Name}}, api.Attachments{})
+		_, err = call(api.RepoDelete, api.DeleteParams{Named: api.Named{Name: made.Name}, Purge: true}, api.Attachments{})
 		ts.Check(err)
 	}
 }
