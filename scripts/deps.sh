@@ -66,15 +66,34 @@ install_go() {
 	hash -r
 }
 
+# unpack PACKAGE DIR is for a package whose installation would remove another.
+unpack() {
+	apt_update "$1"
+	say "unpacking $1 into .cache/tools"
+	mkdir -p "$2"
+	(cd "$2" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb)
+}
+
+# Installing syslog-ng would remove the machine's own syslog daemon.
+install_syslog_ng() {
+	have_tool syslog-ng && return
+	local root=$tools/syslog-ng
+	unpack syslog-ng-core "$root"
+	mapfile -t missing < <(LC_ALL=C apt-cache depends syslog-ng-core | sed -n 's/^  Depends: \(lib.*\)/\1/p')
+	install_missing
+	install -D /dev/stdin "$tools/bin/syslog-ng" <<-EOF
+		#!/bin/sh
+		LD_LIBRARY_PATH='$root/usr/lib/syslog-ng' exec '$root/usr/sbin/syslog-ng' --module-path '$(dirname "$(find "$root" -name libafprog.so)")' "\$@"
+	EOF
+}
+
 # Installing busybox-static would remove the busybox that the initramfs is built from.
 install_busybox() {
 	[[ -x $tools/bin/busybox ]] && return
 	have busybox && ! ldd "$(command -v busybox)" &>/dev/null && return
-	apt_update busybox-static
-	say "unpacking busybox-static into .cache/tools"
 	local dir
 	dir=$(mktemp -d)
-	(cd "$dir" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" busybox-static && dpkg-deb -x ./*.deb .)
+	unpack busybox-static "$dir"
 	install -D "$(find "$dir" -type f -path '*/bin/busybox')" "$tools/bin/busybox"
 	rm -r "$dir"
 }
@@ -193,6 +212,7 @@ if wants 'test|lint'; then
 	from_conda opa=opa
 	from_go opa "github.com/open-policy-agent/opa@$(go list -m -f '{{.Version}}' github.com/open-policy-agent/opa)"
 fi
+if wants test; then install_syslog_ng; fi
 if wants test; then from_conda rclone=rclone; fi
 if wants test; then from_conda traefik=traefik; fi
 if wants test; then server_from_conda mysqld mysql-server mysql-client; fi
