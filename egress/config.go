@@ -43,7 +43,7 @@ type Repo struct {
 // Fork is the fork that a gateway serves. Its functions are called for each decision.
 type Fork struct {
 	Repo
-	// Open is false until the fork's hooks have succeeded.
+	// Open is false until the fork's hooks have succeeded, and while it is frozen.
 	Open        func() bool
 	Access      func() (Access, Limits)
 	Credentials func() ([]Credential, error)

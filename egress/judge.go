@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -23,6 +24,7 @@ const (
 type input struct {
 	Version   int    `json:"version"`
 	Operation string `json:"operation"`
+	TimeNS    int64  `json:"time_ns"`
 	Repo      Repo   `json:"repo"`
 	Host      string `json:"host"`
 	Port      int    `json:"port"`
@@ -67,8 +69,9 @@ func (g *Gateway) describe(operation string, to Rule) input {
 
 func (g *Gateway) judge(in input) policy.Decision {
 	if !g.fork.Open() {
-		return refusal("not-ready", "nothing gets out until the fork's hooks have succeeded")
+		return refusal("not-ready", "nothing gets out while the fork is frozen, or until its hooks have succeeded")
 	}
+	in.TimeNS = time.Now().UnixNano()
 	return g.host.Policy(g.fork.Repo).Decide(context.Background(), in)
 }
 

@@ -92,6 +92,9 @@ func (d *DockerSocket) OpenDoor(caller proxy.Caller) (running.Dialer, io.Closer,
 // dial starts a repo that is merely stopped, but not one that was taken down.
 func (d *DockerSocket) dial(ctx context.Context) (net.Conn, error) {
 	r := d.repo
+	if err := r.Cell.CheckThawed(); err != nil {
+		return nil, err
+	}
 	cell := r.Cell.Open()
 	if cell == nil {
 		// The start does not use ctx: docker gives up on its first ping sooner than a cell starts.

@@ -32,6 +32,7 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 	}
 	err = inOrder(func() error { return r.beforeUse(ctx, "before a shell") }, func() error { return r.Review.noteShell(spec.Argv) })
 	if err == nil {
+		spec.Agent = job.Caller.Agent
 		shell, err = cell.OpenShell(job.Caller, spec)
 	}
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/freeze"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/running"
@@ -49,7 +50,9 @@ type Config struct {
 	CheckpointEvery time.Duration
 	Forks           ForkLimits
 	// Egress makes the gateways of forks.
-	Egress     *egress.Host
+	Egress *egress.Host
+	// Freeze says where agents are stopped.
+	Freeze     *freeze.State
 	Gatekeeper Gatekeeper
 }
 
@@ -97,6 +100,7 @@ type Manager struct {
 	images  *image.Store
 	cells   *running.Host
 
+	freezing sync.Mutex
 	shortage atomic.Pointer[Shortage]
 
 	// closing ends every operation, and the work that nobody asked for.
@@ -150,6 +154,7 @@ func Open(ctx context.Context, config Config) (_ *Manager, retErr error) {
 	m.cells = &running.Host{
 		CellProgram: config.CellProgram, CellsDir: filepath.Join(config.RunDir, cellsDir), EgressDir: filepath.Join(config.Root, egressDir),
 		Subnet: config.Subnet, Docker: config.Docker, ForkLimits: config.Forks.Limits, Egress: config.Egress,
+		Freeze: config.Freeze,
 	}
 	strays, err := m.load()
 	if err != nil {

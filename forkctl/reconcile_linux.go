@@ -31,7 +31,7 @@ func (r *Repo) next(goal lifecycle.Goal) (lifecycle.Step, *running.Cell) {
 		return lifecycle.Done, nil
 	}
 	state, cell := r.Cell.Observe()
-	return lifecycle.Next(r.Record(), lifecycle.Observed{Cell: state, Building: r.building}, goal), cell
+	return lifecycle.Next(r.Record(), lifecycle.Observed{Cell: state, Building: r.building, Frozen: r.Cell.IsFrozen()}, goal), cell
 }
 
 // reconcile takes the steps that bring the repo to its desired state and to the goal. It is the only way to
@@ -42,6 +42,8 @@ func (r *Repo) reconcile(ctx context.Context, job *Job, goal lifecycle.Goal) (*r
 		step, cell := r.next(goal)
 		var err error
 		switch {
+		case step == lifecycle.Done && (goal == lifecycle.Dockerd || goal == lifecycle.Serving) && r.Cell.IsFrozen():
+			err = r.Cell.CheckThawed()
 		case step == lifecycle.Done && cell == nil && (goal == lifecycle.Dockerd || goal == lifecycle.Serving):
 			return nil, r.record.Error(catalog.ErrNotFound) // It is in the trash, or was on its way there.
 		case step == lifecycle.Done:
@@ -146,7 +148,7 @@ func (r *Repo) prepare(ctx context.Context, job *Job, cell *running.Cell) error 
 // use returns the repo's open cell, and starts it if need be.
 func (r *Repo) use(ctx context.Context, job *Job, evenIfDown bool) (cell *running.Cell, err error) {
 	if cell := r.Cell.Open(); cell != nil {
-		return cell, nil
+		return cell, r.Cell.CheckThawed()
 	}
 	err = r.operate(ctx, job, func(ctx context.Context) error {
 		if r.Record().Desired.IsDown() && r.Cell.Running() == nil && !evenIfDown {

@@ -50,6 +50,7 @@ func (r *Repo) takeOver(ctx context.Context, job *Job, strays []string) (err err
 	if record := r.Record(); record.Trashed.IsZero() && !record.Intent.EndsInRemoval() {
 		err = errors.Join(r.Docker.open(), r.image.SettleBarriers(), r.Cell.Adopt())
 	}
+	r.logFailure("freeze", r.Cell.ApplyFreeze()) // The last daemon may have died in the middle of that.
 	if err == nil {
 		_, err = r.reconcile(ctx, job, lifecycle.Consistent)
 	}

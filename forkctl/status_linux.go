@@ -24,7 +24,7 @@ const (
 
 // Status is what is known of a repo without asking its dockerd.
 type Status struct {
-	// State is "running", "stopped", or the operation that is under way.
+	// State is "running", "stopped", "frozen", or the operation that is under way.
 	State string
 	running.Status
 	// Occupied is the space that the repo and its checkpoints take in the pool.
@@ -39,6 +39,9 @@ func (r *Repo) Status() Status {
 	status := Status{State: "stopped", Occupied: r.m.pool.Occupied(record.GUID), Deadline: wallDeadline(record, r.record.Now())}
 	if cell := r.Cell.Running(); cell != nil {
 		status.State, status.Status = "running", cell.Status()
+	}
+	if r.Cell.IsFrozen() && record.Trashed.IsZero() {
+		status.State = "frozen"
 	}
 	status.State = cmp.Or(string(record.Intent), status.State)
 	return status
@@ -63,7 +66,7 @@ func wallDeadline(record catalog.Repo, now catalog.Stamp) time.Time {
 // Containers lists the containers of a running repo, and starts nothing.
 func (r *Repo) Containers(ctx context.Context) ([]container.Summary, error) {
 	cell := r.Cell.Open()
-	if cell == nil {
+	if cell == nil || r.Cell.IsFrozen() {
 		return nil, nil
 	}
 	_ = cell.Publish(ctx) // So that Status is as fresh; it shows the ports that failed.
@@ -110,12 +113,12 @@ func standInsOf(failure *stack.Failure, state secretsfs.State) (keys []string) {
 	return slices.Compact(keys)
 }
 
-// inUse reports whether a fork has an operation, shell or connection, or had one lately. One
+// inUse reports whether a fork is frozen, or has an operation, shell or connection, or had one lately. One
 // that was made to last less than idleAfter is idle that much sooner.
 func (r *Repo) inUse() bool {
 	pause := idleAfter
 	if record := r.Record(); record.Expires.After(record.Created) {
 		pause = min(pause, record.Expires.Sub(record.Created))
 	}
-	return r.activity.Idle() < pause || len(r.opLock) > 0 || len(r.Review.lock) > 0
+	return r.activity.Idle() < pause || len(r.opLock) > 0 || len(r.Review.lock) > 0 || r.Cell.IsFrozen()
 }

@@ -20,7 +20,7 @@ const downHookLimit = 15 * time.Minute
 // was serving is never stopped because of a failure.
 func (r *Repo) Up(ctx context.Context, job *Job) error {
 	return r.operate(ctx, job, func(ctx context.Context) error {
-		if err := r.dropFailedMount(ctx, job); err != nil {
+		if err := inOrder(r.Cell.CheckThawed, func() error { return r.dropFailedMount(ctx, job) }); err != nil {
 			return err
 		}
 		undo, err := r.undoOfUp(ctx, job)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path"
+	"sync/atomic"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ type Cell struct {
 	network *os.File
 	proxy   *net.UnixListener
 	done    chan struct{}
+	// suspended is set while all of the cell is.
+	suspended atomic.Bool
 }
 
 // AdoptCell finds the cell that an earlier daemon started, or returns ErrNoCell.
@@ -142,11 +145,12 @@ func (c *Cell) IsStopping() bool { return c.record.Stopping }
 
 // Stop asks dockerd to stop its containers and waits until it has, or until
 // ctx ends. Then it kills what remains, sandboxes too, and clears the cell.
+// A suspended cell is killed without running again.
 func (c *Cell) Stop(ctx context.Context) error {
 	stopping := c.record
 	stopping.Stopping = true
 	_ = stopping.save(c.spec.StateDir) // Only a daemon that follows a crash would miss it.
-	if ctx.Err() == nil && sendSignal(c.pidfd, unix.SIGTERM) == nil {
+	if ctx.Err() == nil && !c.suspended.Load() && sendSignal(c.pidfd, unix.SIGTERM) == nil {
 		crashpoint.Pass()
 		select {
 		case <-c.done:

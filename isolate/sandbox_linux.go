@@ -40,6 +40,8 @@ type SandboxSpec struct {
 	Client string
 	// User names the home folder; sandboxes with the same name share one.
 	User string
+	// Agent lets Suspend stop it.
+	Agent bool
 	// Terminal gives the command a terminal of this size; nil gives it pipes.
 	Terminal *WindowSize
 	// ReadOnly are folders of the host to show, by their path in the sandbox. Both must be the daemon's own choice.
@@ -85,7 +87,11 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 	if err := s.launch(c, spec); err != nil {
 		return nil, err
 	}
-	if err := enter(c.record.Cgroup.Child(sandboxCgroup), s.first.Pid, c.spec.Limits); err != nil {
+	group, err := c.cgroupOf(spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := enter(group, s.first.Pid, c.spec.Limits); err != nil {
 		return nil, err
 	}
 	if s.Session != nil { // First, so that no command runs that the next daemon cannot find.

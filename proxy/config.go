@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"time"
 
 	"bulkhead/policy"
 )
@@ -42,6 +43,10 @@ type Config struct {
 	Approve func(refused Record, detail []byte) policy.Decision
 	// AuditOnly records what the policy refuses, but lets it through. The proxy's own checks and tenancy still apply.
 	AuditOnly bool
+	// At, if set, is the time that policies see.
+	At time.Time
+	// Watch, if set, is told of each connection. Until stop is called, cut ends it. The text of its error goes into a 403.
+	Watch func(caller Caller, cut func()) (stop func(), _ error)
 	// Observe may be nil.
 	Observe Observer
 	// Tenancy is for a daemon that callers share. Nil shows every caller the whole daemon.

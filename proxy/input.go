@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"time"
 
 	"bulkhead/policy"
@@ -85,7 +86,7 @@ func (x *exchange) describe() (err error) {
 	r := x.request
 	input := &Input{
 		Version: InputVersion, Operation: r.Route.Operation, Resource: r.Route.Resource, Changes: r.Route.Changes,
-		TimeNS: time.Now().UnixNano(), Caller: x.caller, Repo: x.config.Repo, Name: r.Name, Body: r.Body,
+		TimeNS: cmp.Or(x.config.At, time.Now()).UnixNano(), Caller: x.caller, Repo: x.config.Repo, Name: r.Name, Body: r.Body,
 		Tenancy: x.config.Tenancy.input(), live: x,
 	}
 	x.input = input

@@ -92,6 +92,13 @@ type connection struct {
 	upstream *relay.Upstream
 }
 
+func (s *Server) watch(c *connection) (stop func(), _ error) {
+	if s.config.Watch == nil {
+		return func() {}, nil
+	}
+	return s.config.Watch(c.caller, c.cut)
+}
+
 func (s *Server) serveConn(conn net.Conn, identified func()) {
 	defer identified()
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -119,7 +126,10 @@ func (s *Server) serveConn(conn net.Conn, identified func()) {
 
 	if c.caller, unwelcome = s.config.Identify(conn); unwelcome != nil {
 		unwelcome = refusal.Forbidden("identity", "%v", unwelcome)
+	} else if stop, err := s.watch(c); err != nil {
+		unwelcome = refusal.Forbidden("frozen", "%v", err)
 	} else {
+		defer stop()
 		allowance, leave, unwelcome = s.config.Limits.admit(c.caller)
 	}
 	if unwelcome != nil {

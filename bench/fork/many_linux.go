@@ -30,7 +30,7 @@ func (g grand) lateFork() error {
 	return nil
 }
 
-// crowd makes many forks at the same moment, has them all serve, and stops them.
+// crowd makes many forks at the same moment, has them all serve, freezes them, and stops them.
 func (g grand) crowd() error {
 	running := make([]description, *atOnce)
 	began := time.Now()
@@ -49,6 +49,9 @@ func (g grand) crowd() error {
 	if err != nil {
 		return err
 	}
+	if err := timeFreeze(running); err != nil {
+		return err
+	}
 	if err := together(func(i int) error { return measure.Run("bulkhead", "repo", "down", "--name", running[i].Name) }); err != nil {
 		return err
 	}
@@ -59,6 +62,26 @@ func (g grand) crowd() error {
 	fmt.Printf("\n%d forks made at once all served after %s s, with %d processes. Stopped, they have %d (target: 0).\n",
 		*atOnce, measure.Round(took.Seconds()), busy, left)
 	return nil
+}
+
+// timeFreeze checks each round that the kernel has suspended every fork when the command returns.
+func timeFreeze(running []description) error {
+	times, err := measure.Medians(*rounds, func(round int) (float64, error) {
+		took, err := measure.Timed(func(int) error { return measure.Run("bulkhead", "freeze") })(round)
+		if err != nil {
+			return 0, err
+		}
+		frozen, err := measure.Shell(`find /sys/fs/cgroup -regex '.*/bulkhead-forks/[^/]*/cgroup.events' -exec cat {} + | grep -c 'frozen 1'`)
+		if err == nil && frozen != strconv.Itoa(len(running)) {
+			err = fmt.Errorf("%s of %d forks are frozen", frozen, len(running))
+		}
+		return took, errors.Join(err, measure.Run("bulkhead", "thaw"), together(func(i int) error { return running[i].serves() }))
+	})
+	if err == nil {
+		measure.Table("The limit")
+		measure.Row(fmt.Sprintf("`freeze` with %d running forks", len(running)), "ms", times[0], 1000, measure.Target{AtMost: 1})
+	}
+	return err
 }
 
 func together(work func(i int) error) error {

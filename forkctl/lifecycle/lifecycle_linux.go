@@ -25,6 +25,8 @@ type Observed struct {
 	Cell CellState
 	// Building is set while this process is creating the repo.
 	Building bool
+	// Frozen is set for a fork that must not start.
+	Frozen bool
 }
 
 // Goal is what a caller needs beyond the stored state.
@@ -82,6 +84,10 @@ func Next(record catalog.Repo, observed Observed, goal Goal) Step {
 		return MoveToTrash
 	case intent == catalog.Applying:
 		return FinishApply
+	case observed.Frozen && observed.Cell != Closed:
+		return Done
+	case observed.Frozen:
+		return Stop
 	}
 
 	needsCell := goal != Desired || MustRun(record) || record.Intent == catalog.Starting || observed.Cell == Open

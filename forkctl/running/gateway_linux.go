@@ -61,7 +61,7 @@ func (c *Cell) serveGateway() error {
 	}
 	gateway, err := s.host.Egress.Serve(egress.Fork{
 		Repo: egress.Repo{Name: record.Name, Kind: string(record.Kind), Parent: record.Parent},
-		Open: c.IsOpen, Authority: authority, LogFile: s.EgressLogFile(), Descriptors: s.Descriptors("egress"),
+		Open: func() bool { return c.IsOpen() && !s.IsFrozen() }, Authority: authority, LogFile: s.EgressLogFile(), Descriptors: s.Descriptors("egress"),
 		Access:      func() (egress.Access, egress.Limits) { return s.record.Get().Egress.Access, s.EgressLimits() },
 		Credentials: c.scopedCredentials,
 	}, sockets)

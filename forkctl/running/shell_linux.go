@@ -56,7 +56,7 @@ func (c *Cell) OpenShell(caller proxy.Caller, spec isolate.SandboxSpec) (*Shell,
 	if err := errors.Join(c.offerSecrets(&spec), c.linkAliases(&spec)); err != nil {
 		return nil, err
 	}
-	sandbox, err := c.process.StartSandbox(spec)
+	sandbox, err := c.startSandbox(spec)
 	if err != nil {
 		return nil, err
 	}

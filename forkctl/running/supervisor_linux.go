@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
+	"bulkhead/forkctl/freeze"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/internal/share"
@@ -36,6 +37,7 @@ type Host struct {
 	Docker     dockerconf.Settings
 	ForkLimits isolate.Limits
 	Egress     *egress.Host
+	Freeze     *freeze.State
 	// EgressLock orders the changes to what repos may reach.
 	EgressLock sync.Mutex
 }
@@ -66,6 +68,8 @@ type Supervisor struct {
 	image  *image.Image
 	owner  Owner
 	cell   atomic.Pointer[Cell]
+	// freezing is held to suspend the cell, and for reading to start a sandbox.
+	freezing sync.RWMutex
 }
 
 // Supervise returns the Supervisor of a repo.

@@ -62,6 +62,8 @@ func newRoot(s *session) *cobra.Command {
 		withPolicyStatus(s, policyCommand(s)),
 		group("mcp", "Offer repos to an agent as tools", mcpServe(s)),
 		approvalCommands(s),
+		freezeCommand(s, api.Freeze),
+		freezeCommand(s, api.Thaw),
 		group("audit", "Read and check the record of changes and refusals", auditLog(s), auditVerify(s)),
 		shutdownCommand(s),
 	)

@@ -24,7 +24,7 @@ const endGrace = 3 * time.Second
 func (d *daemon) listSessions(ctx context.Context, r *request, p api.SessionFilter) ([]api.Session, error) {
 	visible := slices.DeleteFunc(d.sessions.all(), func(s *session) bool {
 		input := repoInput{
-			Version: inputVersion, Operation: api.TermAttach.Name, Caller: r.caller, Repo: factsOf(s.repo), Session: s.facts(),
+			Version: inputVersion, TimeNS: time.Now().UnixNano(), Operation: api.TermAttach.Name, Caller: r.caller, Repo: factsOf(s.repo), Session: s.facts(),
 			Params: api.AttachParams{SessionNamed: api.SessionNamed{ID: s.Session.ID}},
 		}
 		return p.Repo != "" && p.Repo != input.Repo.Name || !d.policies.of(input.Repo.Name).repo.Decide(ctx, input).Allowed

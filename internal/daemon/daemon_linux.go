@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/freeze"
 	"bulkhead/internal/agent/store"
 	"bulkhead/internal/api"
 	"bulkhead/internal/approval"
@@ -38,6 +39,7 @@ type daemon struct {
 	policies     *policies
 	audit        *audit.Log
 	approvals    *approval.Store
+	freezes      *freeze.State
 	webhook      *webhook.Sender
 	handlers     map[string]handler
 	metrics      metrics
@@ -125,7 +127,7 @@ func open(ctx context.Context) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon{metrics: newMetrics()}
+	d := &daemon{metrics: newMetrics(), freezes: freeze.Open(filepath.Join(root, "freeze.json"))}
 	if d.policies, err = loadPolicies(ctx, root, settings, d.metrics); err != nil {
 		return nil, err
 	}
@@ -147,7 +149,7 @@ func open(ctx context.Context) (*daemon, error) {
 		HostKeyFile: hostKeyFile(),
 		Root:        root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(),
-		Docker: settings.Docker, Egress: d.egress,
+		Docker: settings.Docker, Egress: d.egress, Freeze: d.freezes,
 	})
 	if err != nil {
 		d.audit.Close()

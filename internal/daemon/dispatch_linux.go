@@ -98,6 +98,8 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.ApprovalRefuse, asViewer(d.approvals.Refuse)),
 		handle(api.ApprovalRevoke, asViewer(d.approvals.Revoke)),
 		handle(api.ApprovalWait, asViewer(d.approvals.Wait)),
+		handle(api.Freeze, d.freeze),
+		handle(api.Thaw, d.thaw),
 		handle(api.AuditLog, d.auditLog),
 		handle(api.AuditVerify, d.auditVerify),
 		handle(api.Shutdown, d.shutdown),
@@ -171,6 +173,8 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	event, r.approvals = allowed.event, allowed.approvals
 	ctx, done := d.whileAllowed(ctx, allowed)
 	defer done()
+	ctx, unwatch := d.untilFrozen(ctx, allowed)
+	defer unwatch()
 	var result any
 	if err = cmp.Or(missing, noteVisitor(r.repo, identity, h.Info)); err == nil {
 		began := time.Now()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/moby/api/types/container"
@@ -19,7 +20,7 @@ var encryptionKeyName = lazy.Regexp(`(?i)CRYPT|FERNET|CIPHER|MASTER_KEY|APP_KEY|
 
 // mayUseDocker asks policy without a record, since nothing is refused.
 func (d *daemon) mayUseDocker(ctx context.Context, identity caller.Identity, repo *forkctl.Repo) bool {
-	input := repoInput{Version: inputVersion, Operation: useDocker, Caller: identity, Repo: factsOf(repo), Params: api.None{}}
+	input := repoInput{Version: inputVersion, TimeNS: time.Now().UnixNano(), Operation: useDocker, Caller: identity, Repo: factsOf(repo), Params: api.None{}}
 	return d.policies.of(input.Repo.Name).repo.Decide(ctx, input).Allowed
 }
 

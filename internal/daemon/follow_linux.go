@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"syscall"
+	"time"
 
 	"bulkhead/internal/api"
 	"bulkhead/policy"
@@ -24,6 +25,7 @@ func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cu
 		stop()
 	}
 	allows := func(rules *policy.Policy) bool {
+		call.input.TimeNS = time.Now().UnixNano()
 		decision := rules.Decide(ctx, call.input).Under(call.approvals, policy.SameRule)
 		if !decision.Allowed {
 			refuse(decision)

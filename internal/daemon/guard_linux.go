@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"time"
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/catalog"
@@ -30,6 +31,7 @@ const (
 type repoInput struct {
 	Version   int             `json:"version"`
 	Operation string          `json:"operation"`
+	TimeNS    int64           `json:"time_ns"`
 	Caller    caller.Identity `json:"caller"`
 	// Repo is empty for an operation on no repo, or on one that does not exist.
 	Repo    repoFacts    `json:"repo"`
@@ -75,8 +77,11 @@ type judged struct {
 // authorize judges a call, and records it unless it only reads and no rule has anything to say.
 // A call that is judged a second time brings the approvals that it holds.
 func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect, held ...policy.Approval) (judged, *api.Error) {
-	input.Version = inputVersion
-	decision := d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
+	input.Version, input.TimeNS = inputVersion, time.Now().UnixNano()
+	decision := agentsFrozen
+	if !input.Caller.Agent || !d.freezes.Covers(input.Repo.Name) {
+		decision = d.policies.of(input.Repo.Name).repo.Decide(ctx, input)
+	}
 	if (decision.Allowed || len(decision.Asks) > 0) && input.Repo.OpenFindings == 0 {
 		var err error
 		if input.Repo.OpenFindings, err = d.countOpenFindings(ctx, input); err != nil {
@@ -146,6 +151,7 @@ func (d *daemon) ServeDocker(door forkctl.Door) io.Closer {
 		Identify:       func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
 		Repo:           repo,
 		Audit:          d.audit,
+		Watch:          func(who proxy.Caller, cut func()) (func(), error) { return d.watchForFreeze(facts.Name, who, cut) },
 		Approve:        d.approvals.Approve,
 		Limits:         d.dockerLimits.of(door.Repo),
 		ResolveBind:    door.Repo.Docker.ResolveBind,

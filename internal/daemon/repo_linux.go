@@ -95,6 +95,7 @@ func (d *daemon) list(_ context.Context, r *request, p api.ListParams) ([]api.Re
 		}
 	}
 	r.warnAboutSpace(d.repos.Shortage(), seen...)
+	d.warnAboutFreeze(r)
 	return repos, nil
 }
 
