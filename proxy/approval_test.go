@@ -103,3 +103,37 @@ func TestTouches(t *testing.T) {
 	reads.prints("docker inspect -f '{{index .HostConfig.VolumesFrom 0}}' $(docker create --volumes-from db:ro busybox true)",
 		daemon.run("docker inspect -f '{{.Id}}:ro' db"))
 }
+
+func TestEvalInRepos(t *testing.T) {
+	e := &endpoint{t: t, socket: filepath.Join(t.TempDir(), "no-daemon")}
+	examples, err := filepath.Abs("../examples/policies")
+	require.NoError(t, err)
+	eval := bulkhead(t) + " policy eval "
+	database := eval + "--policy " + examples + "/database --label com.docker.compose.service=db "
+	e.says(database+"--repo shop -- docker exec db psql", 4, "needs approval ContainerExec db", "[database]")
+	e.says(database+"--repo shop -- docker run --volumes-from db busybox", 4, "needs approval ContainerCreate")
+	e.says(database+"--repo shop:try -- docker exec db psql", 0, "allowed ContainerExec db")
+	e.says(eval+"-- docker exec --privileged db sh", 4, "[privileged]")
+	e.says(eval+"--policy "+examples+"/freeze --at 2030-12-24T18:00:00Z -- docker rm db", 4, "[freeze]")
+	e.says(eval+"--policy "+examples+"/freeze --at 2031-12-24T18:00:00Z -- docker rm db", 0)
+	e.says(eval+"--at tomorrow -- docker rm db", 2, "give a time")
+
+	const night = `deny contains {"rule": "night", "message": "no"} if time.clock(input.time_ns)[0] < 6`
+	control := eval + "--policy " + writeTemp(t, "p.rego", "package bulkhead.repo\n"+night+"\ntrial contains \"night\"") + " --at 2030-01-01T"
+	e.says(control+"12:00:00Z -- bulkhead repo delete shop", 0, "allowed repo.delete shop")
+	e.says(control+"03:00:00Z -- bulkhead repo delete shop", 0, "would-deny repo.delete shop", "on trial: no [night]")
+	e.says(eval+"--group bulkhead -- bulkhead repo delete shop", 4, "[grand-needs-admin]")
+	e.says(eval+"--agent -- bulkhead term connect -r shop -c ls", 4, "needs approval term.connect shop")
+	e.says(eval+"--agent -- bulkhead egress allow shop:try example.com", 4, "[egress-needs-person]")
+	e.says(eval+"-- bulkhead repo delete", 2, "name the repo")
+	e.says(eval+"-- bulkhead daemon", 2, "not one control operation")
+
+	egress := eval + "--repo shop:try --policy " + writeTemp(t, "p.rego", "package bulkhead.egress\n"+night+`
+ask contains "refund" if [input.repo.parent, input.method, input.path] == ["shop", "POST", "/refunds"]`) + " --at 2030-01-01T"
+	e.says(egress+"12:00:00Z --egress example.com:443", 0, "allowed connect example.com:443")
+	e.says(egress+"03:00:00Z --egress example.com:443", 4, "denied resolve", "[night]")
+	e.says(egress+"12:00:00Z --egress 'POST https://example.com/refunds' --credential PAY", 4, "needs approval request")
+	e.says(egress+"12:00:00Z --egress 'POST https://example.com/refunds'", 0)
+	e.says(eval+"--allow-egress @registries --egress example.com:443", 4, "[not-allowed]")
+	e.says(eval+"--egress example.com", 2, "neither HOST:PORT")
+}

@@ -51,6 +51,7 @@ func (c command[Params, Result]) cobra(s *session) *cobra.Command {
 	if c.Example != "" {
 		cmd.Example = "  " + strings.ReplaceAll(c.Example, "\n", "\n  ")
 	}
+	s.operations[cmd] = func() (string, any) { return c.Name, params }
 	addFlags(cmd, reflect.ValueOf(&params).Elem())
 	return cmd
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"bulkhead/internal/api"
 )
 
@@ -45,6 +47,8 @@ type session struct {
 	remote  remote
 	// socket, if set, answers in place of the daemon.
 	socket string
+	// operations has, for each command that is one operation, its name and its parameters as parsed so far.
+	operations map[*cobra.Command]func() (string, any)
 	// began is set once the command line has been accepted.
 	began bool
 	// releaseSignals gives up the handling of Ctrl-C, which cancels the command's context.
@@ -67,6 +71,7 @@ type session struct {
 
 func newSession(releaseSignals func()) *session {
 	s := &session{format: formatText, releaseSignals: releaseSignals, stdout: printable(os.Stdout), stderr: printable(os.Stderr), warnings: []string{}}
+	s.operations = map[*cobra.Command]func() (string, any){}
 	s.slow = time.AfterFunc(quietFor, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()

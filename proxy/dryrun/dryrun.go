@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -29,6 +30,9 @@ type Simulator struct {
 	Caller proxy.Caller // with a Tenant, there is tenancy
 	Repo   proxy.Repo
 	Grants []proxy.Grant
+	At     time.Time
+	// Labels are those of every container and volume that a command names.
+	Labels map[string]string
 }
 
 // Verdict is the decision on one request.
@@ -51,7 +55,7 @@ func (v *verdicts) add(verdict Verdict) {
 }
 
 func (v *verdicts) observe(subject string, input *proxy.Input, decision policy.Decision) {
-	if input.Changes || !decision.Allowed {
+	if input.Changes || decision.Notable() {
 		v.add(Verdict{input.Operation, subject, decision})
 	}
 }
@@ -67,11 +71,16 @@ func (v *verdicts) Record(r proxy.Record) error {
 // Command judges the first change that `docker ARGS` asks for.
 func (s Simulator) Command(ctx context.Context, args []string) ([]Verdict, error) {
 	// A flag before the subcommand could name a real daemon, and other subcommands work without one.
-	if len(args) == 0 || !slices.Contains([]string{"run", "create", "pull", "volume", "network"}, args[0]) {
-		return nil, errors.New("the command must begin with docker run, create, pull, volume or network")
+	if len(args) == 0 || !slices.Contains([]string{"run", "create", "exec", "start", "stop", "restart", "kill", "rm", "pull", "volume", "network"}, args[0]) {
+		return nil, errors.New("the command must begin with docker run, create, exec, start, stop, restart, kill, rm, pull, volume or network")
 	}
 	stop := func(context.Context, proxy.Change) error { return errors.New("this is a dry run") }
-	list, err := s.run(ctx, newFakeDaemon(), stop, args)
+	daemon := newFakeDaemon()
+	daemon.invented = map[string]string{}
+	if maps.Copy(daemon.invented, s.Labels); s.Caller.Tenant != "" {
+		daemon.invented[tenant.OwnerLabel] = s.Caller.Tenant
+	}
+	list, err := s.run(ctx, daemon, stop, args)
 	if len(list) > 0 {
 		// The client fails at the stop. Before that it may take a missing network for a missing image, and pull.
 		first := list[0].Operation
@@ -93,7 +102,7 @@ func (s Simulator) run(ctx context.Context, daemon *fakeDaemon, beforeChange fun
 		Dial:     func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", back) },
 		Policy:   func() *policy.Policy { return s.Policy },
 		Identify: func(net.Conn) (proxy.Caller, error) { return s.Caller, nil },
-		Audit:    seen, Observe: seen.observe, AuditOnly: true, BeforeChange: beforeChange, Repo: s.Repo, Tenancy: s.tenancy(),
+		Audit:    seen, Observe: seen.observe, AuditOnly: true, BeforeChange: beforeChange, Repo: s.Repo, At: s.At, Tenancy: s.tenancy(),
 	})
 	defer server.Close()
 	upstream := &http.Server{Handler: daemon, ReadHeaderTimeout: time.Minute}

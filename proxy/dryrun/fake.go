@@ -29,6 +29,8 @@ type object struct {
 type fakeDaemon struct {
 	mu      sync.Mutex
 	objects map[route.Resource]map[string]object
+	// invented, unless nil, makes every container and volume exist, with these labels.
+	invented map[string]string
 }
 
 func newFakeDaemon() *fakeDaemon {
@@ -39,7 +41,9 @@ func idOf(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(na
 
 func (d *fakeDaemon) add(kind route.Resource, name string, labels map[string]string) object {
 	made := object{ID: idOf(name), Name: name, Labels: labels}
-	made.Config.Labels = labels
+	if made.Config.Labels = labels; kind == route.Volume {
+		made.ID = name
+	}
 	d.objects[kind][name], d.objects[kind][made.ID] = made, made
 	return made
 }
@@ -85,6 +89,9 @@ func (d *fakeDaemon) answer(in *http.Request) (int, any) {
 	case "ContainerInspect", "NetworkInspect", "VolumeInspect":
 		if found, ok := d.objects[r.Route.Resource][strings.TrimPrefix(r.Name, "/")]; ok {
 			return http.StatusOK, found
+		}
+		if d.invented != nil && r.Route.Resource != route.Network {
+			return http.StatusOK, d.add(r.Route.Resource, r.Name, d.invented)
 		}
 		return failure(http.StatusNotFound, r.Name+" not found")
 	}
