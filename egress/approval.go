@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -13,11 +15,12 @@ import (
 
 // asked is what an approver is shown of a connection or a request, and what a single grant covers.
 type asked struct {
-	To     string              `json:"to"`
-	Method string              `json:"method,omitempty"`
-	Path   string              `json:"path,omitempty"`
-	Query  map[string][]string `json:"query,omitempty"`
-	Body   any                 `json:"body,omitempty"`
+	To          string              `json:"to"`
+	Method      string              `json:"method,omitempty"`
+	Path        string              `json:"path,omitempty"`
+	Query       map[string][]string `json:"query,omitempty"`
+	Credentials []string            `json:"credentials,omitempty"`
+	Body        any                 `json:"body,omitempty"`
 }
 
 // underApprovals lifts the asks that were granted for this connection.
@@ -57,16 +60,35 @@ func (c *connection) decide(ctx context.Context, in input) policy.Decision {
 }
 
 func (c *connection) ask(to Rule, in input, decision policy.Decision) policy.Decision {
-	call := asked{To: to.String(), Method: in.Method, Path: in.Path, Query: in.Query}
+	call := asked{To: to.String(), Method: in.Method, Path: in.Path, Query: in.Query, Credentials: in.Credentials}
 	var err error
-	if in.Body != nil {
+	switch {
+	case in.Body != nil:
 		call.Body, err = ast.JSON(in.Body)
+	case in.bodyText != "":
+		call.Body = in.bodyText
+	case in.HasBody:
+		call.Body = policy.NotShown
 	}
 	detail, marshalErr := json.Marshal(call)
 	if err != nil || marshalErr != nil || c.host.Approve == nil {
 		return decision
 	}
 	return c.host.Approve(c.fork.Repo, to, decision, detail)
+}
+
+// maxShownBody is the largest body that is read only to be shown to an approver.
+const maxShownBody = 16 << 10
+
+// bodyToShow returns the body of a request that needs approval, if it is short text.
+func (e *exchange) bodyToShow(w http.ResponseWriter, r *http.Request, in input) string {
+	if r.ContentLength <= 0 || r.ContentLength > maxShownBody || !e.host.Policy(e.fork.Repo).HasAsk() || len(e.underApprovals(e.judge(in)).Asks) == 0 {
+		return ""
+	}
+	if text, err := peekBody(w, r); err == nil && utf8.Valid(text) {
+		return string(text)
+	}
+	return ""
 }
 
 // noteTrial reports whether a rule on trial objects to this connection for the first time.

@@ -62,7 +62,12 @@ func TestAnApprovedConnectionPassesOnceAndIsCut(t *testing.T) {
 }
 
 func TestAnApprovedRequestIsThatVeryOne(t *testing.T) {
-	r := newRigWithKey(t, `ask contains "a large refund" if input.body.amount > 100`)
+	t.Run("a rule reads the body", func(t *testing.T) { approveRefund(t, `ask contains "large" if input.body.amount > 100`) })
+	t.Run("none does", func(t *testing.T) { approveRefund(t, `ask contains "any" if input.path == "/refunds"`) })
+}
+
+func approveRefund(t *testing.T, rule string) {
+	r := newRigWithKey(t, rule)
 	_, grant := r.withApprovals()
 	r.serveHTTPS(r.servers, func(http.ResponseWriter, *http.Request) {})
 	refund := func(amount string) (int, string) {
@@ -74,7 +79,7 @@ func TestAnApprovedRequestIsThatVeryOne(t *testing.T) {
 	for _, step := range []struct {
 		amount string
 		status int
-	}{{"5", http.StatusOK}, {"501", http.StatusForbidden}, {"500", http.StatusOK}, {"500", http.StatusForbidden}} {
+	}{{"501", http.StatusForbidden}, {"500", http.StatusOK}, {"500", http.StatusForbidden}} {
 		status, _ := refund(step.amount)
 		require.Equal(t, step.status, status, step.amount)
 	}

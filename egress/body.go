@@ -31,6 +31,7 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 		in.Path = r.URL.EscapedPath()
 	}
 	if !in.HasBody || !showBody || !e.host.Policy(e.fork.Repo).Reads("body") {
+		in.bodyText = e.bodyToShow(w, r, in)
 		return e.decide(r.Context(), in)
 	}
 	in.BodyUnread = true
@@ -41,17 +42,23 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 		return refusal("body", "the client left")
 	}
 	defer e.bodies.release()
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(greetingTimeout)) // If it is closed the read fails.
-	start, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
-	if err = errors.Join(err, control.SetReadDeadline(time.Time{})); err != nil {
+	start, err := peekBody(w, r)
+	if err != nil {
 		return refusal("body", "the body did not arrive")
 	}
-	r.Body = readCloser{io.MultiReader(bytes.NewReader(start), r.Body), r.Body}
 	if len(start) <= maxBody {
 		in.Body, in.BodyUnread = parseBody(start)
 	}
 	return e.decide(r.Context(), in)
+}
+
+// peekBody reads up to one byte more than maxBody, and leaves the body whole for its server.
+func peekBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(greetingLimit)) // If it is closed the read fails.
+	start, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	r.Body = readCloser{io.MultiReader(bytes.NewReader(start), r.Body), r.Body}
+	return start, errors.Join(err, control.SetReadDeadline(time.Time{}))
 }
 
 func isJSON(header http.Header) bool {

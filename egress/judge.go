@@ -45,6 +45,8 @@ type input struct {
 
 	// usesLogins says that the operator's registry logins apply.
 	usesLogins bool
+	// bodyText is for an approver, where no rule reads the body.
+	bodyText string
 }
 
 type addressFacts struct {

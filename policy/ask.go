@@ -63,10 +63,15 @@ func SameRule(a, b Ask) bool {
 	return a.Rule == b.Rule && a.Approver == b.Approver && (a.Rule != RuleCustom || a.Message == b.Message)
 }
 
+// NotShown stands, in what an approver sees, for content that Bulkhead passes on unread.
+const NotShown = "NOT SHOWN: a grant lets any content pass"
+
 // Approval is a person's grant.
 type Approval struct {
 	ID string `json:"id"`
 	By string `json:"by"`
+	// Single says that it was for one call.
+	Single bool `json:"-"`
 	// Asks are those that it answers.
 	Asks []Ask `json:"-"`
 	// Live ends when the grant expires or is revoked.

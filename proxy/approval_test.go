@@ -21,6 +21,7 @@ func TestApprovalsInTheStandAloneProxy(t *testing.T) {
 	rules := writeFile(t, filepath.Join(shortDir(t), "p.rego"), `package bulkhead.docker
 allow := true
 ask contains {"rule": "exec", "message": "ask first"} if input.operation == "ContainerExec"
+ask contains "create" if input.operation == "ContainerCreate"
 ask contains {"rule": "base", "message": input.image.reference} if { input.operation == "ImageBuild"; input.image.reference != "" }
 deny contains {"rule": "no-volumes", "message": "no"} if input.operation == "VolumeCreate"
 trial contains "no-volumes"`)
@@ -55,6 +56,19 @@ trial contains "no-volumes"`)
 	refused("docker exec db true")
 	c.run(session + " 2>out & until grep -q open out; do sleep 0.05; done; " + approval("revoke "+id) + "; wait")
 	require.NotEqual(t, id, refused(session))
+	require.Regexp(t, `"ExecStart".*"approvals":\[\{"id":"`+id+`","by":"`, readFile(t, filepath.Join(c.Dir, "log")))
+
+	// A grant is for the image that had the name, and its revocation holds for what it has created.
+	const create = "docker create --name made --network none busybox true"
+	id = refused(create)
+	c.run(approval("grant " + id))
+	daemon.run("docker tag busybox original; docker commit db busybox")
+	refused(create)
+	daemon.run("docker tag original busybox")
+	c.run(create + "; " + approval("revoke "+id))
+	for range 2 {
+		c.fails("docker start made", "[approval-ended]")
+	}
 
 	const build = "echo FROM busybox | DOCKER_BUILDKIT=0 docker build -q -"
 	c.run(approval("grant " + refused(build)))
@@ -62,9 +76,7 @@ trial contains "no-volumes"`)
 	refused(build)
 
 	c.expect("POST /volumes/create", `{}`, http.StatusCreated)
-	log := readFile(t, filepath.Join(c.Dir, "log"))
-	require.Regexp(t, `"ExecStart".*"approvals":\[\{"id":"`+id+`","by":"`, log)
-	require.Contains(t, log, `"would-deny","rules":["no-volumes"]`)
+	require.Contains(t, readFile(t, filepath.Join(c.Dir, "log")), `"would-deny","rules":["no-volumes"]`)
 }
 
 func TestTouches(t *testing.T) {

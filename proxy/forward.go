@@ -89,7 +89,7 @@ func (x *exchange) amend(response *http.Response) error {
 	if x.onReply != nil {
 		x.onReply(response.StatusCode < http.StatusMultipleChoices)
 	}
-	if err := x.approved.remember(x, response); err != nil {
+	if err := approved.remember(x, response); err != nil {
 		return err
 	}
 	if x.scope != nil {

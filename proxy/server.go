@@ -29,7 +29,6 @@ type Server struct {
 	stop   context.CancelFunc
 
 	buildKit buildkit.Proxy
-	approved approvedObjects
 
 	mu        sync.Mutex
 	listeners []net.Listener

@@ -80,6 +80,18 @@ func TestWhatAGrantCovers(t *testing.T) {
 	}
 }
 
+func TestARequestBelongsToOneRepoAndItsCreator(t *testing.T) {
+	s, guid, gateway := open(t, t.TempDir()), "first", exec()
+	s.config.Repo = func(string) (string, uint32) { return guid, admin.UID }
+	gateway.Caller = audit.Caller{UID: nobody}
+	require.NoError(t, grant(t, s, admin, gateway.on(s).Request, "1h"))
+	require.True(t, gateway.on(s).Allowed)
+	guid = "second"
+	require.False(t, gateway.on(s).Allowed)
+	gateway.asks[0].Approver = policy.OtherAdmin
+	require.ErrorContains(t, grant(t, s, admin, gateway.on(s).Request, ""), "other than")
+}
+
 func TestASingleGrantPassesOneOfManyAtOnce(t *testing.T) {
 	s := open(t, t.TempDir())
 	require.NoError(t, grant(t, s, admin, exec().on(s).Request, ""))

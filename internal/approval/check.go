@@ -39,6 +39,13 @@ func (s *Store) Check(call audit.Event, detail []byte, decision policy.Decision)
 		Asker: api.Asker{UID: who.UID, Agent: who.Agent, AgentBy: who.AgentBy, Tenant: who.Tenant, Via: who.Via},
 		Repo:  call.Repo, Operation: call.Operation, Target: call.Target, Detail: string(text),
 	}}
+	asked.Person = personBehind(who.UID, who.PID)
+	if s.config.Repo != nil {
+		var creator uint32
+		if asked.RepoGUID, creator = s.config.Repo(call.Repo); who.UID == nobody {
+			asked.Person = creator
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var grants []*request
@@ -53,7 +60,7 @@ func (s *Store) Check(call audit.Event, detail []byte, decision policy.Decision)
 		}
 	}
 	if len(asked.Asks) > 0 {
-		return s.refuse(asked, who, decision)
+		return s.refuse(asked, decision)
 	}
 	var approvals []policy.Approval
 	for _, grant := range grants {
@@ -62,7 +69,7 @@ func (s *Store) Check(call audit.Event, detail []byte, decision policy.Decision)
 				return failed(decision, err)
 			}
 		}
-		approvals = append(approvals, policy.Approval{ID: grant.ID, By: grant.AnsweredBy, Asks: decision.Asks, Live: grant.live})
+		approvals = append(approvals, policy.Approval{ID: grant.ID, By: grant.AnsweredBy, Single: !grant.Timed, Asks: decision.Asks, Live: grant.live})
 	}
 	decision.Approvals = policy.AddApprovals(decision.Approvals, approvals...)
 	return decision.Under(approvals, policy.SameRule)
@@ -84,7 +91,7 @@ func (r *request) sameCall(other *request) bool {
 
 // answers reports whether r, as a grant, would lift one ask of a call.
 func (r *request) answers(call *request, ask policy.Ask) bool {
-	if !r.sameCaller(call) || r.Repo != call.Repo || !r.Timed && !r.sameCall(call) {
+	if !r.sameCaller(call) || r.Repo != call.Repo || r.RepoGUID != call.RepoGUID || !r.Timed && !r.sameCall(call) {
 		return false
 	}
 	return slices.ContainsFunc(r.Asks, func(granted policy.Ask) bool {
@@ -103,10 +110,10 @@ func (s *Store) grantFor(call *request, ask policy.Ask) (best *request) {
 }
 
 // refuse names the request for a call, and files one if there is none.
-func (s *Store) refuse(asked *request, who audit.Caller, decision policy.Decision) policy.Decision {
+func (s *Store) refuse(asked *request, decision policy.Decision) policy.Decision {
 	r := s.standing(asked)
 	if r == nil {
-		if err := s.file(asked, who); err != nil {
+		if err := s.file(asked); err != nil {
 			return failed(decision, err)
 		}
 		r = asked
@@ -139,7 +146,7 @@ func (s *Store) standing(asked *request) *request {
 	return nil
 }
 
-func (s *Store) file(asked *request, who audit.Caller) error {
+func (s *Store) file(asked *request) error {
 	s.tidy()
 	if err := s.checkLimits(asked); err != nil {
 		return err
@@ -147,8 +154,7 @@ func (s *Store) file(asked *request, who audit.Caller) error {
 	id := make([]byte, 6)
 	_, _ = rand.Read(id) // It never fails.
 	asked.ID, asked.State, asked.AskedAt = hex.EncodeToString(id), api.ApprovalPending, time.Now().UTC()
-	asked.Until, asked.Person = asked.AskedAt.Add(pendingLife), personBehind(who.UID, who.PID)
-	asked.Asker.User = userName(who.UID, asked.Person)
+	asked.Until, asked.Asker.User = asked.AskedAt.Add(pendingLife), userName(asked.Asker.UID, asked.Person)
 	if err := s.update(asked, func(*request) {}); err != nil {
 		return err
 	}
@@ -159,19 +165,19 @@ func (s *Store) file(asked *request, who audit.Caller) error {
 func (s *Store) checkLimits(asked *request) error {
 	var recent, pending int
 	for _, r := range s.requests {
-		// Every fork's gateway and containers have the same uid, and must not use up each other's share.
-		if !r.sameCaller(asked) || asked.Asker.UID == nobody && r.Repo != asked.Repo {
+		// Every fork's gateway and containers have the same uid, so they are charged to the fork's creator.
+		if !r.sameCaller(asked) || asked.Asker.UID == nobody && r.Person != asked.Person {
 			continue
 		}
 		if r.state() == api.ApprovalPending {
 			pending++
 		}
-		if time.Since(r.AskedAt).Abs() < time.Minute && r.AnsweredBy == "" {
+		if time.Since(r.AskedAt).Abs() < time.Minute {
 			recent++
 		}
 	}
 	switch {
-	case len(asked.Detail)+len(fmt.Sprint(asked.Target, asked.Reasons)) > maxSize:
+	case len(asked.Detail)+len(fmt.Sprint(asked.Repo, asked.Target, asked.Reasons)) > maxSize:
 		return fmt.Errorf("the call is over %d KiB, which is too much to review", maxSize>>10)
 	case pending >= maxPendingEach:
 		return fmt.Errorf("this caller has %d requests that wait for an answer", pending)

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -64,7 +65,7 @@ func (s *Store) Grant(_ context.Context, v Viewer, p api.ApprovalGrantParams) (a
 		if r.state() != api.ApprovalPending {
 			return notNow(r, "granted")
 		}
-		if err := s.record(v, r, api.ApprovalGranted); err != nil {
+		if err := s.record(v, r, api.ApprovalGranted, audit.Approval{ID: r.ID, By: v.name(), For: cmp.Or(p.For, "one call")}); err != nil {
 			return api.Errorf(api.CodeFailed, "a grant that cannot be recorded is refused: %v", err)
 		}
 		return s.update(r, func(r *request) {
@@ -125,15 +126,11 @@ func notNow(r *request, verb string) error {
 		Try("A pending request can be granted or refused, and a grant can be revoked. The call files a new request when it is made again")
 }
 
-func (s *Store) record(v Viewer, r *request, state api.ApprovalState) error {
-	event := audit.Event{
+func (s *Store) record(v Viewer, r *request, state api.ApprovalState, granted ...audit.Approval) error {
+	return s.config.Record(audit.Event{
 		Caller: v.Caller, Repo: r.Repo, Operation: "approval." + string(state), Target: strings.TrimSpace(r.Operation + " " + r.Target),
-		Verdict: audit.Allowed, Request: r.ID, Production: true,
-	}
-	if state == api.ApprovalGranted {
-		event.Approvals = []audit.Approval{{ID: r.ID, By: v.name()}}
-	}
-	return s.config.Record(event)
+		Verdict: audit.Allowed, Request: r.ID, Approvals: granted, Production: true,
+	})
 }
 
 // Wait serves whoever knows the id, since a request of a fork's gateway has no user. It tells them only the outcome.

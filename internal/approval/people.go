@@ -27,10 +27,18 @@ func (v Viewer) isAdmin() bool { return v.Admin && !v.Agent }
 
 // sees holds for an administrator, and for the asker's own user. An agent does not see its user's requests.
 func (v Viewer) sees(r *request) bool {
-	return (v.Sees == nil || v.Sees(r.Repo)) && (v.isAdmin() || v.UID == r.Asker.UID && (r.Asker.Agent || !v.Agent))
+	return (v.Sees == nil || v.Sees(r.Repo)) && (v.isAdmin() || v.UID == r.user() && (r.Asker.Agent || !v.Agent))
 }
 
 func (v Viewer) name() string { return userName(v.UID, personBehind(v.UID, v.PID)) }
+
+// user is the asker's own user.
+func (r *request) user() uint32 {
+	if r.Asker.UID == nobody {
+		return r.Person
+	}
+	return r.Asker.UID
+}
 
 func (r *request) needs(approver policy.Approver) bool {
 	return slices.ContainsFunc(r.Asks, func(ask policy.Ask) bool { return ask.Approver == approver })
@@ -58,7 +66,7 @@ func (v Viewer) mayGrant(r *request) bool {
 	case r.needs(policy.Admin):
 		return v.isAdmin()
 	default:
-		return v.isAdmin() || v.UID == r.Asker.UID
+		return v.isAdmin() || v.UID == r.user()
 	}
 }
 
@@ -79,7 +87,7 @@ func userName(uid, person uint32) string {
 	if account, err := user.LookupId(name[len("uid "):]); err == nil {
 		name = account.Username
 	}
-	if uid != person {
+	if uid == 0 && person != 0 {
 		name += " as root"
 	}
 	return name

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"bulkhead/internal/api"
@@ -13,8 +15,8 @@ import (
 	"bulkhead/internal/caller"
 )
 
-// maxCalls bounds the commands that a stand-alone proxy serves at once.
-const maxCalls = 256
+// maxCallsEach bounds one user's commands at a stand-alone proxy, so that nobody's waiting keeps a person from answering.
+const maxCallsEach = 32
 
 type command func(context.Context, Viewer, json.RawMessage) (any, error)
 
@@ -35,7 +37,7 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 		api.ApprovalList.Name: commandOf(s.List), api.ApprovalShow.Name: commandOf(s.Show), api.ApprovalWait.Name: commandOf(s.Wait),
 		api.ApprovalGrant.Name: commandOf(s.Grant), api.ApprovalRefuse.Name: commandOf(s.Refuse), api.ApprovalRevoke.Name: commandOf(s.Revoke),
 	}
-	slots := make(chan struct{}, maxCalls)
+	var calls sync.Map // from a uid to an *atomic.Int32
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -44,12 +46,13 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		slots <- struct{}{}
 		go func() {
-			defer func() { <-slots }()
 			defer conn.Close()
 			id, err := caller.Identify(conn, signs)
-			if err != nil {
+			counter, _ := calls.LoadOrStore(id.UID, new(atomic.Int32))
+			open := counter.(*atomic.Int32)
+			defer open.Add(-1)
+			if open.Add(1) > maxCallsEach || err != nil {
 				return
 			}
 			// A proxy without root can read only part of a caller's ancestry. The client's claim adds the rest.

@@ -44,6 +44,8 @@ type Config struct {
 	Record func(audit.Event) error
 	// Notify, if set, tells people of a request without waiting, and calls delivered once that has worked.
 	Notify func(text string, delivered func())
+	// Repo, if set, returns a repo's GUID and who made it, or "" if there is no such repo.
+	Repo func(name string) (guid string, creator uint32)
 	// Flags are added to the commands that a refusal suggests.
 	Flags string
 }
@@ -63,7 +65,9 @@ type request struct {
 	Version int `json:"version"`
 	api.Approval
 	Asks []policy.Ask `json:"asks"`
-	// Person is the uid of the person behind the asker.
+	// RepoGUID keeps a grant from serving a later repo of the same name.
+	RepoGUID string `json:"repo_guid"`
+	// Person is the uid of the person behind the asker. For a gateway or a container, that is who made the repo.
 	Person   uint32 `json:"person"`
 	Notified bool   `json:"notified"`
 
@@ -182,7 +186,7 @@ func (s *Store) notify(r *request) {
 	if s.config.Notify == nil {
 		return
 	}
-	text := fmt.Sprintf("Approval needed: %s\nAsked by %s\nCall: %s %s %s\n", r.ID, r.Asker, r.Repo, r.Operation, oneLine(r.Target))
+	text := fmt.Sprintf("Approval needed: %s\nAsked by %s\nCall: %s %s %s\n", r.ID, oneLine(r.Asker.String()), oneLine(r.Repo), r.Operation, oneLine(r.Target))
 	for _, reason := range r.Reasons[:min(len(r.Reasons), 5)] {
 		text += fmt.Sprintf("Why: %s [%s]\n", oneLine(reason.Message), oneLine(reason.Rule))
 	}

@@ -90,12 +90,14 @@ type Event struct {
 type Approval struct {
 	ID string `json:"id"`
 	By string `json:"by"`
+	// For is what the grant covers, in the record of the grant itself.
+	For string `json:"for,omitempty"`
 }
 
 // ApprovalsOf returns grants as the log shows them.
 func ApprovalsOf(grants []policy.Approval) (approvals []Approval) {
 	for _, grant := range grants {
-		approvals = append(approvals, Approval{grant.ID, grant.By})
+		approvals = append(approvals, Approval{ID: grant.ID, By: grant.By})
 	}
 	return approvals
 }

@@ -116,7 +116,7 @@ func recordText(r audit.Record) string {
 	}
 	var approvals []string
 	for _, approval := range r.Approvals {
-		approvals = append(approvals, approval.By+" ("+approval.ID+")")
+		approvals = append(approvals, approval.By+" ("+strings.TrimSuffix(approval.ID+", "+approval.For, ", ")+")")
 	}
 	parts := []string{text}
 	for _, part := range [][2]string{

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,8 @@ type daemon struct {
 	mirrors      egress.Mirrors
 	sessions     sessions
 	programs     *store.Store
+	// opened is repos, for the sockets that are served before forkctl.Open has returned.
+	opened atomic.Pointer[forkctl.Manager]
 	// closeRepos runs once, for a signal or for `shutdown`.
 	closeRepos sync.Once
 	// stopListening is how `shutdown` ends Run.
@@ -140,7 +143,7 @@ func open(ctx context.Context) (*daemon, error) {
 	}
 	host, _ := os.Hostname() // It only tells a reader where a message is from.
 	d.webhook = webhook.Start(ctx, settings.Webhook.URL, host)
-	if d.approvals, err = approval.Open(approval.Config{Dir: filepath.Join(root, "approvals"), Record: d.record, Notify: d.webhook.Send}); err != nil {
+	if d.approvals, err = approval.Open(approval.Config{Dir: filepath.Join(root, "approvals"), Record: d.record, Notify: d.webhook.Send, Repo: d.repoOfRequest}); err != nil {
 		return nil, errors.Join(err, d.audit.Close())
 	}
 	d.programs = store.New(filepath.Join(root, "programs"), d.sessions.usesPrograms)
@@ -155,6 +158,7 @@ func open(ctx context.Context) (*daemon, error) {
 		d.audit.Close()
 		return nil, err
 	}
+	d.opened.Store(d.repos)
 	if d.webhook != nil {
 		go d.announceSpace(ctx)
 	}

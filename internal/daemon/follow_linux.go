@@ -53,7 +53,8 @@ func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cu
 
 // whileAllowed returns a context that ends when a lasting call is no longer allowed.
 func (d *daemon) whileAllowed(ctx context.Context, call judged) (context.Context, func()) {
-	if !slices.Contains(lastingOperations, call.input.Operation) {
+	isApprovedExport := call.input.Operation == api.RepoExport.Name && len(call.approvals) > 0
+	if !slices.Contains(lastingOperations, call.input.Operation) && !isApprovedExport {
 		return ctx, func() {}
 	}
 	ctx, cut := context.WithCancelCause(ctx)
