@@ -55,7 +55,7 @@ func (e *exchange) judgeRequest(w http.ResponseWriter, r *http.Request, in input
 // peekBody reads up to one byte more than maxBody, and leaves the body whole for its server.
 func peekBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(greetingLimit)) // If it is closed the read fails.
+	_ = control.SetReadDeadline(time.Now().Add(greetingTimeout)) // If it is closed the read fails.
 	start, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	r.Body = readCloser{io.MultiReader(bytes.NewReader(start), r.Body), r.Body}
 	return start, errors.Join(err, control.SetReadDeadline(time.Time{}))

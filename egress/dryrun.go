@@ -30,7 +30,7 @@ func (r DryRun) Judge(ctx context.Context, traffic string, each func(operation, 
 	if err != nil {
 		return err
 	}
-	sets, err := NewSets(Mirrors("/"), nil)
+	sets, err := NewSets(FindMirrors("/").Hosts, nil)
 	if err != nil {
 		return err
 	}
