@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/moby/moby/client"
 
@@ -109,24 +107,7 @@ func (s *Secrets) CountMasked(ctx context.Context, masks []string) (counts map[s
 // since the fork may still reach those hosts.
 func (s *Secrets) SetAgentKeys(ctx context.Context, job *Job, keys map[string]string, like secretsfs.Secret) error {
 	r := s.repo
-	err := s.changeSettings(ctx, job, func(state *secretsfs.State) error {
-		// With two owners of keys for one host, either could learn the other's from how echoes are scrubbed.
-		for key, other := range state.Secrets {
-			if !shareAHost(like, other) {
-				continue
-			}
-			if !other.ForAgent {
-				return fmt.Errorf("%w: %s has the secret %s for the agent's host already; give the agent its reference in the place of your own key", secretsfs.ErrBadSecret, r.Name(), key)
-			}
-			delete(state.Secrets, key)
-		}
-		for _, key := range slices.Sorted(maps.Keys(keys)) {
-			secret := like
-			secret.Mode, secret.ForAgent, secret.Value, secret.Updated = secretsfs.AsEnv, true, secretsfs.Value(keys[key]), time.Now().UTC()
-			state.Secrets[key] = secret
-		}
-		return nil
-	})
+	err := s.changeSettings(ctx, job, func(state *secretsfs.State) error { return replaceAgentKeys(state.Secrets, keys, like) })
 	if err != nil {
 		return err
 	}
