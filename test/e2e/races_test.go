@@ -16,6 +16,7 @@ import (
 	"github.com/anishathalye/porcupine"
 	"pgregory.net/rapid"
 
+	"bulkhead/forkctl/backup"
 	"bulkhead/internal/api"
 )
 
@@ -28,7 +29,7 @@ type move struct {
 }
 
 var moves = rapid.Custom(func(t *rapid.T) move {
-	actions := []action{write, fork, read, reset, write, checkpoint, setSecret, fork, remove, undelete, listSecrets, down, write, up}
+	actions := []action{write, fork, read, reset, write, checkpoint, setSecret, fork, remove, undelete, listSecrets, down, write, up, apply, backUp, lift}
 	return move{
 		// rapid prefers the first choices; the middle of a permutation is less biased.
 		Action: rapid.Permutation(actions).Draw(t, "action")[len(actions)/2],
@@ -40,36 +41,55 @@ var moves = rapid.Custom(func(t *rapid.T) move {
 // A trial is one grand, and the clients that work on it and its forks at once.
 type trial struct {
 	grand string
+	store backup.Target
 	began time.Time
 
 	mu          sync.Mutex
 	repos       []string
 	checkpoints map[string][]string
-	written     int
+	moves       int
 	history     []porcupine.Operation
 	surprises   []string
 }
 
+// Each word is a file of its own, so that an apply can take one without a conflict. Each word that may be lifted is
+// a variable in an env file of its own.
+const (
+	printWords    = `for file in W*; do [ ! -e "$file" ] || cat "$file"; done`
+	writeEnvFiles = `for n in $(seq %d); do echo "W$n=lifted-value-$n" >.W$n.env; done; sync .W* .`
+	readBackup    = `restic restore --quiet "$0" --include /repo --target "$0" >&2; cd "$0/repo"; ` + printWords
+)
+
 // races runs random clients against the daemon, and checks what they saw against the models.
 // It prints how often each action succeeded.
 func (h *host) races(ts *script, _ []string) {
-	const clients, movesEach = 4, 14
+	const clients, movesEach = 4, 16
 	for name, value := range map[string]string{"checks": "3", "seed": "1", "nofailfile": "true", "shrinktime": "0s"} {
 		if os.Getenv("RAPID_"+strings.ToUpper(name)) == "" {
 			ts.Check(flag.Set("rapid."+name, value))
 		}
 	}
+	store := backup.Target{Location: ts.MkAbs("backups"), Env: map[string]string{"RESTIC_PASSWORD": "a password"}}
+	ts.Setenv("RESTIC_REPOSITORY", store.Location)
+	ts.Setenv("RESTIC_PASSWORD", store.Env["RESTIC_PASSWORD"])
+	ts.Check(ts.Exec("restic", "init", "--quiet"))
 	trials, succeeded := 0, map[action]int{}
 	rapid.Check(h.script, func(t *rapid.T) {
 		plans := rapid.SliceOfN(rapid.SliceOfN(moves, movesEach, movesEach), clients, clients).Draw(t, "plans")
 		trials++
 		grand := fmt.Sprint("grand", trials)
 		ts.Check(ts.Exec("bulkhead", "repo", "create", grand, "--size=200M", ts.Getenv("ENCRYPTION")))
-		r := &trial{grand: grand, began: time.Now(), repos: []string{grand}, checkpoints: map[string][]string{}}
+		ts.Check(ts.Exec("bulkhead", "term", "connect", "-r", grand, "-c", fmt.Sprintf(writeEnvFiles, clients*movesEach)))
+		r := &trial{grand: grand, store: store, began: time.Now(), repos: []string{grand}, checkpoints: map[string][]string{}}
 		r.run(plans)
 		var log strings.Builder
-		for _, op := range r.history {
+		for i, op := range r.history {
 			e := op.Input.(event)
+			if e.Backup != "" {
+				ts.Check(ts.Exec("bash", "-ec", readBackup, e.Backup))
+				e.Seen = words(ts.ReadFile("stdout"))
+				r.history[i].Input = e
+			}
 			fmt.Fprintf(&log, "%v to %v: %+v\n", time.Duration(op.Call), time.Duration(op.Return), e)
 			if e.Failure == "" {
 				succeeded[e.Action]++
@@ -80,7 +100,7 @@ func (h *host) races(ts *script, _ []string) {
 		}
 		for _, m := range models {
 			if !m.explains(grand, r.history) {
-				t.Fatalf("no order of these calls explains what %q saw:\n%s", m.get, &log)
+				t.Fatalf("no order of these calls explains the %s that they saw:\n%s", m.name, &log)
 			}
 		}
 	})
@@ -92,7 +112,11 @@ func (r *trial) run(plans [][]move) {
 	for _, plan := range plans {
 		all.Go(func() {
 			for _, m := range plan {
-				r.perform(r.aim(m), m.Flag)
+				if e := r.aim(m); e.Action == apply {
+					r.review(e)
+				} else {
+					r.perform(e, m.Flag)
+				}
 			}
 		})
 	}
@@ -101,7 +125,11 @@ func (r *trial) run(plans [][]move) {
 	// With nothing else under way, whatever exists has to answer.
 	r.perform(event{Action: undelete, Repo: r.grand}, false)
 	for _, repo := range r.repos {
-		for _, last := range []action{read, listSecrets, remove} {
+		closing := []action{read, listSecrets, remove}
+		if repo == r.grand {
+			closing = slices.Insert(closing, 0, backUp) // Also after backups that were interrupted.
+		}
+		for _, last := range closing {
 			if e := r.perform(event{Action: last, Repo: repo}, false); e.Failure != "" && e.Failure != api.CodeNotFound {
 				r.surprises = append(r.surprises, fmt.Sprintf("at the end: %+v", e))
 			}
@@ -109,18 +137,34 @@ func (r *trial) run(plans [][]move) {
 	}
 }
 
+// review writes a word in a fork, takes a diff, and applies the word to the parent if the diff has it.
+func (r *trial) review(e event) {
+	r.perform(event{Action: write, Repo: e.Source, Word: e.Word}, false)
+	if seen := r.perform(event{Action: diff, Repo: e.Source}, false); slices.Contains(strings.Fields(seen.Seen), e.Word) {
+		e.Digest = seen.Digest
+		r.perform(e, false)
+	}
+}
+
 func (r *trial) aim(m move) event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := event{Action: m.Action, Repo: r.repos[m.Repo%len(r.repos)]}
-	if m.Action == setSecret || m.Action == undelete {
+	if slices.Contains([]action{setSecret, undelete, backUp, lift}, m.Action) {
 		e.Repo = r.grand
 	}
 	known := r.checkpoints[e.Repo]
+	r.moves++
+	word := fmt.Sprint("W", r.moves)
 	switch m.Action {
-	case write, setSecret:
-		r.written++
-		e.Word = fmt.Sprint("W", r.written)
+	case write, setSecret, lift:
+		e.Word = word
+	case apply:
+		newest := r.repos[len(r.repos)-1]
+		if newest == r.grand {
+			return event{Action: fork, Repo: r.grand, Child: r.grand + ":" + m.Tag}
+		}
+		e.Repo, e.Source, e.Word = newest[:strings.LastIndex(newest, ":")], newest, word
 	case fork:
 		e.Child = e.Repo + ":" + m.Tag
 		e.From = append([]string{""}, known...)[m.Back%(len(known)+1)]
@@ -135,7 +179,7 @@ func (r *trial) aim(m move) event {
 
 func (r *trial) perform(e event, flag bool) event {
 	began := time.Since(r.began)
-	err := e.send(flag)
+	err := e.send(flag, r.store)
 	ended := time.Since(r.began)
 
 	r.mu.Lock()
@@ -158,13 +202,13 @@ func (r *trial) perform(e event, flag bool) event {
 }
 
 // send makes the call, and notes its answer in e.
-func (e *event) send(flag bool) (err error) {
+func (e *event) send(flag bool, store backup.Target) (err error) {
 	named, none := api.Named{Name: e.Repo}, api.Attachments{}
 	switch e.Action {
 	case write:
-		err = e.shell("echo " + e.Word + " >>words && sync words .")
+		err = e.shell(fmt.Sprintf("echo %s >%[1]s && sync %[1]s .", e.Word))
 	case read:
-		err = e.shell("[ ! -e words ] || cat words")
+		err = e.shell(printWords)
 	case setSecret:
 		input, _ := json.Marshal(api.SecretInput{Value: &api.SecretValue{Bytes: []byte("value of " + e.Word)}})
 		claim := api.SecretClaim{SecretKey: api.SecretKey{Named: named, Key: e.Word}, RotateSecret: true}
@@ -185,6 +229,27 @@ func (e *event) send(flag bool) (err error) {
 		var result api.Reset
 		result, err = call(api.RepoReset, api.ResetParams{Named: named, To: e.From, Secrets: api.SecretsCheckpoint}, none)
 		e.Made = result.Replaced.ID
+	case diff:
+		var changes api.Diff
+		changes, err = call(api.RepoDiff, api.DiffParams{Named: named}, none)
+		e.Digest = changes.Digest
+		for _, file := range changes.Files {
+			if _, added, found := strings.Cut(file.Hunks, "\n+"); found {
+				e.Seen = words(e.Seen, added)
+			}
+		}
+	case apply:
+		_, err = call(api.RepoApply, api.ApplyParams{Named: api.Named{Name: e.Source}, Digest: e.Digest, Path: []string{e.Word}}, none)
+		if err != nil && strings.Contains(err.Error(), "has no parent") { // It was deleted.
+			err = api.Errorf(api.CodeNotFound, "%v", err)
+		}
+	case backUp:
+		var made api.BackupResult
+		input, _ := json.Marshal(store)
+		made, err = call(api.RepoBackup, api.BackupParams{Named: named, To: store.Location, Keep: "all"}, api.Attachments{Stdin: bytes.NewReader(input)})
+		e.Backup = made.Snapshot
+	case lift:
+		_, err = call(api.SecretLift, api.LiftParams{Named: named, From: "." + e.Word + ".env", Key: []string{e.Word}}, none)
 	case remove:
 		_, err = call(api.RepoDelete, api.DeleteParams{Named: named, Confirm: e.Repo}, none)
 	case undelete:
