@@ -128,7 +128,10 @@ func (s *Secrets) liftFiles(ctx context.Context, job *Job, cell *running.Cell, f
 		}
 	}
 	steps, err := lift.NewPlan(request)
-	if err := errors.Join(err, context.Cause(ctx)); err != nil {
+	if cause := context.Cause(ctx); cause != nil {
+		return steps, fmt.Errorf("%w, and %w", cause, errCannotLift) // The first error gives the code and the remedy.
+	}
+	if err != nil {
 		return steps, fmt.Errorf("%w: %w", errCannotLift, err)
 	}
 	if len(variables) > 0 && len(steps.Kept) > 0 {
