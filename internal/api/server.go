@@ -18,8 +18,8 @@ const (
 	maxMessageBytes  = 1 << 20
 	maxQueuedNotices = 4096
 	largeReplyLimit  = 5 * time.Minute
-	// partingLimit is how long a client that has stopped reading can hold up a call that is ending.
-	partingLimit = 5 * time.Second
+	// closeTimeout is how long a client that has stopped reading can delay the end of a call.
+	closeTimeout = 5 * time.Second
 )
 
 // ErrCancelled is the cause of a call's context when its client cancels or leaves.
@@ -135,12 +135,12 @@ func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(c
 	}()
 	context.AfterFunc(ctx, func() {
 		_ = s.stdin.SetDeadline(time.Now())
-		_ = errors.Join(s.stdout.SetDeadline(time.Now().Add(partingLimit)), s.stderr.SetDeadline(time.Now().Add(partingLimit)))
+		_ = errors.Join(s.stdout.SetDeadline(time.Now().Add(closeTimeout)), s.stderr.SetDeadline(time.Now().Add(closeTimeout)))
 	})
 
 	answer := answer(ctx, call, handle)
-	// The client hangs up once it has read everything. Only one that was served may take its time.
-	hangUpSoon := func() { time.AfterFunc(partingLimit, func() { conn.Close() }) }
+	// The client hangs up once it has read everything. Only a client whose call was served may take longer.
+	hangUpSoon := func() { time.AfterFunc(closeTimeout, func() { conn.Close() }) }
 	if answer.Error != nil {
 		hangUpSoon()
 	} else if len(answer.Data) > maxMessageBytes { // It is not held in memory for ever.

@@ -41,7 +41,7 @@ type Request struct {
 	Version   int             `json:"version"`
 	Operation string          `json:"operation"`
 	Params    json.RawMessage `json:"params"`
-	// Agent is the client's word that it acts for an agent. False is no claim to be a person.
+	// Agent is the client's statement that it acts for an agent. False does not claim that it is a person.
 	Agent bool `json:"agent,omitempty"`
 }
 

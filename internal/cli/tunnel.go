@@ -121,17 +121,17 @@ func machineForward(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			door := &forwardedDoor{Listener: listener, idle: time.AfterFunc(forwardIdle, cancel)}
+			guarded := &guardedListener{Listener: listener, idle: time.AfterFunc(forwardIdle, cancel)}
 			if repo.Kind == "grand" && s.remote.claim.AgentBy == "" {
-				door.refuse = func(conn net.Conn) bool { return s.remote.signs.OfPeer(conn).AgentBy != "" }
+				guarded.refuse = func(conn net.Conn) bool { return s.remote.signs.OfPeer(conn).AgentBy != "" }
 			}
-			return tunnel(ctx, s, api.RepoDocker, params, door, func() { s.unwritten = s.printEnvelope(api.Envelope[any]{Success: true}) })
+			return tunnel(ctx, s, api.RepoDocker, params, guarded, func() { s.unwritten = s.printEnvelope(api.Envelope[any]{Success: true}) })
 		},
 	}
 }
 
-// forwardedDoor keeps agents off a socket that a person opened to a grand.
-type forwardedDoor struct {
+// guardedListener keeps agents off a socket that a person opened to a grand.
+type guardedListener struct {
 	net.Listener
 	idle   *time.Timer
 	refuse func(net.Conn) bool
@@ -140,11 +140,11 @@ type forwardedDoor struct {
 const agentAtTheDoor = "HTTP/1.1 403 Forbidden\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n" +
 	`{"message": "a person opened this socket to a grand (production) repository; an agent works in a fork of it"}`
 
-func (d *forwardedDoor) Accept() (net.Conn, error) {
+func (l *guardedListener) Accept() (net.Conn, error) {
 	for {
-		conn, err := d.Listener.Accept()
-		d.idle.Reset(forwardIdle)
-		if err != nil || d.refuse == nil || !d.refuse(conn) {
+		conn, err := l.Listener.Accept()
+		l.idle.Reset(forwardIdle)
+		if err != nil || l.refuse == nil || !l.refuse(conn) {
 			return conn, err
 		}
 		go func() {
