@@ -15,7 +15,7 @@ import (
 
 // Folder adds dir as the repo's working folder. It follows no symlink below dir.
 func (w *Writer) Folder(ctx context.Context, dir string) error {
-	return w.tree(ctx, source{dir: dir})
+	return w.tree(ctx, source{dir: dir, isProject: true})
 }
 
 // Copy adds a file or folder from elsewhere on this machine, at the same path beneath CopiesDir.
@@ -41,14 +41,18 @@ type source struct {
 	// label goes before its paths in messages, and tells it from other trees.
 	label string
 	// only, if set, is the one name to take from it.
-	only     string
-	isVolume bool
+	only                string
+	isVolume, isProject bool
 }
 
 func (w *Writer) tree(ctx context.Context, s source) error {
 	linked := map[fileID]string{}
 	var top entry
-	return walker{only: s.only, failed: func(err error) error { return w.unlessLive(ctx, err) }, visit: func(n node) error {
+	var relink func(linkedGitDir) error
+	if s.isProject {
+		relink = w.relink
+	}
+	return walker{only: s.only, relink: relink, failed: func(err error) error { return w.unlessLive(ctx, err) }, visit: func(n node) error {
 		shown := path.Join(s.label, n.path)
 		if n.info.Mode()&(fs.ModeDevice|fs.ModeSocket|fs.ModeIrregular) != 0 {
 			w.notes.add(leftOut, shown)
@@ -175,6 +179,8 @@ type walker struct {
 	// failed gets the error at a name. If it returns nil, the walk goes on with the next.
 	failed func(error) error
 	only   string
+	// relink, if set, has a .git file replaced by the repository that it names, and is told of that first.
+	relink func(linkedGitDir) error
 }
 
 func (w walker) walk(ctx context.Context, dir string) error {
@@ -191,6 +197,14 @@ func (w walker) walk(ctx context.Context, dir string) error {
 		}
 		if len(rel) > maxPath {
 			return fmt.Errorf("cannot copy %.200q…: its path is longer than %d bytes", filepath.Join(dir, rel), maxPath)
+		}
+		if path.Base(rel) == ".git" && w.relink != nil {
+			if linked, found := findLinkedGitDir(dir, filepath.Join(dir, rel)); found {
+				if err := w.relink(linked); err != nil {
+					return err
+				}
+				return linked.walk(rel, w.visit, descend)
+			}
 		}
 		folder, names, err := visitOne(node{parent: parent, path: rel}, w.visit)
 		if folder != nil {

@@ -46,13 +46,21 @@ func (s *substitute) errStale() error {
 	return fmt.Errorf("%q changed after its secrets were read", s.original.Name())
 }
 
+func (w *Writer) substituteFor(file fs.FileInfo) *substitute {
+	for _, s := range w.substitutes {
+		if os.SameFile(s.original, file) {
+			return s
+		}
+	}
+	return nil
+}
+
 // substituted sends the substitute for n, if there is one.
 func (w *Writer) substituted(n node, e entry) (done bool, _ error) {
-	i := slices.IndexFunc(w.substitutes, func(s *substitute) bool { return os.SameFile(s.original, n.info) })
-	if i < 0 {
+	s := w.substituteFor(n.info)
+	if s == nil {
 		return false, nil
 	}
-	s := w.substitutes[i]
 	if w.pass != passFinal { // Its own content must not be staged.
 		return true, nil
 	}
