@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/checkpoint"
 	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/rebuild"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/fault"
 )
@@ -56,7 +60,7 @@ func (v *Review) Apply(ctx context.Context, job *Job, target *Repo, options Appl
 			if applied.Carried = plan.Changes; len(plan.WithStandIns) > 0 {
 				job.Warnf("the fork wrote a stand-in into %s; it is carried as it is, so put the real value there yourself", review.Some(plan.WithStandIns))
 			}
-			return job.Step("carry the files", func() error { return target.Review.carry(ctx, plan) })
+			return job.Step("carry the files", func() error { return target.Review.carry(ctx, v.repo, plan) })
 		})
 	})
 	return applied, err
@@ -78,6 +82,10 @@ func (v *Review) Rehearse(ctx context.Context, job *Job, parent *Repo, options A
 	rehearsal, err := parent.Fork(ctx, job, ForkOptions{Tag: "rehearsal-" + checkpoint.RandomID(), TTL: rehearsalTTL, Admit: options.Admit})
 	if err != nil {
 		return nil, Applied{}, err
+	}
+	// Its builds need what those of the reviewed fork did.
+	if err := rehearsal.Egress.changeAccess(func(egress.Access, []egress.Rule) egress.Access { return v.repo.Record().Egress.Access }, nil); err != nil {
+		return rehearsal, Applied{}, err
 	}
 	applied, err := v.Apply(ctx, job, rehearsal, options)
 	if err == nil {
@@ -117,15 +125,22 @@ func (v *Review) planApply(ctx context.Context, fork *Repo, files *review.Files,
 	if err != nil {
 		return nil, nil, err
 	}
-	choice, err := files.Choose(paths, written)
-	if err != nil {
-		return nil, nil, err
-	}
 	working, err := review.OpenTree(v.repo.image.Path(image.WorkingDir))
 	if err != nil {
 		return nil, nil, err
 	}
 	defer working.Close()
+	history, err := review.ReadHistory(v.historyFile(fork))
+	if err != nil {
+		return nil, nil, err
+	}
+	if files, err = files.Against(ctx, working, history, paths); err != nil {
+		return nil, nil, err
+	}
+	choice, err := files.Choose(paths, written)
+	if err != nil {
+		return nil, nil, err
+	}
 	state, err := fork.Secrets.Load()
 	if err != nil {
 		return nil, nil, err
@@ -141,11 +156,33 @@ func nothingCarried(err error) error {
 	return fmt.Errorf("nothing was carried, because %w", err)
 }
 
-func (v *Review) carry(ctx context.Context, plan *review.Plan) error {
+func (v *Review) historyFile(fork *Repo) string {
+	return filepath.Join(v.repo.image.Path(image.AppliedDir), fork.record.GUID)
+}
+
+// record notes a plan for later applies and for the next up hook. If the plan is then undone, neither does harm.
+func (v *Review) record(fork *Repo, plan *review.Plan) error {
+	histories, _ := filepath.Glob(filepath.Join(v.repo.image.Path(image.AppliedDir), "*"))
+	for _, other := range v.repo.m.ListAll() {
+		histories = slices.DeleteFunc(histories, func(file string) bool { return file == v.historyFile(other) })
+	}
+	for _, file := range histories {
+		_ = os.Remove(file) // Its fork is gone, so it only takes space.
+	}
+	if err := plan.Record(v.historyFile(fork)); err != nil {
+		return err
+	}
+	return rebuild.Add(v.repo.image.Path(image.RebuildFile), plan.Paths(), plan.Rebuilt)
+}
+
+func (v *Review) carry(ctx context.Context, fork *Repo, plan *review.Plan) error {
 	r := v.repo
 	err := r.record.SetIntent(catalog.Applying)
 	if err == nil {
 		err = nothingCarried(plan.Stage(ctx, r.image.Path(image.ApplyDir)))
+	}
+	if err == nil {
+		err = nothingCarried(v.record(fork, plan))
 	}
 	return r.Checkpoints.Exclusively(func() error { // No checkpoint or fork gets half of the files.
 		if err == nil {

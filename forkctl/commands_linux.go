@@ -1,62 +1,89 @@
 package forkctl
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
 
-	"bulkhead/forkctl/transcript"
-	"bulkhead/proxy"
+	"bulkhead/internal/transcript"
+	"bulkhead/isolate"
 )
 
 const transcriptsDir = "commands"
 
-func (v *Review) transcriptFile() string {
-	return filepath.Join(v.repo.m.config.Root, transcriptsDir, v.repo.record.GUID)
+// Transcript is one of a fork's records, by the end of its file's name. There are two, so that
+// the many programs of a build cannot crowd out the commands.
+type Transcript string
+
+// The transcripts.
+const (
+	Commands Transcript = ""
+	Programs Transcript = ".programs"
+)
+
+func (v *Review) transcriptPath(of Transcript) string {
+	return filepath.Join(v.repo.m.config.Root, transcriptsDir, v.repo.record.GUID+string(of))
 }
 
-// Commands returns what was run in a fork since its starting point was taken. A reset does not erase it.
-func (v *Review) Commands() (commands []transcript.Command, complete bool, err error) {
+func (v *Review) removeTranscripts() error {
+	return errors.Join(os.RemoveAll(v.transcriptPath(Commands)), os.RemoveAll(v.transcriptPath(Programs)))
+}
+
+func (v *Review) transcript(of Transcript) (file transcript.File, err error) {
 	err = v.repo.image.WithKey(func(key []byte) error {
-		commands, complete, err = transcript.File{Path: v.transcriptFile(), ImageKey: key}.Read()
+		file, err = transcript.At(v.transcriptPath(of), key)
 		return err
 	})
-	return commands, complete, err
+	return file, err
 }
 
-// noteCommand keeps nothing of a grand.
+// Read returns what was run in a fork since its starting point was taken. A reset does not erase it.
+func (v *Review) Read(of Transcript) (commands []transcript.Command, complete bool, _ error) {
+	file, err := v.transcript(of)
+	if err != nil {
+		return nil, false, err
+	}
+	return file.Read()
+}
+
+func (v *Review) isRecorded() bool {
+	record := v.repo.Record()
+	return !record.Kind.IsGrand() && !record.Unprepared
+}
+
 func (v *Review) noteCommand(command transcript.Command) error {
-	if record := v.repo.Record(); record.Kind.IsGrand() || record.Unprepared {
+	if !v.isRecorded() {
 		return nil
 	}
-	err := v.repo.image.WithKey(func(key []byte) error {
-		return transcript.File{Path: v.transcriptFile(), ImageKey: key}.Append(command)
-	})
+	file, err := v.transcript(Commands)
+	if err == nil {
+		err = file.Append(command)
+	}
 	if err != nil {
 		return fmt.Errorf("a command that cannot be recorded is refused: %w", err)
 	}
 	return nil
 }
 
-func (v *Review) noteShell(argv []string) error {
-	line := shellescape.QuoteCommand(argv)
-	if len(argv) == 4 && slices.Equal(argv[:3], []string{"bash", "-c", "--"}) {
-		line = argv[3]
-	}
-	return v.noteCommand(transcript.Command{Kind: "shell", Line: line})
-}
-
-func (v *Review) noteDockerCommand(change proxy.Change) error {
-	command := transcript.Command{Line: shellescape.QuoteCommand(change.Command)}
-	switch change.Operation {
-	case "ContainerExec":
-		command.Kind, command.In = "exec", change.Target
-	case "ContainerCreate":
-		command.Kind, command.In = "container", change.Image
-	default:
+// noteShell records a sandbox's command, and has the sandbox record the programs that it starts.
+func (v *Review) noteShell(spec *isolate.SandboxSpec) error {
+	if !v.isRecorded() || spec.Internal {
 		return nil
 	}
-	return v.noteCommand(command)
+	programs, err := v.transcript(Programs)
+	if err != nil {
+		return err
+	}
+	spec.Programs = &programs
+	line := shellescape.QuoteCommand(spec.Argv)
+	if len(spec.Argv) == 4 && slices.Equal(spec.Argv[:3], []string{"bash", "-c", "--"}) {
+		line = spec.Argv[3]
+	} else if len(spec.Argv) > 2 && slices.Equal(spec.Argv[:2], []string{"env", "--"}) {
+		line = shellescape.QuoteCommand(spec.Argv[2:])
+	}
+	return v.noteCommand(transcript.Command{Kind: "shell", Line: line})
 }

@@ -61,7 +61,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 		func() error { return m.vault.Remove(guid) },
 		func() error { return m.secrets.Remove(guid) },
 		func() error { return os.RemoveAll(r.Cell.EgressLogFile()) },
-		func() error { return os.RemoveAll(r.Review.transcriptFile()) },
+		r.Review.removeTranscripts,
 		r.Backups.forget,
 		r.record.Remove,
 	)

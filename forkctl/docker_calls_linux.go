@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/catalog"
@@ -20,6 +21,7 @@ import (
 	"bulkhead/forkctl/running"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/reference"
+	"bulkhead/internal/transcript"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/lift"
@@ -89,7 +91,7 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 	}
 	switch {
 	case !r.record.IsGrand():
-		return errors.Join(r.beforeUse(ctx, reason), r.Review.noteDockerCommand(change))
+		return errors.Join(r.beforeUse(ctx, reason), d.noteCommand(ctx, change))
 	case change.RemovesVolumes:
 		err = d.beforeRemoval(ctx, change, reason)
 	case slices.Contains(mayDestroy, change.Operation):
@@ -99,6 +101,20 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 		return errors.New(fault.Explain(err, r.Name()).Sentence())
 	}
 	return nil
+}
+
+// noteCommand names the container now, since it may be gone when the report is made.
+func (d *DockerSocket) noteCommand(ctx context.Context, change proxy.Change) error {
+	command := transcript.Command{Line: shellescape.QuoteCommand(change.Command)}
+	switch change.Operation {
+	case "ContainerExec":
+		command.Kind, command.In = "exec", d.containerName(ctx, change.Target)
+	case "ContainerCreate":
+		command.Kind, command.In = "container", cmp.Or(change.Target, change.Image)
+	default:
+		return nil
+	}
+	return d.repo.Review.noteCommand(command)
 }
 
 // beforeRemoval takes a checkpoint, and afterwards notes on it what the call has removed.

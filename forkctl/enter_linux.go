@@ -30,7 +30,7 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 	if err != nil {
 		return nil, err
 	}
-	err = inOrder(func() error { return r.beforeUse(ctx, "before a shell") }, func() error { return r.Review.noteShell(spec.Argv) })
+	err = inOrder(func() error { return r.beforeUse(ctx, "before a shell") }, func() error { return r.Review.noteShell(&spec) })
 	if err == nil {
 		spec.Agent = job.Caller.Agent
 		shell, err = cell.OpenShell(job.Caller, spec)

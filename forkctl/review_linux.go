@@ -37,7 +37,7 @@ type Diff struct {
 // DiffOptions say what is done with a frozen state.
 type DiffOptions struct {
 	// Files can read both sides until it returns.
-	Files func(*review.Files) error
+	Files func(context.Context, *review.Files) error
 	// FilesOnly leaves out volumes, containers and images.
 	FilesOnly bool
 	// Inspect runs the inspect hook, if there is one.
@@ -76,9 +76,9 @@ func (v *Review) Diff(ctx context.Context, job *Job, options DiffOptions) (diff 
 				diff.Digest = files.Digest(r.record.GUID)
 			}
 			if options.Inspect && files.HasInspect {
-				diff.Inspection = &Inspection{HookChanged: files.HookChanged()}
+				diff.Inspection = &Inspection{HookChanged: files.HookChanged}
 			}
-			return options.Files(files)
+			return options.Files(ctx, files)
 		})
 	})
 	if frozen.ID == "" {

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/transcript"
+	"bulkhead/isolate/execlog"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/thread"
 )
@@ -46,6 +48,10 @@ type SandboxSpec struct {
 	Terminal *WindowSize
 	// ReadOnly are folders of the host to show, by their path in the sandbox. Both must be the daemon's own choice.
 	ReadOnly map[string]string
+	// Internal marks a command of Bulkhead's own, which a fork's report leaves out.
+	Internal bool
+	// Programs, if set, is where each program that the command starts is recorded.
+	Programs *transcript.File
 	// Session needs a Client.
 	Session *SessionSpec
 }
@@ -84,7 +90,7 @@ func (c *Cell) StartSandbox(spec SandboxSpec) (_ *Sandbox, retErr error) {
 			s.release()
 		}
 	}()
-	if err := s.launch(c, spec); err != nil {
+	if err := s.launch(c, spec, &message); err != nil {
 		return nil, err
 	}
 	group, err := c.cgroupOf(spec)
@@ -120,7 +126,7 @@ func (s *Sandbox) endWith(c *Cell) {
 	}
 }
 
-func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
+func (s *Sandbox) launch(c *Cell, spec SandboxSpec, message *plan.Sandbox) error {
 	ids := rangeOf(c.spec.Slot)
 	// The sandbox's user is mapped to the owner of /repo, whoever that is on disk, so containers keep seeing the owners
 	// that the folder came with.
@@ -141,6 +147,19 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		return err
 	}
 
+	var recorder *os.File
+	if spec.Programs != nil {
+		var pid int
+		if pid, recorder, err = execlog.Start(c.spec.Program, *spec.Programs); err != nil {
+			return err
+		}
+		defer recorder.Close()
+		// There it outlives the daemon as a session does, and ends with the cell.
+		if err := enter(c.record.Cgroup.Child(sandboxCgroup), pid, c.spec.Limits); err != nil {
+			return err
+		}
+	}
+
 	return thread.InNetwork(c.network, func() error {
 		root := newTree(c.spec.StateDir, ids)
 		root.base(c.spec)
@@ -159,6 +178,10 @@ func (s *Sandbox) launch(c *Cell, spec SandboxSpec) error {
 		defer closeAll(theirs...)
 		if err != nil {
 			return err
+		}
+		if recorder != nil {
+			theirs = append(theirs, recorder)
+			message.RecorderFD = len(theirs) // plan.ControlFD comes among them.
 		}
 		s.first, err = root.launch(plan.RoleSandbox, 0, theirs...)
 		return err

@@ -189,6 +189,8 @@ if wants test; then
 	need rabbitmq-server rabbitmq-server
 	need redis-server redis-server
 	need git git
+	need nginx nginx
+	need openssl openssl
 	need chromium 'chromium|chromium-browser'
 fi
 # The proxy is tested with the distribution's old compose too, where there still is one.

@@ -44,6 +44,14 @@ bulkhead_run() {
 	fi
 }
 
+# After an apply, the sandbox has a wrapper for compose that builds what has changed.
+if bulkhead_wrapper=$(command -v bulkhead-rebuild); then
+	bulkhead_links=$(mktemp -d) || exit
+	ln -s "$bulkhead_wrapper" "$bulkhead_links/docker"
+	! command -v docker-compose >/dev/null || ln -s "$bulkhead_wrapper" "$bulkhead_links/docker-compose"
+	PATH=$bulkhead_links:$PATH
+fi
+
 files=("$@")
 result=0
 for ((i = 0; i < ${#files[@]}; i++)); do

@@ -20,6 +20,9 @@ const (
 	// StagingDir has what a move copies ahead, and ApplyDir the files of an apply that is under way.
 	StagingDir = "staging"
 	ApplyDir   = "apply"
+	// AppliedDir has what each fork's applies have carried, and RebuildFile what the next up hook has to build.
+	AppliedDir  = "applied"
+	RebuildFile = "rebuild.json"
 
 	originFile    = "origin.json"
 	versionFile   = "version"

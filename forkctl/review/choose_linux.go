@@ -21,7 +21,8 @@ type Choice struct {
 
 // Choose picks the changes at and beneath the named paths, or all if there are
 // none. A held file must be named itself; where only containers' writing holds
-// it, a folder at or beneath their bind will do. written adds to Files.Written.
+// it, a folder at or beneath their bind will do, and for one that was reverted, any
+// folder but the top. written adds to Files.Written.
 func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
 	named = slices.Sorted(slices.Values(named))
 	if err := f.checkNamed(named); err != nil {
@@ -39,7 +40,8 @@ func (f *Files) Choose(named, written []string) (choice Choice, _ error) {
 		}
 		name := innermost(named, c.Path)
 		asked[i] = len(named) == 0 || name != ""
-		taken[i] = asked[i] && c.Hold == "" || name == c.Path || name != "" && c.Hold == Written && within(name, bind)
+		byFolder := name != "" && (c.Hold == Written && within(name, bind) || c.Hold == Reverted && name != ".")
+		taken[i] = asked[i] && c.Hold == "" || name == c.Path && !c.isSummary() || byFolder
 	}
 	followContents(changes, taken)
 	missing := map[string]bool{}

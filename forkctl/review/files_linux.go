@@ -11,6 +11,8 @@ import (
 	"path"
 	"slices"
 	"time"
+
+	"bulkhead/forkctl/hooks"
 )
 
 const (
@@ -34,6 +36,9 @@ type Change struct {
 	Unread, Binary, Long bool
 	// ForeignOwner says that a new path does not belong to the working folder's owner.
 	ForeignOwner bool
+	// Touched counts the files beneath an ignored folder that were added, written or deleted.
+	Touched int
+	ignored bool
 }
 
 // Sides are the two states of a working folder. Neither may change.
@@ -52,58 +57,103 @@ type Files struct {
 	Changes []Change
 	// HasInspect says that either side has an inspect hook.
 	HasInspect bool
-	hookFiles  int
-	roles      roles
+	// HookChanged says that a hook file was touched.
+	HookChanged bool
+	hookFiles   int
+	pathBytes   int
+	roles       roles
+	ignores     *ignores
+	// carried has the old contents of the paths that an earlier apply has changed.
+	carried map[string][]byte
+}
+
+func newFiles(sides Sides) *Files {
+	return &Files{Sides: sides, roles: roles{paths: map[string]Hold{}}, ignores: &ignores{Sides: sides, folders: map[string]ignoreState{}}}
 }
 
 // Compare reads only files that were touched. It wraps ErrTooMuch.
 func Compare(ctx context.Context, sides Sides) (*Files, error) {
-	f := &Files{Sides: sides, roles: roles{paths: map[string]Hold{}}}
+	f := newFiles(sides)
 	if err := f.list(ctx); err != nil {
 		return nil, err
 	}
-	return f, f.examine(ctx)
+	err := f.examine(ctx)
+	f.HookChanged = f.HookChanged || slices.ContainsFunc(f.Changes, func(c Change) bool {
+		return hooks.IsFileName(path.Base(c.Path)) || f.roles.holdOf(c.Path) == HookFile
+	})
+	return f, err
+}
+
+func (s Sides) walk(ctx context.Context, visit func(Change) error) error {
+	return walk(ctx, s.Before, s.After, ".", visit)
 }
 
 func (f *Files) list(ctx context.Context) error {
-	const clockTick = 20 * time.Millisecond
-	unsettled, pathBytes := f.Frozen.Add(-clockTick).UnixNano(), 0
-	top, err := f.Before.child(".")
-	if err != nil {
-		return err
-	}
-	return walk(ctx, f.Before, f.After, ".", func(c Change) error {
-		if err := errors.Join(f.roles.note(f.Before, c), f.noteHook(c)); err != nil {
+	return f.walk(ctx, func(c Change) error {
+		if err := errors.Join(f.roles.note(f.Before, c), f.noteHook(c)); err != nil || !f.mayDiffer(c) {
 			return err
 		}
-		inDoubt := c.Old.isFile() && c.Old.Changed >= unsettled && c.Old.Size <= maxFileSize
-		if git, inGit := gitFolder(c.Path); inGit {
-			if c.Old.untouched(c.New) || len(f.Changes) > 0 && f.Changes[len(f.Changes)-1].Path == git {
-				return nil
-			}
-			old, oldErr := f.Before.node(git)
-			now, err := f.After.node(git)
-			if err := errors.Join(oldErr, err); err != nil {
-				return err
-			}
-			c = Change{Path: git, Old: old, New: now, Hold: Git}
-		} else if c.Hold == "" && c.Old.untouched(c.New) && !inDoubt {
-			return nil
-		}
-		if pathBytes += len(c.Path); len(f.Changes) == maxChanges || pathBytes > maxPathBytes {
-			return fmt.Errorf("%w: more than %d files were touched, the last of them in %.200s", ErrTooMuch, len(f.Changes), Quote(path.Dir(c.Path)))
-		}
-		c.ForeignOwner = !c.Old.Exists() && (c.New.UID != top.UID || c.New.GID != top.GID)
-		f.Changes = append(f.Changes, c)
-		return nil
+		return f.add(c, f.ignores.rootOf(c))
 	})
+}
+
+func (s Sides) mayDiffer(c Change) bool {
+	const clockTick = 20 * time.Millisecond
+	inDoubt := c.Old.isFile() && c.Old.Changed >= s.Frozen.Add(-clockTick).UnixNano() && c.Old.Size <= maxFileSize
+	return c.Hold != "" || inDoubt || !c.Old.untouched(c.New)
+}
+
+// add takes changes in order. One entry stands for a .git, and one for a folder that git ignores.
+func (f *Files) add(c Change, ignoredRoot string) error {
+	git, inGit := gitFolder(c.Path)
+	switch {
+	case !f.mayDiffer(c):
+		return nil
+	case inGit && (ignoredRoot == "" || within(ignoredRoot, git)):
+		return f.addToSummary(c, git, Git)
+	case ignoredRoot != "" && (ignoredRoot != c.Path || c.isFolder()):
+		f.HookChanged = f.HookChanged || !c.Old.untouched(c.New) && path.Dir(c.Path) == ignoredRoot && hooks.IsFileName(path.Base(c.Path))
+		return f.addToSummary(c, ignoredRoot, Ignored)
+	}
+	c.ignored = ignoredRoot != ""
+	return f.append(c)
+}
+
+func (f *Files) addToSummary(c Change, root string, hold Hold) error {
+	if c.Old.untouched(c.New) {
+		return nil
+	}
+	if len(f.Changes) == 0 || f.Changes[len(f.Changes)-1].Path != root {
+		summary, err := f.changeAt(root)
+		summary.Hold = hold
+		if err := cmp.Or(err, f.append(summary)); err != nil {
+			return err
+		}
+	}
+	if hold == Ignored {
+		f.Changes[len(f.Changes)-1].sumUp(c)
+	}
+	return nil
+}
+
+func (f *Files) append(c Change) error {
+	if f.pathBytes += len(c.Path); len(f.Changes) == maxChanges || f.pathBytes > maxPathBytes {
+		return fmt.Errorf("%w: more than %d files were touched, the last of them in %.200s", ErrTooMuch, len(f.Changes), Quote(path.Dir(c.Path)))
+	}
+	f.Changes = append(f.Changes, c)
+	return nil
 }
 
 // examine drops what was touched but is the same. Small files come first, so
 // that bulk cannot crowd out the edit that matters.
 func (f *Files) examine(ctx context.Context) error {
+	top, err := f.Before.child(".")
+	if err != nil {
+		return err
+	}
 	bySize := make([]*Change, len(f.Changes))
-	for i := range f.Changes {
+	for i, c := range f.Changes {
+		f.Changes[i].ForeignOwner = !c.Old.Exists() && (c.New.UID != top.UID || c.New.GID != top.GID)
 		bySize[i] = &f.Changes[i]
 	}
 	slices.SortStableFunc(bySize, func(a, b *Change) int { return cmp.Compare(a.size(), b.size()) })
@@ -125,7 +175,7 @@ func (f *Files) examine(ctx context.Context) error {
 			return err
 		}
 		c.Old.Sum, c.New.Sum, c.Binary = sha256.Sum256(old), sha256.Sum256(now), isBinary(old) || isBinary(now)
-		if read += c.size(); c.Old.Sum != c.New.Sum {
+		if read += c.size(); c.Old.Sum != c.New.Sum && !c.ignored {
 			c.Long = !c.Binary && (isLong(old) || isLong(now))
 			if cost := c.costToShow(old, now); shown+cost <= maxShown {
 				shown += cost
@@ -149,9 +199,14 @@ func (f *Files) examine(ctx context.Context) error {
 func (c Change) size() int64 { return c.Old.contentSize() + c.New.contentSize() }
 
 func (f *Files) contents(c Change) (old, now []byte, err error) {
-	old, oldErr := f.Before.content(c.Path, c.Old)
-	now, err = f.After.content(c.Path, c.New)
-	return old, now, errors.Join(oldErr, err)
+	old, known := f.carried[c.Path]
+	if !known {
+		if old, err = f.Before.Content(c.Path, c.Old); err != nil {
+			return nil, nil, err
+		}
+	}
+	now, err = f.After.Content(c.Path, c.New)
+	return old, now, err
 }
 
 // costToShow allows for the bytes that grow when they are spelled out or escaped.

@@ -60,9 +60,13 @@ func (f fixture) compare(written ...string) *Files {
 }
 
 func (f fixture) plan(files *Files, named ...string) (*Plan, error) {
+	history, err := ReadHistory(f.stage + ".history")
+	f.must(err)
+	files, err = files.Against(f.Context(), f.open(f.parent), history, named)
+	f.must(err)
 	choice, err := files.Choose(named, nil)
 	f.must(err)
-	return files.Plan(f.Context(), choice.Taken, f.open(f.parent), StandIns{})
+	return files.Plan(f.Context(), choice.Taken, f.open(f.parent), StandIns{Values: []string{"standin-0123"}})
 }
 
 // arm gets an apply as far as its first change to the parent.
@@ -70,6 +74,7 @@ func (f fixture) arm(files *Files, named ...string) {
 	f.Helper()
 	plan, err := f.plan(files, named...)
 	f.must(err)
+	f.must(plan.Record(f.stage + ".history"))
 	f.must(plan.Stage(f.Context(), f.stage))
 	f.must(Arm(f.stage))
 }

@@ -30,6 +30,9 @@ const (
 	TooLarge    Hold = "too large to show"
 	Credential  Hold = "adds a likely credential"
 	Obscured    Hold = "text that became binary"
+	Ignored     Hold = "ignored by git"
+	// Reverted is a path that an earlier apply carried, and that is back as it was at the starting point.
+	Reverted Hold = "taken back since an earlier apply"
 )
 
 // What is never carried.
@@ -87,6 +90,8 @@ func (f *Files) hold(c Change, old, now []byte) Hold {
 	switch {
 	case c.New.isSpecial() || c.Old.isSpecial():
 		return Special
+	case c.ignored:
+		return Ignored
 	case c.New.isSymlink() || c.Old.isSymlink():
 		return Symlink
 	case c.New.isFile() && c.New.Mode&(unix.S_ISUID|unix.S_ISGID) != 0:

@@ -2,7 +2,6 @@ package review
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"bulkhead/forkctl/hooks"
@@ -29,11 +28,4 @@ func (f *Files) noteHook(c Change) error {
 		}
 	}
 	return nil
-}
-
-// HookChanged reports whether a hook file is among the changes.
-func (f *Files) HookChanged() bool {
-	return slices.ContainsFunc(f.Changes, func(c Change) bool {
-		return hooks.IsFileName(path.Base(c.Path)) || f.roles.holdOf(c.Path) == HookFile
-	})
 }

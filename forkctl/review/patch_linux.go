@@ -31,7 +31,7 @@ func CompareText(old, now []byte) Lines {
 
 // HasPatch reports whether git's form can express the change.
 func (c Change) HasPatch() bool {
-	return !c.Unread && c.Hold != Git && c.Hold != TooDeep && (c.Old.hasContent() || c.New.hasContent())
+	return !c.Unread && c.Hold != Git && c.Hold != TooDeep && c.Hold != Ignored && (c.Old.hasContent() || c.New.hasContent())
 }
 
 // Lines compares the two sides of a text file or a symlink, for people.

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"bulkhead/forkctl/rebuild"
 	"bulkhead/internal/fault"
 )
 
@@ -30,7 +31,9 @@ type Plan struct {
 	Changes []Change
 	// WithStandIns are the files in which the fork itself wrote a stand-in, which is carried as it is.
 	WithStandIns []string
-	acls         map[string][]byte
+	// Rebuilt are the services whose build sections change.
+	Rebuilt []string
+	acls    map[string][]byte
 	// merged has the contents of the files that keep real values where the fork has stand-ins.
 	merged map[string][]byte
 }
@@ -47,7 +50,7 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree, standIn
 		}
 		dir := path.Dir(c.Path)
 		if _, known := folders[dir]; !known {
-			holder, err := target.node(dir)
+			holder, err := target.Lstat(dir)
 			if err != nil {
 				return nil, err
 			}
@@ -58,6 +61,7 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree, standIn
 		switch {
 		case err != nil:
 			return nil, err
+		case isMerged && c.New.sameAttributes(found) && sha256.Sum256(merged) == found.Sum:
 		case isMerged:
 			c.Old, plan.merged[c.Path] = found, merged
 			plan.Changes = append(plan.Changes, c)
@@ -77,18 +81,39 @@ func (f *Files) Plan(ctx context.Context, changes []Change, target Tree, standIn
 		plan.WithStandIns, err = merger.check()
 	}
 	if err == nil {
-		err = plan.findACLs(target)
+		err = errors.Join(plan.findACLs(target), plan.findRebuilt(f))
 	}
 	return plan, err
 }
 
+// Paths returns those that the plan changes.
+func (p *Plan) Paths() (paths []string) {
+	for _, c := range p.Changes {
+		paths = append(paths, c.Path)
+	}
+	return paths
+}
+
+func (p *Plan) findRebuilt(f *Files) error {
+	for _, c := range p.Changes {
+		if c.Hold == ComposeFile && !c.Unread {
+			old, now, err := f.contents(c)
+			if err != nil {
+				return err
+			}
+			p.Rebuilt = append(p.Rebuilt, rebuild.ChangedServices(old, now)...)
+		}
+	}
+	return nil
+}
+
 // measure describes what stands at a change's path, with its Sum if it can be either side.
 func (t Tree) measure(c Change) (Node, error) {
-	found, err := t.node(c.Path)
+	found, err := t.Lstat(c.Path)
 	if err != nil || !found.hasContent() || c.Unread || found.Size != c.Old.Size && found.Size != c.New.Size || found.Size > maxFileSize {
 		return found, err
 	}
-	content, err := t.content(c.Path, found)
+	content, err := t.Content(c.Path, found)
 	found.Sum = sha256.Sum256(content)
 	return found, err
 }

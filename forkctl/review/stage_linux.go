@@ -115,7 +115,7 @@ func (p *Plan) fill(ctx context.Context, stage Tree, slot string, c Change) (_ N
 		err = os.Mkdir(at, 0o700)
 	case c.New.isSymlink():
 		var target []byte
-		if target, err = p.source.content(c.Path, c.New); err == nil {
+		if target, err = p.source.Content(c.Path, c.New); err == nil {
 			err = os.Symlink(string(target), at)
 		}
 	case p.merged[c.Path] != nil:

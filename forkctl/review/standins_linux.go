@@ -154,7 +154,7 @@ func (m *merger) reconcile(f *Files, c Change, target Tree, found Node) (merged 
 	if !c.New.isFile() {
 		now = nil
 	}
-	present, err := target.content(c.Path, found)
+	present, err := target.Content(c.Path, found)
 	if err != nil || found.Sum == c.Old.Sum && !m.holdsAny(now) {
 		return nil, false, err
 	}

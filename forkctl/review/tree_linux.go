@@ -77,7 +77,8 @@ func (t Tree) child(name string) (Node, error) {
 	return nodeOf(&st), nil
 }
 
-func (t Tree) node(unsafePath string) (found Node, err error) {
+// Lstat returns the zero Node where there is nothing.
+func (t Tree) Lstat(unsafePath string) (found Node, err error) {
 	err = t.at(unsafePath, func(folder Tree, name string) error {
 		found, err = folder.child(name)
 		return err
@@ -88,8 +89,8 @@ func (t Tree) node(unsafePath string) (found Node, err error) {
 	return found, err
 }
 
-// content returns a file's bytes or a symlink's target, and no more than the node says there are.
-func (t Tree) content(unsafePath string, n Node) ([]byte, error) {
+// Content returns a file's bytes or a symlink's target, and no more than the node says there are.
+func (t Tree) Content(unsafePath string, n Node) ([]byte, error) {
 	switch {
 	case n.isSymlink():
 		target := make([]byte, n.Size+1)
@@ -114,4 +115,14 @@ func (t Tree) content(unsafePath string, n Node) ([]byte, error) {
 	default:
 		return nil, nil
 	}
+}
+
+// Open returns a regular file or a folder, and for anything else only its node.
+func (t Tree) Open(unsafePath string) (Node, *os.File, error) {
+	node, err := t.Lstat(unsafePath)
+	if err != nil || !node.isFile() && !node.IsFolder() {
+		return node, nil, err
+	}
+	file, err := t.open(unsafePath, unix.O_RDONLY)
+	return node, file, err
 }

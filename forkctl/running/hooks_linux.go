@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/progress"
+	"bulkhead/forkctl/rebuild"
 	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
@@ -44,14 +46,18 @@ func (e *HookError) Unwrap() error {
 
 // RunHook runs a hook in a sandbox, with its output going to the job's.
 func (c *Cell) RunHook(ctx context.Context, job *progress.Job, hook hooks.Hook) error {
+	return c.runHook(ctx, job, hook, isolate.SandboxSpec{})
+}
+
+func (c *Cell) runHook(ctx context.Context, job *progress.Job, hook hooks.Hook, spec isolate.SandboxSpec) error {
 	return job.Step(string(hook)+" hook", func() error {
 		command, err := c.hookCommand(ctx, hook)
 		if err != nil {
 			return err
 		}
 		// One stream, so that the output keeps its order.
-		argv := append([]string{"sh", "-c", `exec "$@" </dev/null 2>&1`, "sh"}, command...)
-		shell, err := c.OpenShell(job.Caller, isolate.SandboxSpec{Argv: argv})
+		spec.Argv = append([]string{"sh", "-c", `exec "$@" </dev/null 2>&1`, "sh"}, command...)
+		shell, err := c.OpenShell(job.Caller, spec)
 		if err != nil {
 			return err
 		}
@@ -79,10 +85,19 @@ func (c *Cell) RunHook(ctx context.Context, job *progress.Job, hook hooks.Hook) 
 	})
 }
 
-// RunUpHook also waits until the services are ready.
+// RunUpHook also builds what an apply has changed, and waits until the services are ready.
 func (c *Cell) RunUpHook(ctx context.Context, job *progress.Job) error {
 	began := time.Now()
-	if err := c.RunHook(ctx, job, hooks.Up); err != nil {
+	changes := c.repo.image.Path(image.RebuildFile)
+	pending, err := rebuild.Read(changes)
+	if err != nil {
+		return err
+	}
+	tools, files := pending.Sandbox()
+	if err := c.runHook(ctx, job, hooks.Up, isolate.SandboxSpec{Tools: tools, Files: files}); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(changes); err != nil {
 		return err
 	}
 	return job.Step("wait for health checks", func() error { return c.Docker.WaitForServices(ctx, began) })

@@ -20,6 +20,7 @@ import (
 
 func repoReport(s *session) *cobra.Command {
 	var page string
+	var markdown bool
 	cmd := command[api.ReportParams, api.Report]{
 		Operation: api.RepoReport,
 		perform: func(ctx context.Context, params api.ReportParams) (api.Report, error) {
@@ -33,14 +34,19 @@ func repoReport(s *session) *cobra.Command {
 			return report, nil
 		},
 		show: func(w io.Writer, report api.Report) {
-			if page != "" {
+			switch {
+			case page != "":
 				fmt.Fprintf(w, "wrote %s\n", page)
-			} else {
+			case markdown:
+				showMarkdown(w, report)
+			default:
 				showReport(w, report)
 			}
 		},
 	}.cobra(s)
 	cmd.Flags().StringVar(&page, "html", "", "write it to this `file`, as one page that loads nothing else")
+	cmd.Flags().BoolVar(&markdown, "markdown", false, "print it as the description of a pull request")
+	cmd.MarkFlagsMutuallyExclusive("html", "markdown")
 	return cmd
 }
 
@@ -73,6 +79,9 @@ func activitySections(report api.Report) []section {
 	return []section{
 		sectionOf("Commands", []string{"Time", "Kind", "In", "Command"}, report.Commands, func(c api.Command) []string {
 			return []string{utcText(c.Time), c.Kind, c.In, cmp.Or(strings.ReplaceAll(c.Line, "\n", "<LF>\n"), "(the image's own)")}
+		}),
+		sectionOf("Programs", []string{"First", "Count", "Program"}, report.Programs, func(p api.Program) []string {
+			return []string{utcText(p.Time), strconv.Itoa(p.Count), strings.ReplaceAll(p.Line, "\n", "<LF>")}
 		}),
 		sectionOf("Refusals", []string{"First", "Count", "Operation", "Rules", "Target"}, report.Refusals, func(r api.Refusal) []string {
 			return []string{utcText(r.Time), strconv.Itoa(r.Count), r.Operation, strings.Join(r.Rules, ", "), r.Target}

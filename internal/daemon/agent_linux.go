@@ -15,6 +15,7 @@ import (
 	"bulkhead/internal/agent"
 	"bulkhead/internal/agent/store"
 	"bulkhead/internal/api"
+	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )
 
@@ -34,6 +35,10 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	}
 	spec.Env = slices.Concat(spec.Env, input.Env, []string{"BULKHEAD_AGENT=1", "PATH=" + strings.Join(append(p.Path, userPath), ":")})
 	spec.Tools, spec.Links = map[string]string{agent.StockProgram: agent.StockScript}, p.Links
+	// With nothing of the caller's in its environment, the helper can run no other program.
+	if spec.Internal = p.Argv[0] == agent.StockProgram && len(input.Env)+len(p.Path)+len(p.Links) == 0; spec.Internal {
+		spec.Env = append(spec.Env, "PATH="+isolate.SandboxPath)
+	}
 	var note sessionNote
 	if p.Programs != "" {
 		if note.Programs = d.programs.Find(r.caller.UID, r.copyName(p.Programs)); note.Programs == "" {

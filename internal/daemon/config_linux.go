@@ -14,6 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"bulkhead/forkctl/volume"
+	"bulkhead/internal/preview"
 	"bulkhead/internal/text"
 	"bulkhead/internal/webhook"
 	"bulkhead/isolate/dockerconf"
@@ -40,9 +41,10 @@ type config struct {
 	Webhook struct {
 		URL webhook.URL `toml:"url"`
 	} `toml:"webhook"`
-	Docker dockerconf.Settings `toml:"docker"`
-	Egress egressConfig        `toml:"egress"`
-	Policy struct {
+	Preview preview.Config      `toml:"preview"`
+	Docker  dockerconf.Settings `toml:"docker"`
+	Egress  egressConfig        `toml:"egress"`
+	Policy  struct {
 		ForkPreset           string `toml:"fork_preset"`
 		GrandPreset          string `toml:"grand_preset"`
 		GrandContainerPreset string `toml:"grand_container_preset"`
@@ -65,6 +67,7 @@ func loadConfig(root string) (config, error) {
 		return c, err
 	}
 	found, err := toml.Decode(string(text.Decode(content)), &c)
+	_, badPreview := c.Preview.Site()
 	switch subnet := c.Network.Subnet; {
 	case err != nil:
 		return c, fmt.Errorf("%s: %w", path, err)
@@ -80,6 +83,8 @@ func loadConfig(root string) (config, error) {
 		return c, fmt.Errorf("%s: the limits under [forks] must be above 0, and the weights at most 10000", path)
 	case c.Metrics.Address != "" && !strings.Contains(c.Metrics.Address, ":"):
 		return c, fmt.Errorf("%s: metrics.address needs a port, as in 127.0.0.1:9464", path)
+	case c.Preview != (preview.Config{}) && badPreview != nil:
+		return c, fmt.Errorf("%s: %w", path, badPreview)
 	case c.Pool.Dir != "" && !filepath.IsAbs(c.Pool.Dir):
 		return c, fmt.Errorf("%s: pool.dir must be an absolute path", path)
 	}

@@ -44,6 +44,7 @@ type daemon struct {
 	webhook      *webhook.Sender
 	handlers     map[string]handler
 	metrics      metrics
+	previews     *previews
 	stopMetrics  func()
 	signs        signsCache
 	egress       *egress.Host
@@ -93,6 +94,7 @@ func Run(ctx context.Context) error {
 		err = d.closeForSignal()
 	})
 	d.stopMetrics()
+	d.previews.stop()
 	endCalls(forkctl.ErrShuttingDown)
 	lock.Close() // The next daemon need not wait for slow readers.
 	calls.Wait()
@@ -165,6 +167,7 @@ func open(ctx context.Context) (*daemon, error) {
 	for _, repo := range d.repos.List() {
 		d.adoptSessions(repo)
 	}
+	d.previews = d.openPreviews(root, settings.Preview)
 	d.stopMetrics = d.metrics.serve(settings.Metrics.Address, d.repos)
 	return d, nil
 }

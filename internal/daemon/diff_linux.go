@@ -23,7 +23,7 @@ func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error
 	}
 	found, err := r.repo.Review.Diff(ctx, r.job, forkctl.DiffOptions{
 		FilesOnly: p.NameOnly, Inspect: !p.NoInspect && !p.NameOnly && !p.Patch,
-		Files: func(files *review.Files) (err error) {
+		Files: func(ctx context.Context, files *review.Files) (err error) {
 			if shown.Files, err = describeFiles(ctx, files, p); err == nil && p.Patch {
 				shown.Patch, err = patchOf(ctx, files, r.Warn)
 			}
@@ -103,6 +103,7 @@ func describeFile(c review.Change) api.FileChange {
 	note(!sameType && c.New.Exists() && file.Type != "symlink" && c.New.Permissions() != usual, "mode %o", c.New.Permissions())
 	note(c.ForeignOwner, "owner %d:%d", c.New.UID, c.New.GID)
 	note(both && (c.Old.UID != c.New.UID || c.Old.GID != c.New.GID), "owner %d:%d -> %d:%d", c.Old.UID, c.Old.GID, c.New.UID, c.New.GID)
+	note(c.Touched > 0, "%d files", c.Touched)
 	note(c.Binary, "binary, %d bytes", node.Size)
 	note(c.Long, "too many lines to show, %d bytes", node.Size)
 	note(c.Unread, "not read, %d bytes", node.Size)

@@ -75,6 +75,8 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.EgressLog, egressLog),
 		handle(api.RepoDiff, diff),
 		handle(api.RepoReport, d.report),
+		handle(api.RepoFetch, fetch),
+		handle(api.RepoPreview, d.preview),
 		handle(api.RepoApply, d.apply),
 		handle(api.RepoSync, prepareSync),
 		handle(api.RepoExport, export),

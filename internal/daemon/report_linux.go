@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,9 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/review"
-	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
-	"bulkhead/internal/lazy"
+	"bulkhead/internal/transcript"
 )
 
 // maxRefusals is how many kinds of refusal are told apart.
@@ -27,20 +25,21 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	} else if err != nil {
 		return report, err
 	}
-	commands, complete, err := r.repo.Review.Commands()
+	commands, allCommands, err := r.repo.Review.Read(forkctl.Commands)
 	if err != nil {
 		return report, err
 	}
-	if !complete {
+	programs, allPrograms, err := r.repo.Review.Read(forkctl.Programs)
+	if err != nil {
+		return report, err
+	}
+	if !allCommands || !allPrograms {
 		report.Gaps = append(report.Gaps, "Some commands are missing: their record is full or damaged.")
 	}
-	names := containerNames(ctx, r.repo)
 	for _, c := range commands {
-		if fullID.MatchString(c.In) { // As compose names them.
-			c.In = cmp.Or(names[c.In], c.In[:12])
-		}
 		report.Commands = append(report.Commands, api.Command{Time: c.Time, Kind: c.Kind, In: review.Quote(c.In), Line: review.Visible(c.Line)})
 	}
+	report.Programs = countPrograms(programs)
 	if report.Refusals, err = d.refusals(ctx, r.repo); err != nil {
 		return report, err
 	}
@@ -48,15 +47,15 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	return report, err
 }
 
-var fullID = lazy.Regexp(`^[0-9a-f]{64}$`)
-
-func containerNames(ctx context.Context, repo *forkctl.Repo) map[string]string {
-	containers, _ := repo.Containers(ctx) // Without names, ids will do.
-	names := map[string]string{}
-	for _, c := range containers {
-		names[c.ID] = stack.Name(c)
+func countPrograms(starts []transcript.Command) []api.Program {
+	programs, known := []api.Program{}, map[string]int{}
+	for _, start := range starts {
+		if _, seen := known[start.Line]; !seen {
+			known[start.Line], programs = len(programs), append(programs, api.Program{Time: start.Time, Line: review.Visible(start.Line)})
+		}
+		programs[known[start.Line]].Count++
 	}
-	return names
+	return programs
 }
 
 // refusals leaves out the gateway's, which the egress shows.

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/isolate/execlog"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/reap"
 )
@@ -27,6 +28,8 @@ func Main() {
 		code, err = serveAsSandbox()
 	case plan.RoleDockerd:
 		err = execDockerd()
+	case execlog.Role:
+		err = execlog.Record()
 	case roleForget:
 		err = forgetEndpoints(os.Args[len(os.Args)-1])
 	case plan.RoleRuntime:

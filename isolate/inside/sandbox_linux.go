@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/isolate/execlog"
 	"bulkhead/isolate/holder"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/seccomp"
@@ -48,8 +49,16 @@ func confine(sandbox plan.Sandbox, loadFilter func() error) error {
 		step{"set the group", func() error { return syscall.Setgid(plan.SandboxID) }},
 		step{"set the user", func() error { return syscall.Setuid(plan.SandboxID) }},
 		step{"filter system calls", loadFilter},
+		step{"record programs", func() error { return attachRecorder(sandbox.RecorderFD) }},
 		step{"enter " + plan.WorkingDir, func() error { return os.Chdir(plan.WorkingDir) }},
 	)
+}
+
+func attachRecorder(socket int) error {
+	if socket == 0 {
+		return nil
+	}
+	return execlog.Attach(socket)
 }
 
 func endWithDaemon(control *os.File) {

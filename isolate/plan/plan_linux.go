@@ -76,6 +76,8 @@ type Sandbox struct {
 	Env      []string
 	Links    map[string]string
 	Terminal bool
+	// RecorderFD is the socket for execlog.Attach, or 0.
+	RecorderFD int
 	// Session is nil for a sandbox that ends with the daemon.
 	Session *Session
 }

@@ -1,6 +1,6 @@
 package bulkhead.repo
 
-_member_operations contains name if some name in ["repo.diff", "repo.report"]
+_member_operations contains name if some name in ["repo.diff", "repo.report", "repo.fetch"]
 
 _member_operations contains "repo.apply" if input.caller.agent
 

@@ -14,7 +14,7 @@ import (
 )
 
 func TestReadSaysWhatIsMissing(t *testing.T) {
-	file := File{filepath.Join(t.TempDir(), "guid"), []byte("key")}
+	file := at(t, filepath.Join(t.TempDir(), "guid"), "key")
 	expect := func(file File, want string, wantComplete bool) {
 		t.Helper()
 		commands, complete, err := file.Read()
@@ -31,7 +31,7 @@ func TestReadSaysWhatIsMissing(t *testing.T) {
 	require.NoError(t, file.Append(Command{Line: "one"}))
 	require.NoError(t, file.Append(Command{Line: "two"}))
 	expect(file, "one,two", true)
-	expect(File{file.Path, []byte("other key")}, "", false)
+	expect(at(t, file.Path, "other key"), "", false)
 
 	info, err := os.Stat(file.Path)
 	require.NoError(t, err)
@@ -45,7 +45,7 @@ func TestReadSaysWhatIsMissing(t *testing.T) {
 }
 
 func TestANewerLineIsRefused(t *testing.T) {
-	file := File{filepath.Join(t.TempDir(), "guid"), []byte("key")}
+	file := at(t, filepath.Join(t.TempDir(), "guid"), "key")
 	sealer, err := file.cipher()
 	if err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func FuzzTranscript(f *testing.F) {
 	f.Add(strings.Repeat("é", maxCommand), []byte{})
 	path := filepath.Join(f.TempDir(), "guid")
 	f.Fuzz(func(t *testing.T, line string, damage []byte) {
-		file := File{path, []byte("key")}
+		file := at(t, path, "key")
 		err := errors.Join(os.WriteFile(path, damage, 0o600), file.Append(Command{Line: line}), file.Append(Command{Line: "last"}))
 		commands, complete, readErr := file.Read()
 		if err := errors.Join(err, readErr); err != nil || len(commands) != 2 || commands[1].Line != "last" {
@@ -77,4 +77,12 @@ func FuzzTranscript(f *testing.F) {
 			t.Errorf("got %q, complete %v", commands[0].Line, complete)
 		}
 	})
+}
+
+func at(t *testing.T, path, imageKey string) File {
+	file, err := At(path, []byte(imageKey))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
 }

@@ -39,24 +39,26 @@ const (
 type Command struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
-	// Kind is shell, exec or container, and In the container's name or image.
+	// Kind is shell, exec, container or program, and In the container's name or image.
 	Kind string `json:"kind"`
 	In   string `json:"in,omitempty"`
 	Line string `json:"line"`
 }
 
-// File is one repo's transcript. ImageKey is nil for a repo that is not encrypted.
+// File is one transcript.
 type File struct {
-	Path     string
-	ImageKey []byte
+	Path string
+	Key  []byte
+}
+
+// At returns the transcript at a path. imageKey is nil for a repo that is not encrypted.
+func At(path string, imageKey []byte) (File, error) {
+	key, err := hkdf.Key(sha256.New, imageKey, nil, "bulkhead transcript "+filepath.Base(path), 32)
+	return File{path, key}, err
 }
 
 func (f File) cipher() (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, f.ImageKey, nil, "bulkhead transcript "+filepath.Base(f.Path), 32)
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(key)
+	block, err := aes.NewCipher(f.Key)
 	if err != nil {
 		return nil, err
 	}
