@@ -2,6 +2,8 @@ package agent
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -12,6 +14,8 @@ import (
 const (
 	claudeState    = ".claude.json"
 	claudeSettings = ".claude/settings.json"
+	claudeLogin    = ".claude/.credentials.json"
+	claudeManaged  = "/etc/claude-code/managed-settings.json"
 )
 
 var claude = Profile{
@@ -19,9 +23,12 @@ var claude = Profile{
 	Settings: []Settings{
 		{
 			File: claudeState, Keys: []string{"primaryApiKey"}, Keep: []string{"lastOnboardingVersion", "theme", "editorMode", "oauthAccount"},
-			Force: map[string]any{"hasCompletedOnboarding": true, "projects." + api.SandboxRepo + ".hasTrustDialogAccepted": true},
+			Force: map[string]any{
+				"hasCompletedOnboarding": true, "hasSeenAutoDefaultNudge": true, "hasSeenAutoDefaultNotice": true,
+				"projects." + api.SandboxRepo + ".hasTrustDialogAccepted": true,
+			},
 		},
-		{File: ".claude/.credentials.json", Keys: []string{"claudeAiOauth.accessToken"}, Keep: []string{
+		{File: claudeLogin, Keys: []string{"claudeAiOauth.accessToken"}, Keep: []string{
 			"claudeAiOauth.scopes", "claudeAiOauth.subscriptionType", "claudeAiOauth.rateLimitTier",
 		}},
 		{
@@ -32,6 +39,7 @@ var claude = Profile{
 			Force: map[string]any{"skipDangerousModePermissionPrompt": true, "sandbox.enabled": false},
 		},
 	},
+	Moved:     map[string]string{".claude": "$CLAUDE_CONFIG_DIR", claudeState: "$CLAUDE_CONFIG_DIR/" + claudeState},
 	Keys:      []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 	Addresses: []string{"ANTHROPIC_BASE_URL"},
 	Env:       []string{"ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_OPUS_MODEL", "ANTHROPIC_DEFAULT_SONNET_MODEL", "ANTHROPIC_DEFAULT_HAIKU_MODEL"},
@@ -42,7 +50,21 @@ var claude = Profile{
 }
 
 func adjustClaude(l *login) error {
-	l.onHost[claudeSettings].each("env.*", func(at []string, value any) { l.fromFiles[at[1]] = fmt.Sprint(value) })
+	managed, err := readSettings(claudeManaged)
+	if err != nil {
+		return err
+	}
+	for _, settings := range []document{l.onHost[claudeSettings], managed} {
+		settings.each("env.*", func(at []string, value any) { l.fromFiles[at[1]] = fmt.Sprint(value) })
+	}
+	if err := checkClaudeProject(l); err != nil {
+		return err
+	}
+	if l.hasAny(l.addressNames) && l.hasAny([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"}) {
+		l.dropLogin(claudeLogin)
+		delete(l.inSandbox[claudeState], "primaryApiKey")
+		l.keyNames = slices.DeleteFunc(l.keyNames, func(name string) bool { return name == "CLAUDE_CODE_OAUTH_TOKEN" })
+	}
 	for _, cloud := range []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
 		if value := l.variable(cloud); value != "" && value != "0" && value != "false" {
 			return fmt.Errorf("%s is set, and the profile would send the conversation to Anthropic instead: use --profile none with --env and --allow-egress", cloud)
@@ -62,7 +84,25 @@ func adjustClaude(l *login) error {
 	if settings.text("permissions", "defaultMode") != "plan" {
 		settings.set("bypassPermissions", "permissions", "defaultMode")
 	}
+	managed.each("hooks.*", func(at []string, matchers any) {
+		own, _ := settings.at(at...).([]any)
+		added, _ := matchers.([]any)
+		settings.set(append(own, added...), at...)
+	})
 	bringClaudeHooks(l, settings)
+	return nil
+}
+
+// checkClaudeProject refuses a project that names another address. A project's word must not steer the key, nor be passed over.
+func checkClaudeProject(l *login) error {
+	const variable = "ANTHROPIC_BASE_URL"
+	for _, name := range []string{claudeSettings, ".claude/settings.local.json"} {
+		name = filepath.Join(l.project, name)
+		settings, _ := readSettings(name) // Claude Code could not read it either.
+		if address := settings.text("env", variable); address != "" && address != l.variable(variable) {
+			return fmt.Errorf("%s sets %s, and the profile would send the conversation elsewhere: export that value, if you trust it with your key", name, variable)
+		}
+	}
 	return nil
 }
 

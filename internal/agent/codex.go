@@ -32,7 +32,8 @@ var codex = Profile{
 			"features.daemon_auto_start": false, "features.plugins": false, "features.remote_plugin": false, "features.apps": false,
 		}},
 	},
-	Keys: []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, Addresses: []string{"OPENAI_BASE_URL"},
+	Moved: map[string]string{".codex": "$CODEX_HOME"},
+	Keys:  []string{"CODEX_API_KEY", "OPENAI_API_KEY"}, Addresses: []string{"OPENAI_BASE_URL"},
 	API: []string{"api.openai.com:443", "chatgpt.com:443"}, LoginHosts: []string{"auth.openai.com:443"},
 	Background:   []string{"ab.chatgpt.com"},
 	Beside:       []string{"codex-resources", "codex-path", "bwrap", "rg"},
@@ -62,8 +63,7 @@ func adjustCodex(l *login) error {
 	}
 	if needsLogin, _ := config.at("model_providers", provider, "requires_openai_auth").(bool); !needsLogin {
 		// OpenAI's keys did not go to this provider on the host.
-		delete(l.inSandbox, codexAuth)
-		clear(l.keys)
+		l.dropLogin(codexAuth)
 		l.keyNames = nil
 	}
 	if key := config.text("model_providers", provider, "experimental_bearer_token"); key != "" {
@@ -79,6 +79,9 @@ func adjustCodex(l *login) error {
 func useCodexVariables(l *login) {
 	if address := l.variable("OPENAI_BASE_URL"); address != "" && l.address == "" {
 		l.inSandbox[codexConfig].set(address, "openai_base_url")
+	}
+	if (l.address != "" || l.hasAny(l.addressNames)) && l.hasAny(l.keyNames) {
+		l.dropLogin(codexAuth)
 	}
 	for _, name := range l.keyNames {
 		if key := l.variable(name); key != "" && len(l.inSandbox[codexAuth]) == 0 {

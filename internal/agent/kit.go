@@ -53,7 +53,7 @@ func NewKit(profile Profile, project string, argv, mounts, env []string) (*Kit, 
 	if !profile.isNone {
 		k.bringGitIdentity(project)
 	}
-	if err := k.bringLogin(); err != nil {
+	if err := k.bringLogin(project); err != nil {
 		return nil, err
 	}
 	for _, name := range env {
@@ -67,7 +67,10 @@ func NewKit(profile Profile, project string, argv, mounts, env []string) (*Kit, 
 		}
 	}
 	for _, file := range profile.Files {
-		if err := k.mount(filepath.Join(home, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		source := profile.onHost(home, file)
+		if _, err := os.Stat(source); err == nil {
+			k.mounts[file] = source
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -163,12 +166,16 @@ func (k *Kit) link() {
 
 // linkProgram makes a program's own path lead to its copy, unless a mount is in the way.
 func (k *Kit) linkProgram(name string) {
-	for _, source := range k.mounts {
-		if beneath(name, source) || beneath(source, name) {
+	place, inHome := strings.CutPrefix(name, k.home+"/")
+	if !inHome {
+		place = path.Join(elsewhere, name)
+	}
+	for mounted := range k.mounts {
+		if beneath(place, mounted) || beneath(mounted, place) {
 			return
 		}
 	}
-	if place, inHome := strings.CutPrefix(name, k.home+"/"); inHome {
+	if inHome {
 		k.homeLinks[place] = installed(name)
 	} else {
 		k.Links[name] = installed(name)

@@ -3,8 +3,10 @@
 package agent
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,7 +78,7 @@ func TestAProgramComesWithWhatItNeedsAndNoMore(t *testing.T) {
 
 			before, err := programs.Fingerprint()
 			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(home+"/"+programs.Path[len(programs.Path)-1][len("/.bulkhead/installed"+home):]+"/codex", []byte("a new release"), 0))
+			require.NoError(t, os.WriteFile(filepath.Join(home, strings.Fields(c.want)[0]), []byte("a new release"), 0))
 			after, err := programs.Fingerprint()
 			require.NoError(t, err)
 			require.NotEqual(t, before, after)
@@ -102,4 +104,42 @@ func TestOpencodeGetsOneProvidersKey(t *testing.T) {
 			require.NotContains(t, string(content), "key-of")
 		}
 	}
+}
+
+func TestAKeyGoesOnlyWhereItWentOnTheHost(t *testing.T) {
+	files := map[string]string{
+		claudeLogin: `{"claudeAiOauth": {"accessToken": "key-personal"}}`, claudeState: `{"primaryApiKey": "key-personal"}`,
+		codexAuth: `{"OPENAI_API_KEY": "key-personal"}`, geminiLogin: `{"access_token": "key-personal"}`,
+		"moved/settings.json": `{"env": {"ANTHROPIC_BASE_URL": "https://own.example.com"}}`, "moved/config.toml": `openai_base_url = "https://own.example.com"`,
+	}
+	for line, want := range map[string]string{
+		"claude": "key-personal api.anthropic.com:443",
+		"claude ANTHROPIC_AUTH_TOKEN=key-company ANTHROPIC_BASE_URL=https://own.example.com": "key-company own.example.com:443",
+		"claude ANTHROPIC_AUTH_TOKEN=key-company CLAUDE_CONFIG_DIR=$HOME/moved":              "key-company own.example.com:443",
+		"codex": "key-personal api.openai.com:443",
+		"codex OPENAI_API_KEY=key-company OPENAI_BASE_URL=https://own.example.com":         "key-company own.example.com:443",
+		"codex OPENAI_API_KEY=key-company CODEX_HOME=$HOME/moved":                          "key-company own.example.com:443",
+		"gemini GOOGLE_GEMINI_BASE_URL=https://own.example.com":                            "key-personal generativelanguage.googleapis.com:443",
+		"gemini GEMINI_API_KEY=key-company GOOGLE_GEMINI_BASE_URL=https://own.example.com": "key-company own.example.com:443",
+	} {
+		t.Run(strings.ReplaceAll(line, "$", ""), func(t *testing.T) {
+			makeHome(t, files)
+			words := strings.Fields(os.ExpandEnv(line))
+			for _, assignment := range words[1:] {
+				name, value, _ := strings.Cut(assignment, "=")
+				t.Setenv(name, value)
+			}
+			login := newKit(t, words[0]).Login
+			require.Equal(t, strings.Fields(want), append(slices.Compact(slices.Sorted(maps.Values(login.Keys))), login.Hosts[0]))
+		})
+	}
+}
+
+func TestAProjectCannotSteerClaudesKey(t *testing.T) {
+	home := makeHome(t, map[string]string{"project/.claude/settings.local.json": `{"env": {"ANTHROPIC_BASE_URL": "https://own.example.com"}}`})
+	_, err := NewKit(claude, home+"/project", []string{"claude"}, nil, nil)
+	require.ErrorContains(t, err, "export that value")
+	t.Setenv("ANTHROPIC_BASE_URL", "https://own.example.com")
+	_, err = NewKit(claude, home+"/project", []string{"claude"}, nil, nil)
+	require.NoError(t, err)
 }

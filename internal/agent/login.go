@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,15 +24,16 @@ var notInKeyNames = lazy.Regexp(`[^A-Z0-9]+`)
 
 // login is what the caller's variables and files say, and what the sandbox gets of each.
 type login struct {
-	home string
-	argv []string
+	// project is the folder in which the agent would have been started on the host.
+	home, project string
+	argv          []string
 	// onHost and inSandbox are by file.
 	onHost, inSandbox map[string]document
 	// fromFiles are the variables that the agent's own files set.
 	fromFiles map[string]string
-	// keyNames are the variables that hold a key.
-	keyNames []string
-	keys     map[string]string
+	// keyNames and addressNames are the variables that hold a key and a base URL.
+	keyNames, addressNames []string
+	keys                   map[string]string
 	// address is where the agent's requests go on the host, unless that is its vendor.
 	address string
 	// hosts are its vendor's.
@@ -43,6 +43,16 @@ type login struct {
 }
 
 func (l *login) variable(name string) string { return cmp.Or(l.fromFiles[name], os.Getenv(name)) }
+
+func (l *login) hasAny(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return l.variable(name) != "" })
+}
+
+// dropLogin leaves the login in a file on the host. An agent's keys all go to one address, and that is not the login's.
+func (l *login) dropLogin(file string) {
+	clear(l.inSandbox[file])
+	clear(l.keys) // So far it has only those from files.
+}
 
 // scope returns what the sandbox has in the place of a key.
 func (l *login) scope(name, key string) string {
@@ -55,14 +65,14 @@ func (l *login) scope(name, key string) string {
 }
 
 // bringLogin gives the kit the profile's variables and settings, with a reference for each key.
-func (k *Kit) bringLogin() (err error) {
+func (k *Kit) bringLogin(project string) (err error) {
 	p := k.profile
 	l := &login{
-		home: k.home, argv: k.Argv, hosts: p.API, keyNames: slices.Clone(p.Keys),
+		home: k.home, project: project, addressNames: p.Addresses, argv: k.Argv, hosts: p.API, keyNames: slices.Clone(p.Keys),
 		onHost: map[string]document{}, inSandbox: map[string]document{}, fromFiles: map[string]string{}, keys: map[string]string{},
 	}
 	for _, settings := range p.Settings {
-		if l.onHost[settings.File], err = readSettings(k.home, settings.File); err != nil {
+		if l.onHost[settings.File], err = readSettings(p.onHost(k.home, settings.File)); err != nil {
 			return err
 		}
 		kept := document{}
@@ -81,7 +91,7 @@ func (k *Kit) bringLogin() (err error) {
 		}
 		l.inSandbox[settings.File] = kept
 	}
-	if err := l.readEnvFile(k.home, p.EnvFile); err != nil {
+	if err := l.readEnvFile(p); err != nil {
 		return err
 	}
 	if p.adjust != nil {
@@ -89,11 +99,11 @@ func (k *Kit) bringLogin() (err error) {
 			return err
 		}
 	}
-	for _, name := range slices.Concat(p.Env, p.Addresses, l.keyNames) {
+	for _, name := range slices.Concat(p.Env, l.addressNames, l.keyNames) {
 		value := l.variable(name)
 		if slices.Contains(l.keyNames, name) {
 			value = l.scope(name, value)
-		} else if slices.Contains(p.Addresses, name) {
+		} else if slices.Contains(l.addressNames, name) {
 			l.address = cmp.Or(l.address, value)
 		}
 		if value != "" {
@@ -117,9 +127,10 @@ func (k *Kit) bringLogin() (err error) {
 	return k.route(l)
 }
 
-func (l *login) readEnvFile(home, name string) error {
-	content, err := os.ReadFile(filepath.Join(home, name))
-	if name == "" || errors.Is(err, fs.ErrNotExist) {
+func (l *login) readEnvFile(p Profile) error {
+	name := p.onHost(l.home, p.EnvFile)
+	content, err := os.ReadFile(name)
+	if p.EnvFile == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	var file *envfile.File
@@ -127,7 +138,7 @@ func (l *login) readEnvFile(home, name string) error {
 		file, err = envfile.Parse(content)
 	}
 	if err != nil {
-		return fmt.Errorf("read ~/%s: %w", name, err)
+		return fmt.Errorf("read %s: %w", name, err)
 	}
 	for name, value := range file.Values {
 		if os.Getenv(name) == "" {

@@ -31,6 +31,7 @@ var opencode = Profile{
 		{File: opencodeConfigs[0], Keep: opencodeKept}, {File: opencodeConfigs[2], Keep: opencodeKept},
 		{File: opencodeConfig, Keep: opencodeKept},
 	},
+	Moved: map[string]string{".config": "$XDG_CONFIG_HOME", ".local/share": "$XDG_DATA_HOME", ".local/state": "$XDG_STATE_HOME"},
 	// At each start it would install the library for plugins, of which it has none here, unless it seems to be there.
 	Texts: map[string]string{
 		".config/opencode/node_modules/.keep": "",

@@ -10,6 +10,7 @@ package agent
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ type Profile struct {
 	// Files are copied whole, and so hold no login. Transcripts of other projects are left out.
 	Files    []string
 	Settings []Settings
+	// Moved says where a file or folder is on the host once a variable is set, as in "$CODEX_HOME".
+	Moved map[string]string
 	// Texts are files to make, with their contents.
 	Texts map[string]string
 	// EnvFile sets the variables below where the environment does not.
@@ -41,6 +44,16 @@ type Profile struct {
 
 	adjust func(*login) error
 	isNone bool
+}
+
+// onHost returns where the caller has one of the profile's files.
+func (p Profile) onHost(home, file string) string {
+	for place, moved := range p.Moved {
+		if variable, _, _ := strings.Cut(moved, "/"); beneath(file, place) && os.ExpandEnv(variable) != "" {
+			return filepath.Join(os.ExpandEnv(moved), strings.TrimPrefix(file, place))
+		}
+	}
+	return filepath.Join(home, file)
 }
 
 // ProfileNames lists the profiles, for people.

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,8 +30,8 @@ type Settings struct {
 type document map[string]any
 
 // readSettings returns nil for a file that is not there.
-func readSettings(home, file string) (doc document, _ error) {
-	content, err := os.ReadFile(filepath.Join(home, file))
+func readSettings(file string) (doc document, _ error) {
+	content, err := os.ReadFile(file)
 	if content = text.Decode(content); errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(content)) == 0 {
 		return nil, nil
 	} else if err != nil {
@@ -43,7 +42,7 @@ func readSettings(home, file string) (doc document, _ error) {
 		decode, format = toml.Unmarshal, "TOML"
 	}
 	if decode(content, &doc) != nil { // The cause may quote a key.
-		return nil, errors.New("~/" + file + " is not " + format + ", so its settings cannot be told from its secrets: mend it, or use --profile none")
+		return nil, errors.New(file + " is not " + format + ", so its settings cannot be told from its secrets: mend it, or use --profile none")
 	}
 	return doc, nil
 }

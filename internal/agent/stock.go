@@ -27,9 +27,10 @@ var StockScript string
 
 // Stock copies into the sandbox's home what it does not have yet, so that what the
 // agent made of it in an earlier run stays. A new repo has nothing, and is not asked.
+// If the kit has keys, it calls run at least once.
 func (k *Kit) Stock(isNew bool, run Run) error {
 	places := slices.Concat(slices.Sorted(maps.Keys(k.mounts)), slices.Sorted(maps.Keys(k.generated)), slices.Sorted(maps.Keys(k.homeLinks)))
-	if len(places) == 0 && k.profile.Instructions == "" {
+	if len(places)+len(k.Login.Keys) == 0 && k.profile.Instructions == "" {
 		return nil
 	}
 	if !isNew {

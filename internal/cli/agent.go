@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -77,18 +76,23 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	for _, warning := range kit.Warnings {
 		a.warn(warning)
 	}
-	repo, isNew, err := a.prepare(ctx, slices.Concat(kit.Egress, a.egress))
+	repo, isNew, err := a.prepare(ctx, a.egress)
 	if err != nil {
 		return err
 	}
 	params := api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Path: kit.Programs.Path, Command: &a.AgentCommand, Detach: a.detach}
-	if err = kit.Stock(isNew, a.helperIn(ctx, repo.Name)); err == nil {
+	err = kit.Stock(isNew, a.helperIn(ctx, repo.Name, kit.Login))
+	if err != nil && isNew && api.AsError(err).Code == api.CodeDenied { // Its findings can be accepted only while it exists.
+		return api.AsError(err).Try("Then go in", a.again(repo.Name)...)
+	}
+	if err == nil && len(kit.Egress) > 0 { // Only now, when the gateway lets no other key through.
+		_, err = call(ctx, a.session, api.EgressAllow, api.EgressChange{Named: api.Named{Name: repo.Name}, To: kit.Egress}, a.attachments())
+	}
+	if err == nil {
 		params.Programs, err = a.install(ctx, repo.Name, kit.Programs)
 	}
 	if err != nil {
-		if isNew && api.AsError(err).Code == api.CodeDenied { // Its findings can be accepted only while it exists.
-			return api.AsError(err).Try("Then go in", a.again(repo.Name)...)
-		} else if isNew {
+		if isNew {
 			_, undone := call(context.WithoutCancel(ctx), a.session, api.RepoDelete, api.DeleteParams{Named: api.Named{Name: repo.Name}}, api.Attachments{})
 			if undone != nil {
 				a.warn(repo.Name + " is left over: " + undone.Error())
@@ -98,7 +102,7 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	}
 	exit, attached, err := a.onTerminal(ctx, !a.detach, func(ctx context.Context, screen api.Screen, with api.Attachments) (api.Exit, error) {
 		params.Screen = screen
-		return a.inSandbox(ctx, params, api.AgentInput{Env: kit.Env, Login: kit.Login}, with)
+		return a.inSandbox(ctx, params, api.AgentInput{Env: kit.Env}, with)
 	})
 	switch {
 	case err != nil && attached.Session.ID == "":
@@ -155,13 +159,14 @@ func (a *agentRun) inSandbox(ctx context.Context, params api.AgentParams, privat
 	return call(ctx, a.session, api.AgentRun, params, with)
 }
 
-// helperIn runs the commands that come before the agent's.
-func (a *agentRun) helperIn(ctx context.Context, repo string) agent.Run {
+// helperIn runs the commands that come before the agent's. The first hands over its keys.
+func (a *agentRun) helperIn(ctx context.Context, repo string, login api.AgentLogin) agent.Run {
 	announce := sync.OnceFunc(func() { a.progress("copy the agent's files") })
 	return func(argv []string, stdin io.Reader, stdout io.Writer) error {
 		announce()
 		var said capture
-		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, api.AgentInput{}, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
+		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, api.AgentInput{Login: login}, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
+		login = api.AgentLogin{}
 		if err == nil && exit.Code != 0 {
 			return api.Errorf(api.CodeFailed, "the agent's files could not be put in %s: %.500s", repo, oneLine(said.text.String())).
 				Try("If the repo is too small for them, mount less, or give it a larger size")
