@@ -58,12 +58,16 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 			return
 		}
 		keepCall()
-		go forwardSignals(callCtx, events, cancel)
-		if a := attached.Load(); screen.Terminal != nil && (a == nil || a.Session.HasTerminal) {
+		own := map[os.Signal]func(){syscall.SIGHUP: cancel} // It is about this terminal, not the command's.
+		a := attached.Load()
+		if screen.Terminal != nil && a != nil && !a.Session.HasTerminal {
+			own[syscall.SIGQUIT] = func() { detach() } // In line mode, that is the detach key.
+		} else if screen.Terminal != nil {
 			if err := tty.makeRaw(); err != nil {
 				s.warn("the terminal stays in line mode: " + err.Error())
 			}
 		}
+		go forwardSignals(callCtx, events, own)
 	}
 	exit, err := run(callCtx, screen, with)
 	tty.restore()
@@ -78,8 +82,8 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 	return exit, *a, err
 }
 
-// forwardSignals calls hangUp for SIGHUP, which is about this process's terminal and not the command's.
-func forwardSignals(ctx context.Context, events chan<- api.Event, hangUp func()) {
+// forwardSignals passes on all but those that own handles.
+func forwardSignals(ctx context.Context, events chan<- api.Event, own map[os.Signal]func()) {
 	signals := make(chan os.Signal, 8)
 	for sig := range forwardedSignals {
 		signal.Notify(signals, sig)
@@ -91,8 +95,8 @@ func forwardSignals(ctx context.Context, events chan<- api.Event, hangUp func())
 	for {
 		select {
 		case sig := <-signals:
-			if name := forwardedSignals[sig]; sig == syscall.SIGHUP {
-				hangUp()
+			if name := forwardedSignals[sig]; own[sig] != nil {
+				own[sig]()
 			} else if name == "SIGWINCH" {
 				offerEvent(events, api.Event{Resize: windowSize()})
 			} else {

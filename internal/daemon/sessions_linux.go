@@ -52,18 +52,19 @@ type sessions struct {
 	byID map[string]*session
 }
 
-func (t *sessions) add(s *session) (remove func()) {
+func (t *sessions) add(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byID == nil {
 		t.byID = map[string]*session{}
 	}
 	t.byID[s.Session.ID] = s
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.byID, s.Session.ID)
-	}
+}
+
+func (t *sessions) remove(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.byID, s.Session.ID)
 }
 
 func (t *sessions) find(id string) (*session, error) {
@@ -146,15 +147,14 @@ func (d *daemon) startSession(ctx context.Context, r *request, spec isolate.Sand
 func (d *daemon) supervise(s *session, release func(), approvals []policy.Approval) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopServing := d.serveSandbox(ctx, s.shell, s.repo, s.Owner)
-	listed := make(chan func(), 1)
 	s.end = sync.OnceFunc(func() {
 		cancel()
 		s.shell.Close()
 		stopServing()
 		release()
-		(<-listed)()
+		d.sessions.remove(s)
 	})
-	listed <- d.sessions.add(s)
+	d.sessions.add(s)
 	go func() {
 		s.shell.Wait()
 		s.end()
