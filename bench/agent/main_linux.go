@@ -28,7 +28,7 @@ const modelURL = "http://model.example.com"
 var (
 	rounds     = flag.Int("rounds", 9, "how many times each contender runs")
 	keystrokes = flag.Int("keystrokes", 500, "how many keys a round types")
-	only       = flag.String("agents", "claude,codex,gemini,opencode", "the agents to start")
+	only       = flag.String("agents", "claude codex gemini opencode", "the agents to start; none leaves only the echo")
 )
 
 // headless are the arguments with which each agent takes a prompt.
@@ -53,7 +53,7 @@ func run(dir string) error {
 	}
 
 	fmt.Print("\n| To the first request, ms | `bulkhead agent` | The fork | The program alone | Added | Target |\n|---|--:|--:|--:|--:|---|\n")
-	for name := range strings.SplitSeq(*only, ",") {
+	for name := range strings.FieldsSeq(*only) {
 		s := start{dir: dir, program: filepath.Join(programs, name), asked: asked}
 		if _, err := s.inFork(-1); err != nil { // The first run copies the program.
 			return err

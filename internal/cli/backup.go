@@ -28,7 +28,7 @@ func repoBackup(s *session) *cobra.Command {
 }
 
 func repoRestore(s *session) *cobra.Command {
-	return withStore(s, api.RepoRestore, func(p *api.RestoreParams) *string { return &p.From }, showRestoredBackup)
+	return withStore(s, api.RepoRestore, func(p *api.RestoreParams) *string { return &p.From }, s.showRestoredBackup)
 }
 
 // withStore makes a command that sends along what opens the store, if its parameters name one.
@@ -88,9 +88,9 @@ func showVerifiedBackup(w io.Writer, v api.VerifiedBackup) {
 	fmt.Fprintf(w, "backup %s of %s, from %s, restores and comes up; containers running: %d\n", v.Snapshot.ID, v.Snapshot.Name, ago(v.Snapshot.Time), v.Containers)
 }
 
-func showRestoredBackup(w io.Writer, r api.RestoredBackup) {
+func (s *session) showRestoredBackup(w io.Writer, r api.RestoredBackup) {
 	fmt.Fprintf(w, "restored %s from backup %s, made %s\n", r.Name, r.Snapshot.ID, ago(r.Snapshot.Time))
-	fmt.Fprintf(w, "It is a new repo, and has no backups until you give `bulkhead repo backup` a --to.\nStart it with: bulkhead repo up --name %s\n", r.Name)
+	fmt.Fprintf(w, "It is a new repo, and has no backups until you give `bulkhead repo backup` a --to.\nStart it with: %s\n", s.commandLine("repo", "up", "--name", r.Name))
 }
 
 func backupText(b api.BackupStatus, grants []api.Grant) string {

@@ -40,7 +40,7 @@ func repoCreate(s *session) *cobra.Command {
 			case plan:
 				showPlan(w, result)
 			case api.Repo:
-				showCreated(w, result)
+				s.showCreated(w, result)
 			}
 		},
 	}.cobra(s)
@@ -54,11 +54,11 @@ func repoCreate(s *session) *cobra.Command {
 	return cmd
 }
 
-func showCreated(w io.Writer, repo api.Repo) {
+func (s *session) showCreated(w io.Writer, repo api.Repo) {
 	if len(repo.Lifted) > 0 {
-		showLiftedKeys(w, repo.Name, repo.Lifted)
+		s.showLiftedKeys(w, repo.Name, repo.Lifted)
 	}
-	fmt.Fprintf(w, "created the %s repo %s\nStart it with: bulkhead repo up --name %[2]s\n", repo.Kind, repo.Name)
+	fmt.Fprintf(w, "created the %s repo %s\nStart it with: %s\n", repo.Kind, repo.Name, s.commandLine("repo", "up", "--name", repo.Name))
 }
 
 func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Repo, error) {

@@ -10,11 +10,11 @@ import (
 	"bulkhead/internal/api"
 )
 
-func showLifted(w io.Writer, lifted api.Lifted) {
+func (s *session) showLifted(w io.Writer, lifted api.Lifted) {
 	if len(lifted.Keys) == 0 {
 		fmt.Fprintln(w, "found nothing more to lift; name a variable with --key")
 	} else {
-		showLiftedKeys(w, lifted.Name, lifted.Keys)
+		s.showLiftedKeys(w, lifted.Name, lifted.Keys)
 	}
 	if lifted.Recreated {
 		fmt.Fprintln(w, "recreated the containers")
@@ -42,9 +42,9 @@ func showLifted(w io.Writer, lifted api.Lifted) {
 	}
 }
 
-func showLiftedKeys(w io.Writer, repo string, keys []string) {
+func (s *session) showLiftedKeys(w io.Writer, repo string, keys []string) {
 	fmt.Fprintf(w, "lifted %s into the secret store\n", strings.Join(keys, ", "))
-	fmt.Fprintf(w, "Forks get random stand-ins. To see what else they replace: bulkhead repo secret scan --name %s\n", repo)
+	fmt.Fprintf(w, "Forks get random stand-ins. To see what else they replace: %s\n", s.commandLine("repo", "secret", "scan", "--name", repo))
 }
 
 func showFindings(w io.Writer, found api.Findings) {

@@ -26,7 +26,7 @@ func repoCommands(s *session) []*cobra.Command {
 		secretCommands(s),
 		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
 		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),
-		command[api.ForkParams, api.Fork]{Operation: api.RepoFork, show: showFork}.cobra(s),
+		command[api.ForkParams, api.Fork]{Operation: api.RepoFork, show: s.showFork}.cobra(s),
 		command[api.ListParams, []api.Repo]{Operation: api.RepoList, show: showList}.cobra(s),
 		command[api.Named, api.Repo]{Operation: api.RepoStatus, show: showRepo}.cobra(s),
 		command[api.Named, api.Env]{Operation: api.RepoEnv, show: showEnv, perform: s.env}.cobra(s),
@@ -34,7 +34,7 @@ func repoCommands(s *session) []*cobra.Command {
 		repoSync(s),
 		repoExport(s),
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
-		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: showDeleted}.cobra(s),
+		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: s.showDeleted}.cobra(s),
 		command[api.ShareParams, api.Repo]{Operation: api.RepoShare, show: showShares}.cobra(s),
 		repoKey(s),
 		repoBackup(s),
@@ -56,9 +56,9 @@ func showShares(w io.Writer, repo api.Repo) {
 	fmt.Fprintf(w, "%s is shared with %s\n", repo.Name, cmp.Or(strings.Join(repo.SharedWith, ", "), "nobody"))
 }
 
-func showDeleted(w io.Writer, repo api.Deleted) {
+func (s *session) showDeleted(w io.Writer, repo api.Deleted) {
 	if repo.InTrash {
-		fmt.Fprintf(w, "moved %s to the trash for 7 days\nBring it back with: bulkhead repo undelete --name %[1]s\n", repo.Name)
+		fmt.Fprintf(w, "moved %s to the trash for 7 days\nBring it back with: %s\n", repo.Name, s.commandLine("repo", "undelete", "--name", repo.Name))
 	} else {
 		fmt.Fprintf(w, "deleted %s\n", repo.Name)
 	}
@@ -159,12 +159,12 @@ func showRepo(w io.Writer, repo api.Repo) {
 	showFailures(w, repo.Failures)
 }
 
-func showFork(w io.Writer, fork api.Fork) {
+func (s *session) showFork(w io.Writer, fork api.Fork) {
 	showRepo(w, fork.Repo)
 	rows := [][]string{{}, {"STEP", "TIME"}}
 	for _, step := range fork.Steps {
 		rows = append(rows, []string{step.Name, fmt.Sprintf("%.3f s", step.Seconds)})
 	}
 	table(w, rows)
-	fmt.Fprintf(w, "\nEnter it with: bulkhead term connect -r %s\n", fork.Name)
+	fmt.Fprintf(w, "\nEnter it with: %s\n", s.commandLine("term", "connect", "-r", fork.Name))
 }

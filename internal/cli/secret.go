@@ -19,7 +19,7 @@ func secretCommands(s *session) *cobra.Command {
 		command[api.SecretKey, api.Secret]{Operation: api.SecretGet, show: showSecret}.cobra(s),
 		command[api.Named, []api.Secret]{Operation: api.SecretList, show: showSecrets}.cobra(s),
 		secretUnset(s),
-		command[api.LiftParams, api.Lifted]{Operation: api.SecretLift, show: showLifted}.cobra(s),
+		command[api.LiftParams, api.Lifted]{Operation: api.SecretLift, show: s.showLifted}.cobra(s),
 		command[api.Named, api.Findings]{Operation: api.SecretScan, show: showFindings}.cobra(s),
 		command[api.AcceptParams, api.Findings]{Operation: api.SecretAccept, show: showFindings}.cobra(s),
 		command[api.MaskParams, api.Masks]{Operation: api.SecretMask, show: showMasks}.cobra(s),

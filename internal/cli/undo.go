@@ -15,9 +15,9 @@ func undoCommands(s *session) []*cobra.Command {
 		command[api.CheckpointParams, api.Checkpoint]{Operation: api.RepoCheckpoint, show: showCheckpoint("took")}.cobra(s),
 		command[api.Named, []api.Checkpoint]{Operation: api.RepoCheckpoints, show: showCheckpoints}.cobra(s),
 		command[api.ForgetParams, api.Checkpoint]{Operation: api.RepoForget, show: showCheckpoint("removed")}.cobra(s),
-		command[api.ResetParams, api.Reset]{Operation: api.RepoReset, show: showReset}.cobra(s),
-		command[api.UndeleteParams, api.Restored]{Operation: api.RepoUndelete, show: showRestored}.cobra(s),
-		command[api.PurgeParams, api.Deleted]{Operation: api.RepoPurge, show: showDeleted}.cobra(s),
+		command[api.ResetParams, api.Reset]{Operation: api.RepoReset, show: s.showReset}.cobra(s),
+		command[api.UndeleteParams, api.Restored]{Operation: api.RepoUndelete, show: s.showRestored}.cobra(s),
+		command[api.PurgeParams, api.Deleted]{Operation: api.RepoPurge, show: s.showDeleted}.cobra(s),
 		command[api.RenewParams, api.Repo]{Operation: api.RepoRenew, show: showRepo}.cobra(s),
 		command[api.ResizeParams, api.Repo]{Operation: api.RepoResize, show: showRepo}.cobra(s),
 	}
@@ -46,16 +46,16 @@ func showCheckpoints(w io.Writer, checkpoints []api.Checkpoint) {
 	table(w, rows)
 }
 
-func showReset(w io.Writer, reset api.Reset) {
+func (s *session) showReset(w io.Writer, reset api.Reset) {
 	fmt.Fprintf(w, "%s is back at %s, and %s\n", reset.Name, checkpointText(reset.To), repoState(reset.Repo))
 	if reset.Replaced.ID != "" {
-		fmt.Fprintf(w, "Undo this with: bulkhead repo reset --name %s --to %s\n", reset.Name, reset.Replaced.ID)
+		fmt.Fprintf(w, "Undo this with: %s\n", s.commandLine("repo", "reset", "--name", reset.Name, "--to", reset.Replaced.ID))
 	}
 }
 
-func showRestored(w io.Writer, repo api.Restored) {
-	fmt.Fprintf(w, "%s is back from the trash, and stopped\nStart it as it was with: bulkhead repo up --name %[1]s\n", repo.Name)
+func (s *session) showRestored(w io.Writer, repo api.Restored) {
+	fmt.Fprintf(w, "%s is back from the trash, and stopped\nStart it as it was with: %s\n", repo.Name, s.commandLine("repo", "up", "--name", repo.Name))
 	if good := repo.LastGood; good.ID != "" {
-		fmt.Fprintf(w, "Data was destroyed in it after %s. Go back there with: bulkhead repo reset --name %s --to %s\n", checkpointText(good), repo.Name, good.ID)
+		fmt.Fprintf(w, "Data was destroyed in it after %s. Go back there with: %s\n", checkpointText(good), s.commandLine("repo", "reset", "--name", repo.Name, "--to", good.ID))
 	}
 }
