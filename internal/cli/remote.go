@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 
@@ -106,23 +105,6 @@ func (r *remote) adapt(failure *api.Error, platform string) {
 		failure.Message += fmt.Sprintf("; on %s a process's ancestry cannot be verified, so %s never counts there", name, caller.OverrideVariable)
 		failure.Try("Or have the user run the command in their own terminal, or start the agent on Linux with the variable set")
 	}
-}
-
-// suggestion is a command that a result ends with, as in "Start it with: bulkhead repo up".
-var suggestion = regexp.MustCompile(`(?m)^([A-Z][^\n]*: +)bulkhead (repo|term|agent|egress) `)
-
-// suggesting adds -m to the commands that are suggested on w.
-type suggesting struct {
-	io.Writer
-	remote *remote
-}
-
-func (w suggesting) Write(p []byte) (int, error) {
-	if w.remote.name == "" {
-		return w.Writer.Write(p)
-	}
-	_, err := w.Writer.Write(suggestion.ReplaceAll(p, []byte("${1}bulkhead -m "+w.remote.name+" $2 ")))
-	return len(p), err
 }
 
 // machineServe is the bridge between ssh and the control socket. It adds a

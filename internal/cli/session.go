@@ -114,7 +114,7 @@ func report[Result any](s *session, result Result, show func(io.Writer, Result))
 	s.data = result
 	if s.format == formatText && show != nil {
 		out := bufio.NewWriterSize(s.stdout, chunkSize)
-		show(suggesting{out, &s.remote}, result)
+		show(out, result)
 		s.unwritten = cmp.Or(s.unwritten, out.Flush())
 	}
 }
