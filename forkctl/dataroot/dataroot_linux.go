@@ -138,8 +138,8 @@ func (d *DataRoot) each(visit func(config) error) error {
 	return err
 }
 
-// configs leaves out containers that cannot be read, as dockerd does.
-func (d *DataRoot) configs() ([]config, error) {
+// containerIDs lists the containers' folders.
+func (d *DataRoot) containerIDs() ([]string, error) {
 	dir, err := d.root.OpenFile(ContainersDir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -155,9 +155,18 @@ func (d *DataRoot) configs() ([]config, error) {
 	if len(names) > maxContainers {
 		return nil, fmt.Errorf("the repo has more than %d containers", maxContainers)
 	}
+	return slices.DeleteFunc(names, func(name string) bool { return !containerID.MatchString(name) }), nil
+}
+
+// configs leaves out containers that cannot be read, as dockerd does.
+func (d *DataRoot) configs() ([]config, error) {
+	ids, err := d.containerIDs()
+	if err != nil {
+		return nil, err
+	}
 	var configs []config
 	var total int64
-	for _, id := range names {
+	for _, id := range ids {
 		if info, err := d.root.Stat(path.Join(ContainersDir, id, configFile)); err == nil {
 			total += min(info.Size(), maxFileSize)
 		}
@@ -165,7 +174,7 @@ func (d *DataRoot) configs() ([]config, error) {
 			return nil, fmt.Errorf("the repo's container files take more than %d MiB", maxTotalSize>>20)
 		}
 		c := config{ID: id}
-		if containerID.MatchString(id) && d.read(id, configFile, &c) == nil {
+		if d.read(id, configFile, &c) == nil {
 			configs = append(configs, c)
 		}
 	}

@@ -1,6 +1,7 @@
 package dataroot
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/fault"
 )
 
 // RuntimeRecords is containerd's database. Its freed pages keep the environment of containers that are long gone.
@@ -28,6 +31,31 @@ func (d *DataRoot) Processes() ([]Process, error) {
 		processes = append(processes, Process{c.ID, strings.TrimPrefix(c.Name, "/"), c.Config.Env, c.Args})
 	}
 	return processes, err
+}
+
+// CheckRecords fails if a container's record cannot be read, since the other methods pass over that container.
+// It removes the folder of one that has no record, because it was being made or deleted. No dockerd may be running.
+func (d *DataRoot) CheckRecords() error {
+	ids, err := d.containerIDs()
+	for _, id := range ids {
+		var known struct{ State, Config *struct{} }
+		problem := cmp.Or(d.read(id, configFile, &known), d.read(id, configFile, &config{}))
+		if errors.Is(problem, fs.ErrNotExist) {
+			err = errors.Join(err, d.root.RemoveAll(path.Join(ContainersDir, id)))
+			continue
+		}
+		if problem == nil && (known.State == nil || known.Config == nil) {
+			problem = errors.New("its format is unknown")
+		}
+		if err := d.read(id, hostConfigFile, &members{}); !errors.Is(err, fs.ErrNotExist) {
+			problem = cmp.Or(problem, err)
+		}
+		if problem != nil {
+			return fault.Errorf(fault.Failed, "the record of container %.12s cannot be read, so a fork would keep its credentials: %.200q", id, problem.Error()).
+				Try("If `docker ps -a` does not list it, remove the folder docker/containers/" + id + " from the parent's image, under mounts/ in Bulkhead's state folder")
+		}
+	}
+	return err
 }
 
 // DropRuntimeRecords removes RuntimeRecords, which a new dockerd has no use for. None may be running.

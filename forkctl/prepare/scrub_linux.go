@@ -53,6 +53,9 @@ func (p *Preparer) Scrub(ctx context.Context, parent *scrub.Cache) error {
 		return nil
 	}
 	err = p.image.WithDataRoot(func(root *dataroot.DataRoot) error {
+		if err := root.CheckRecords(); err != nil {
+			return err
+		}
 		if state.Scrub.KeepLogs {
 			return root.DropRuntimeRecords()
 		}
