@@ -45,6 +45,9 @@ _is_granted(path) if {
 	startswith(concat("", [path, "/"]), concat("", [grant.path, "/"]))
 }
 
-_device_hint(path) := sprintf("have root run: bulkhead repo grant --name %s --path %s", [input.repo.name, path]) if {
+_device_hint(path) := sprintf(
+	"as root, add --grant %s to repo create, or for a repo that exists run: bulkhead repo grant --name %s --path %s",
+	[path, input.repo.name, path],
+) if {
 	input.repo.kind == "grand"
 } else := "drop --device (compose: devices)"
