@@ -97,6 +97,13 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 	case slices.Contains(mayDestroy, change.Operation):
 		err = r.Checkpoints.BeforeUse(ctx, reason)
 	}
+	if change.Operation == "ContainerCreate" { // Its log driver connects when it starts.
+		change.OnReply(func(succeeded bool) {
+			if cell := r.Cell.Running(); cell != nil && succeeded {
+				_ = cell.ReachHost(ctx) // The start reports what the driver cannot reach.
+			}
+		})
+	}
 	if err != nil {
 		return errors.New(fault.Explain(err, r.Name()).Sentence())
 	}

@@ -2,6 +2,7 @@ package running
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"sync"
@@ -52,6 +53,7 @@ type Cell struct {
 
 	publishing sync.Mutex
 	publisher  network.Publisher
+	logPorts   stack.LogPorts
 	status     atomic.Pointer[Status]
 }
 
@@ -119,7 +121,7 @@ func (c *Cell) Open() {
 		return
 	}
 	go c.Docker.Watch(c.ctx, func() {
-		if err := c.Publish(c.ctx); err != nil && !c.HasEnded() {
+		if err := errors.Join(c.Publish(c.ctx), c.ReachHost(c.ctx)); err != nil && !c.HasEnded() {
 			slog.Warn("publish ports", "repo", c.repo.record.Name, "error", err)
 		}
 	})

@@ -56,6 +56,24 @@ func (c *Cell) publish(ctx context.Context, listStopped bool) error {
 	return errors.Join(err, c.rememberPorts(mappings))
 }
 
+// ReachHost lets a grand's dockerd reach the log collectors, mirrors and proxies that it is told to find on 127.0.0.1.
+func (c *Cell) ReachHost(ctx context.Context) error {
+	uplink, isGrand := c.publisher.(*network.Uplink)
+	if !isGrand {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, QueryLimit)
+	defer cancel()
+	return c.logPorts.Apply(ctx, c.Docker, func(ports []uint16) error {
+		c.publishing.Lock()
+		defer c.publishing.Unlock()
+		if c.HasEnded() {
+			return nil
+		}
+		return uplink.ReachHost(append(ports, c.repo.host.Docker.LoopbackPorts()...))
+	})
+}
+
 // rememberPorts keeps a fork's loopback ports the same from start to start.
 func (c *Cell) rememberPorts(mappings []network.Mapping) error {
 	record := c.repo.record.Get()

@@ -61,6 +61,9 @@ func (s *Supervisor) startOnce(ctx context.Context) error {
 	}
 	// This needs no polling: dockerd's socket listens already, and the request waits there until it serves or dies.
 	if err = c.Docker.Negotiate(ctx, dockerdStartLimit); err == nil || ctx.Err() != nil {
+		if err := c.ReachHost(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("reach the host's loopback", "repo", s.record.Name, "error", err)
+		}
 		return context.Cause(ctx)
 	}
 	var last tail

@@ -13,6 +13,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"bulkhead/internal/text"
 )
@@ -93,6 +95,36 @@ func (s Settings) Check() error {
 // Offline returns the settings for a cell without a link, which gets no way to a registry and no credential.
 func (s Settings) Offline() Settings {
 	return Settings{AddressPools: s.AddressPools, LogOptions: s.LogOptions}
+}
+
+// LoopbackPorts are those of the mirrors, registries and proxies that are on the host's loopback.
+func (s Settings) LoopbackPorts() (ports []uint16) {
+	for _, address := range slices.Concat(s.RegistryMirrors, s.InsecureRegistries, []string{s.Proxies.HTTP, s.Proxies.HTTPS}) {
+		usual := uint16(80)
+		if strings.HasPrefix(address, "https:") {
+			usual = 443
+		}
+		if port, ok := LoopbackPort(address, usual); ok {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// LoopbackPort returns the port of a URL or HOST:PORT, if that is on localhost.
+func LoopbackPort(address string, usual uint16) (uint16, bool) {
+	if !strings.Contains(address, "://") {
+		address = "tcp://" + address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Hostname() != "localhost" && parsed.Hostname() != "127.0.0.1" {
+		return 0, false
+	}
+	if parsed.Port() == "" {
+		return usual, usual != 0
+	}
+	port, err := strconv.ParseUint(parsed.Port(), 10, 16)
+	return uint16(port), err == nil && port != 0
 }
 
 // Environment has the proxies, which daemon.json takes only from Docker 23 on.

@@ -6,10 +6,12 @@ import (
 	"log/slog"
 	"os/exec"
 	"strings"
+
+	"bulkhead/internal/lazy"
 )
 
 // Docker and ufw set the policy of iptables' FORWARD chain to DROP, and no accept in a table of our
-// own can outweigh that. So one jump is appended there: the rules before it still apply, and the
+// own can outweigh that. So a jump is appended there: the rules before it still apply, and the
 // policy does not. What may enter a link is up to its `inbound` chain, and the networks of the host's
 // own Docker stay as closed as Docker made them.
 const (
@@ -20,15 +22,24 @@ const (
 -A BULKHEAD -o br-+ -j RETURN
 -A BULKHEAD -i bulkhead+ -j ACCEPT
 `
-	passJump = "FORWARD -j " + passChain + "\n"
 )
+
+// jumps lead to passChain. The second passes what a link's own rules have sent to the host's loopback.
+func (f family) jumps() []string {
+	if f == ipv6 {
+		return []string{"FORWARD -j " + passChain}
+	}
+	return []string{"FORWARD -j " + passChain, "INPUT -d 127.0.0.0/8 -j " + passChain}
+}
 
 // passHostFirewall acts even while the policy is ACCEPT, since `ufw enable` can come at any time. A
 // host whose iptables does not work has no such policy, and a failure opens nothing.
 func (f family) passHostFirewall() {
 	rules := passRules
-	if !f.hasJump() {
-		rules += "-A " + passJump
+	for _, jump := range f.jumps() {
+		if !f.has(jump) {
+			rules += "-A " + jump + "\n"
+		}
 	}
 	if err := f.changeFilter(rules); err != nil {
 		slog.Warn("let grands' traffic through the host's firewall", "error", err)
@@ -36,23 +47,31 @@ func (f family) passHostFirewall() {
 }
 
 func (f family) leaveHostFirewall() error {
-	if !f.hasJump() {
+	var rules string
+	for _, jump := range f.jumps() {
+		if f.has(jump) {
+			rules += "-D " + jump + "\n"
+		}
+	}
+	if rules == "" {
 		return nil
 	}
-	if err := f.changeFilter("-D " + passJump + "-F " + passChain + "\n-X " + passChain + "\n"); err != nil {
+	if err := f.changeFilter(rules + "-F " + passChain + "\n-X " + passChain + "\n"); err != nil {
 		return err
 	}
 	// If it was we who made iptables create its table, this is all that is left in it.
 	table := "table " + f.nftName + " filter"
 	listed, _ := exec.Command("nft", "list "+table).Output() // The legacy iptables has none.
-	if strings.Join(strings.Fields(string(listed)), " ") == table+" { chain FORWARD { type filter hook forward priority filter; policy accept; } }" {
+	if emptyChain().ReplaceAllString(strings.Join(strings.Fields(string(listed)), " "), "") == table+" { }" {
 		return nft("delete " + table)
 	}
 	return nil
 }
 
-func (f family) hasJump() bool {
-	return exec.Command(f.iptables, strings.Fields("--wait -C "+passJump)...).Run() == nil
+var emptyChain = lazy.Regexp(` chain (FORWARD|INPUT) \{ type filter hook \w+ priority filter; policy accept; \}`)
+
+func (f family) has(jump string) bool {
+	return exec.Command(f.iptables, strings.Fields("--wait -C "+jump)...).Run() == nil
 }
 
 // changeFilter applies rules in one step, and leaves all others as they are.

@@ -48,7 +48,7 @@ func (l Link) cell() netip.Addr { return l.address(2) }
 // Connect gives the namespace its veth. After an error, call Disconnect.
 func (l Link) Connect(namespace *os.File) error {
 	// The rules come first, so that the link is never open without them.
-	if err := l.loadHostRules(nil); err != nil {
+	if err := l.loadHostRules(routes{}); err != nil {
 		return err
 	}
 	veth := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: cellLink, PeerTxQLen: -1}

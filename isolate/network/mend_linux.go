@@ -37,6 +37,9 @@ func (u *Uplink) keepRules() (stop func()) {
 			select {
 			case <-ticks.C:
 				mend()
+				if err := u.followListeners(); err != nil {
+					slog.Debug("follow the cell's listeners", "link", u.link.name(), "error", err)
+				}
 			case <-done:
 				return
 			}

@@ -104,15 +104,3 @@ func sysctlPath(name string) string { return "/proc/sys/" + strings.ReplaceAll(n
 func setSysctl(name, value string) error {
 	return os.WriteFile(sysctlPath(name), []byte(value), 0)
 }
-
-// HostResolver returns the resolv.conf of a cell with an uplink. The host's
-// loopback is out of its reach, so like Docker it looks past systemd-resolved.
-func HostResolver() string {
-	content, _ := os.ReadFile("/etc/resolv.conf") // A host may have none.
-	if strings.Contains(string(content), "127.0.0.53") {
-		if upstream, err := os.ReadFile("/run/systemd/resolve/resolv.conf"); err == nil {
-			return string(upstream)
-		}
-	}
-	return string(content)
-}

@@ -20,6 +20,13 @@ type forward struct {
 	Target  netip.AddrPort
 }
 
+// routes is what changes in a link's rules.
+type routes struct {
+	Forwards []forward
+	// ToHost are the ports of the cell's loopback that lead to the host's.
+	ToHost []uint16
+}
+
 var hostRules = template.Must(template.New("host").Parse(`
 	chain guard {
 		type filter hook prerouting priority raw
@@ -39,8 +46,18 @@ var hostRules = template.Must(template.New("host").Parse(`
 	}
 	chain from_outside {
 		type nat hook prerouting priority dstnat
+		{{- if .Resolver.IsValid}}
+		iifname "{{.Link}}" ip daddr {{.Loopback}} meta l4proto { tcp, udp } th dport 53 dnat ip to {{.Resolver}}
+		{{- end}}
+		{{- range .ToHost}}
+		iifname "{{$.Link}}" ip daddr {{$.Loopback}} meta l4proto { tcp, udp } th dport {{.}} dnat ip to 127.0.0.1
+		{{- end}}
 		ip daddr != 127.0.0.0/8 fib daddr type local jump published
 		meta nfproto ipv6 fib daddr type local jump published
+	}
+	chain to_loopback {
+		type nat hook input priority 100
+		iifname "{{.Link}}" ip daddr 127.0.0.0/8 snat ip to 127.0.0.1
 	}
 	chain from_host {
 		type nat hook output priority -100
@@ -54,6 +71,7 @@ var hostRules = template.Must(template.New("host").Parse(`
 	}
 	chain inbound {
 		type filter hook forward priority filter
+		iifname "{{.Link}}" ip daddr {{.Loopback}} reject
 		oifname "{{.Link}}" ct state established,related accept
 		oifname "{{.Link}}" ct status dnat accept
 		oifname "{{.Link}}" drop
@@ -63,22 +81,44 @@ var hostRules = template.Must(template.New("host").Parse(`
 var cellRules = template.Must(template.New("cell").Parse(`
 	chain transit {
 		type nat hook prerouting priority dstnat - 1
-		{{- range .}}{{if .Address.IsValid}}
+		{{- range .Forwards}}{{if .Address.IsValid}}
 		ip daddr {{.Via}} {{.Protocol}} dport {{.Port}} dnat ip to {{.Target}}
 		{{- end}}{{end}}
 	}
+	{{- if .ToHost}}
+	chain to_host {
+		type nat hook output priority -101
+		{{- range .ToHost}}
+		ip daddr 127.0.0.1 meta l4proto { tcp, udp } th dport {{.}} dnat ip to {{$.Loopback}}
+		{{- end}}
+	}
+	chain source {
+		type nat hook postrouting priority srcnat - 1
+		ip daddr {{.Loopback}} masquerade
+	}
+	chain not_from_containers {
+		type filter hook forward priority filter - 1
+		ip daddr {{.Loopback}} th dport != 53 reject
+	}
+	{{- end}}
 `))
 
-func (l Link) loadHostRules(forwards []forward) error {
-	return loadTable(l.name(), hostRules, struct {
-		Link     string
-		Block    netip.Prefix
-		Cell6    netip.Addr
-		Forwards []forward
-	}{l.name(), netip.PrefixFrom(l.address(0), slotBits), l.cell6(), forwards})
+// ruleData is what the templates read.
+type ruleData struct {
+	routes
+	Link                      string
+	Block                     netip.Prefix
+	Cell6, Loopback, Resolver netip.Addr
 }
 
-func loadCellRules(forwards []forward) error { return loadTable(linkPrefix, cellRules, forwards) }
+func (l Link) loadHostRules(r routes) error {
+	_, resolver := resolverForCells(readResolver())
+	return loadTable(l.name(), hostRules, ruleData{r, l.name(), netip.PrefixFrom(l.address(0), slotBits), l.cell6(), hostLoopback, resolver})
+}
+
+func loadCellRules(r routes) error {
+	return loadTable(linkPrefix, cellRules, ruleData{routes: r, Loopback: hostLoopback})
+}
 
 // loadTable replaces a table in one transaction.
 func loadTable(name string, chains *template.Template, data any) error {

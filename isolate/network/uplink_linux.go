@@ -26,8 +26,9 @@ type Uplink struct {
 	reserved    map[string]*relayedPort
 	stopKeeping func()
 
-	loading sync.Mutex
-	loaded  []forward
+	loading   sync.Mutex
+	hostPorts []uint16
+	loaded    routes
 	// current is false until the kernel's rules are known to match loaded.
 	current bool
 }
@@ -58,6 +59,8 @@ func (u *Uplink) Publish(ports []Port) ([]Mapping, error) {
 		mappings = append(mappings, Mapping{Port: port, Host: port.Published, Err: err})
 	}
 	u.reserved = reserved
+	u.loading.Lock()
+	defer u.loading.Unlock()
 	return mappings, u.load(forwards)
 }
 
@@ -95,22 +98,28 @@ func (l Link) route(port Port, transits *[]netip.Addr) (forward, error) {
 	return route, nil
 }
 
+// load needs the lock.
 func (u *Uplink) load(forwards []forward) error {
-	u.loading.Lock()
-	defer u.loading.Unlock()
-	if u.current && slices.Equal(forwards, u.loaded) {
+	toHost, err := unusedInCell(u.cell.namespace, u.hostPorts)
+	if err == nil && u.current && slices.Equal(forwards, u.loaded.Forwards) && slices.Equal(toHost, u.loaded.ToHost) {
 		return nil
 	}
-	err := errors.Join(
-		thread.InNetwork(u.cell.namespace, func() error { return loadCellRules(forwards) }),
-		u.link.loadHostRules(forwards),
-	)
+	next := routes{forwards, toHost}
+	err = errors.Join(err, u.link.loadHostRules(next), thread.InNetwork(u.cell.namespace, func() error {
+		err := loadCellRules(next)
+		for _, port := range slices.Concat(toHost, u.loaded.ToHost) {
+			if slices.Contains(toHost, port) != slices.Contains(u.loaded.ToHost, port) {
+				err = errors.Join(err, forgetFlows(forward{Port: port}))
+			}
+		}
+		return err
+	}))
 	for _, route := range forwards {
-		if route.Protocol == "udp" && !slices.Contains(u.loaded, route) {
+		if route.Protocol == "udp" && !slices.Contains(u.loaded.Forwards, route) {
 			err = errors.Join(err, forgetFlows(route))
 		}
 	}
-	u.loaded, u.current = forwards, err == nil
+	u.loaded, u.current = next, err == nil
 	return err
 }
 
