@@ -14,8 +14,8 @@ import (
 	"bulkhead/secretsfs/standin"
 )
 
-// StandInError lists files in which the fork rewrote or moved a line with a stand-in.
-// Carried as they are, they would put it in the place of the target's real value.
+// StandInError lists files in which the fork wrote, rewrote or moved a line with a stand-in.
+// Carried as they are, they would give the target a credential that does not work.
 type StandInError struct {
 	Paths []string
 }
@@ -26,7 +26,7 @@ func (e *StandInError) Error() string {
 
 func (e *StandInError) Unwrap() error {
 	return fault.New(fault.Failed, "stand-in").
-		Try("Put those lines back as they were in the fork; or name each such file to carry it as it is, and then put the real value back yourself")
+		Try("Take the stand-in out of those lines, or put them back as they were; or name each such file to carry it as it is, and then put the real value back yourself")
 }
 
 // StandIns are those of the fork whose files are carried. No real value is needed: the target's own text is kept.
@@ -40,13 +40,12 @@ type StandIns struct {
 type merger struct {
 	StandIns
 	needles *scan.Needles
-	// lost are the stand-ins whose real values go with a line, and written has those that the fork's own lines hold, by path.
-	lost    map[string]bool
+	// written has the stand-ins that the fork's own lines hold, by path.
 	written map[string][]string
 }
 
 func newMerger(standIns StandIns) *merger {
-	return &merger{standIns, scan.NewNeedles(slices.Values(standIns.Values)), map[string]bool{}, map[string][]string{}}
+	return &merger{standIns, scan.NewNeedles(slices.Values(standIns.Values)), map[string][]string{}}
 }
 
 // replacedIn returns the stand-ins in old at whose places target has something else. It fails if they differ anywhere else.
@@ -111,7 +110,7 @@ func (m *merger) merge(path string, old, now, target []byte) (merged []byte, ok 
 	}
 	lost, _ := m.replacedIn(removed, removedFromTarget)
 	for _, value := range lost {
-		if m.lost[value] = true; strings.Contains(string(added), value) { // It may be too short to be a needle.
+		if strings.Contains(string(added), value) { // It may be too short to be a needle.
 			m.written[path] = append(m.written[path], value)
 		}
 	}
@@ -131,9 +130,7 @@ func (m *merger) noteWritten(path string, text []byte) {
 // check returns the paths that carry a stand-in, or a StandInError.
 func (m *merger) check() ([]string, error) {
 	paths := slices.Sorted(maps.Keys(m.written))
-	refused := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return slices.Contains(m.Named, path) || !slices.ContainsFunc(m.written[path], func(value string) bool { return m.lost[value] })
-	})
+	refused := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return slices.Contains(m.Named, path) })
 	if len(refused) > 0 {
 		return nil, &StandInError{refused}
 	}

@@ -17,17 +17,16 @@ func TestCarryingFilesWithStandIns(t *testing.T) {
 		"other lines change": {
 			change: `put run.sh 'zero\none\nTOKEN=standin-0123\n2\nTOKEN=standin-0123'`, want: "zero\none\nTOKEN=REAL-VALUE-1\n2\nTOKEN=REAL-VALUE-1",
 		},
-		"the fork copies a line": {
+		"a copied line is named": {
+			named:  []string{"run.sh"},
 			change: `put run.sh 'one\nTOKEN=standin-0123\ntwo\nsend standin-0123\nTOKEN=standin-0123'`,
 			want:   "one\nTOKEN=REAL-VALUE-1\ntwo\nsend standin-0123\nTOKEN=REAL-VALUE-1", warned: []string{"run.sh"},
 		},
-		"the fork writes it into another file": {
-			change: `put plain 'standin-0123\n'`, want: "one\nTOKEN=REAL-VALUE-1\ntwo\nTOKEN=REAL-VALUE-1", warned: []string{"plain"},
-		},
-		"the fork removes the lines": {change: `put run.sh 'one\n'`, want: "one\n"},
-		"the fork empties the file":  {change: `put run.sh ''`, want: ""},
-		"the fork edits a line":      {change: `put run.sh 'one\nKEY=standin-0123\ntwo\nTOKEN=standin-0123'`, err: &StandInError{[]string{"run.sh"}}},
-		"the fork renames the file":  {change: `mv run.sh go.sh`, err: &StandInError{[]string{"go.sh"}}},
+		"the fork writes it into another file": {change: `put plain 'standin-0123\n'`, err: &StandInError{[]string{"plain"}}},
+		"the fork removes the lines":           {change: `put run.sh 'one\n'`, want: "one\n"},
+		"the fork empties the file":            {change: `put run.sh ''`, want: ""},
+		"the fork edits a line":                {change: `put run.sh 'one\nKEY=standin-0123\ntwo\nTOKEN=standin-0123'`, err: &StandInError{[]string{"run.sh"}}},
+		"the fork renames the file":            {change: `mv run.sh go.sh`, err: &StandInError{[]string{"go.sh"}}},
 		"an edited line is named": {
 			change: `put run.sh 'one\nKEY=standin-0123\ntwo\nTOKEN=standin-0123'`, named: []string{"run.sh"},
 			want: "one\nKEY=standin-0123\ntwo\nTOKEN=REAL-VALUE-1", warned: []string{"run.sh"},

@@ -71,9 +71,9 @@ func (d *daemon) installPrograms(_ context.Context, r *request, p api.InstallPar
 	return api.None{}, err
 }
 
-// copyName keeps the copies of each limited SSH key apart from its user's, which may run in other repos.
+// copyName keeps the copies of each limited SSH key apart from its user's and from other keys', which may run in other repos.
 func (r *request) copyName(fingerprint string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", fingerprint, r.caller.ForksOf))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", fingerprint, r.caller.ForksOf, r.caller.Key))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -18,6 +18,10 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	if err != nil {
 		return api.Applied{}, err
 	}
+	// Policy has judged the call on the fork alone.
+	if !parent.Record().Kind.IsGrand() && !r.mayUseDocker(ctx, parent) {
+		return api.Applied{}, api.Errorf(api.CodeDenied, "%s is not yours to change", parent.Name()).Try("Ask its owner to share it, or to apply your fork")
+	}
 	if p.Keep && !p.Rehearse {
 		return api.Applied{}, api.Errorf(api.CodeUsage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
 	}
