@@ -109,13 +109,14 @@ type sessionFacts struct {
 	ID    string `json:"id"`
 	UID   uint32 `json:"uid"`
 	Agent bool   `json:"agent"`
+	Key   string `json:"key"`
 }
 
 func (s *session) facts() sessionFacts {
 	if s == nil {
 		return sessionFacts{}
 	}
-	return sessionFacts{s.Session.ID, s.Owner.UID, s.Owner.Agent}
+	return sessionFacts{s.Session.ID, s.Owner.UID, s.Owner.Agent, s.Owner.Key}
 }
 
 // startSession runs spec as a session, and attaches the call to it unless that asks for it detached.

@@ -26,6 +26,16 @@ deny contains {
 	not input.session.agent
 }
 
+deny contains {
+	"rule": "session-of-another",
+	"message": "this SSH key did not start this session",
+	"hint": $"Open one of your own: bulkhead term connect -r {input.repo.name}",
+} if {
+	input.session.id != ""
+	input.caller.limited_key
+	input.session.key != input.caller.key
+}
+
 # An override ends with the agent that it was given to, and so must what it opened.
 deny contains {
 	"rule": "agent-on-grand",

@@ -11,11 +11,17 @@ _session_refusals(caller, session) := {violation.rule | some violation in refusa
 
 test_a_session_is_for_the_one_who_started_it if {
 	person := {"uid": 1000, "groups": ["bulkhead"]}
-	agent := object.union(person, {"agent": true})
 	_session_refusals(person, {"uid": 1000, "agent": false}) == set()
 	_session_refusals(person, {"uid": 1000, "agent": true}) == set()
+	agent := object.union(person, {"agent": true})
 	_session_refusals(agent, {"uid": 1000, "agent": true}) == set()
 	_session_refusals(agent, {"uid": 1000, "agent": false}) == {"session-of-a-person"}
 	_session_refusals(person, {"uid": 1001, "agent": true}) == {"session-of-another"}
 	_session_refusals({"uid": 0}, {"uid": 1001, "agent": false}) == set()
+}
+
+test_a_limited_key_enters_only_its_own_sessions if {
+	key := {"uid": 1000, "groups": ["bulkhead"], "agent": true, "limited_key": true, "key": "a", "forks_of": ["shop"]}
+	not "session-of-another" in _session_refusals(key, {"uid": 1000, "agent": true, "key": "a"})
+	"session-of-another" in _session_refusals(key, {"uid": 1000, "agent": true, "key": "b"})
 }
