@@ -173,7 +173,7 @@ func (d *daemon) endWhenRefused(ctx context.Context, s *session, approvals []pol
 	if err != nil {
 		return err
 	}
-	input := repoInput{Version: inputVersion, Operation: s.Operation, Caller: s.Owner, Repo: factsOf(s.repo), Params: params}
+	input := repoInput{Version: inputVersion, TimeNS: time.Now().UnixNano(), Operation: s.Operation, Caller: s.Owner, Repo: factsOf(s.repo), Params: params}
 	event := audit.Event{Caller: audit.CallerOf(proxyCaller(s.Owner, viaControl)), Repo: s.repo.Name(), Operation: s.Operation, Target: s.Session.Command}
 	decision := d.approve(input, event, d.policies.of(input.Repo.Name).repo.Decide(ctx, input).Under(approvals, policy.SameRule))
 	if event = event.Judged(decision); !decision.Allowed {
