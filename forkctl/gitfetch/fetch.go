@@ -145,7 +145,7 @@ func (f *fetch) build(previous string) (result Result, err error) {
 func (f *fetch) readFiles(touched map[string]bool) (working map[string]entry, err error) {
 	r := &restorer{
 		git: f.git, standIns: f.remote.StandIns, asIs: f.AsIs, known: map[string]map[entry]entry{},
-		refused: map[string]bool{}, restored: map[string]bool{}, mixed: map[string]bool{},
+		refused: map[string]bool{}, restored: map[string]bool{}, mixed: map[string]bool{}, untracked: map[string]bool{},
 	}
 	f.restorer = r
 	for _, name := range f.remote.Changed {
@@ -172,19 +172,11 @@ func (f *fetch) readFiles(touched map[string]bool) (working map[string]entry, er
 		return nil, err
 	}
 	for _, name := range names {
-		reason := ""
 		if _, sent := working[name]; !sent {
-			reason = "they are larger than 128 MiB"
-		} else if _, known := r.start[name]; !known {
+			f.leftOut["they are larger than 128 MiB"] = append(f.leftOut["they are larger than 128 MiB"], name)
+		}
+		if _, sent := r.start[name]; !sent {
 			r.start[name] = r.committed[name]
-		}
-		// It may be production's data, which nobody meant to be in git.
-		if _, tracked := inTip[name]; !tracked && r.committed[name] == (entry{}) && r.start[name] != (entry{}) && working[name] != (entry{}) && !slices.Contains(f.AsIs, name) {
-			reason = "git did not track them at the starting point (--as-is takes one)"
-		}
-		if reason != "" {
-			delete(working, name)
-			f.leftOut[reason] = append(f.leftOut[reason], name)
 		}
 	}
 	return working, nil
@@ -289,6 +281,9 @@ func (f *fetch) commitRest(parent string, working map[string]entry, previous str
 func (f *fetch) warn() {
 	for _, reason := range slices.Sorted(maps.Keys(f.leftOut)) {
 		f.Warn("uncommitted changes to these are left out, since " + reason + ": " + review.Some(slices.Sorted(slices.Values(f.leftOut[reason]))))
+	}
+	if names := slices.Sorted(maps.Keys(f.restorer.untracked)); len(names) > 0 {
+		f.Warn("these are left out, since git did not track them at the starting point (--as-is takes one): " + review.Some(names))
 	}
 	if names := slices.Sorted(maps.Keys(f.restorer.restored)); len(names) > 0 {
 		f.Warn("what was already uncommitted at the starting point, stand-ins included, is left out of: " + review.Some(names))

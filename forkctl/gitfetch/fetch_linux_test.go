@@ -90,7 +90,7 @@ func TestCommitsKeepTheirIDs(t *testing.T) {
 }
 
 func TestRealValuesStay(t *testing.T) {
-	f := newFixture(t, "", `sed -i s/^a/A/ conf; git add -Af; git commit -qm all; put app 2; git commit -qam more; sed -i 's/^b/B\nC/' conf`)
+	f := newFixture(t, "", `sed -i s/^a/A/ conf; put upload customers; git add -Af; git commit -qm all; put app 2; git commit -qam more; sed -i 's/^b/B\nC/' conf`)
 	f.mustFetch()
 	require.Equal(t, "all: M conf more: M app Uncommitted changes in shop:try: M conf", f.log())
 	require.Equal(t, "A\nKEY=REAL-VALUE-1\nB\nC\nPIN=1234\n", f.sh("mine", "git show work:conf"))
@@ -100,7 +100,8 @@ func TestRealValuesStay(t *testing.T) {
 func TestStandInsAreRefused(t *testing.T) {
 	for work, path := range map[string]string{
 		`sed -i s/KEY/K/ conf`: "conf", `sed -i s/PIN/P/ conf`: "conf", `git mv conf moved`: "moved",
-		`put .env 'KEY=standin-0123\nX=1\n'; git add -f .env; git commit -qm in; git rm -q .env; git commit -qm out`: ".env",
+		`sed /KEY/d conf >short; rm conf`: "short",
+		`put new standin-0123; git add new; git commit -qm in; git rm -q new; git commit -qm out`: "new",
 	} {
 		f := newFixture(t, "", work)
 		_, err := f.fetch("mine")

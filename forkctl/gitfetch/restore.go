@@ -34,7 +34,8 @@ type restorer struct {
 	standIns, asIs   []string
 	known            map[string]map[entry]entry
 	// refused have a stand-in. In restored all that was uncommitted is taken out, and in mixed some is left.
-	refused, restored, mixed map[string]bool
+	// untracked were not in git at the starting point, and stay out of it.
+	refused, restored, mixed, untracked map[string]bool
 }
 
 func (r *restorer) restore(path string, fork entry) (result entry, err error) {
@@ -68,6 +69,9 @@ func (r *restorer) takeOut(path string, fork entry) (entry, error) {
 		return committed, nil
 	case fork == entry{}:
 		return fork, nil
+	case committed == entry{}: // It may be production's data, which nobody meant to be in git.
+		r.untracked[path] = true
+		return committed, nil
 	case !committed.isFile() || !start.isFile() || !fork.isFile():
 		r.mixed[path] = true
 		return fork, nil
@@ -105,7 +109,7 @@ func (r *restorer) check(path string, result entry) error {
 	if err != nil {
 		return err
 	}
-	// What could be chance, or the fork's own use of a secret, counts only if it was put in this file.
+	// What could be chance, or the fork's own use of a secret, counts only if it was put in this file, or in one that this may be a move of.
 	var anywhere, inPlace []string
 	for _, key := range reference.Keys(string(text)) {
 		inPlace = append(inPlace, reference.To(key))
@@ -123,11 +127,20 @@ func (r *restorer) check(path string, result entry) error {
 	if !slices.ContainsFunc(slices.Concat(anywhere, inPlace), in(text)) {
 		return nil
 	}
-	committed, committedErr := r.read(r.committed[path])
-	start, err := r.read(r.start[path])
+	committed, err := r.read(r.committed[path])
 	isNew := func(mark string) bool { return in(text)(mark) && !in(committed)(mark) }
-	if slices.ContainsFunc(anywhere, isNew) || slices.ContainsFunc(inPlace, func(mark string) bool { return isNew(mark) && in(start)(mark) }) {
+	refused := slices.ContainsFunc(anywhere, isNew)
+	for origin, start := range r.start {
+		if refused || err != nil || start == r.committed[origin] || origin != path && r.committed[path] != (entry{}) {
+			continue
+		}
+		startText, startErr := r.read(start)
+		committedText, committedErr := r.read(r.committed[origin])
+		refused = slices.ContainsFunc(inPlace, func(mark string) bool { return isNew(mark) && in(startText)(mark) && !in(committedText)(mark) })
+		err = cmp.Or(startErr, committedErr)
+	}
+	if refused {
 		r.refused[path] = true
 	}
-	return cmp.Or(committedErr, err)
+	return err
 }
