@@ -64,7 +64,7 @@ func (v *Review) Diff(ctx context.Context, job *Job, options DiffOptions) (diff 
 			if !options.FilesOnly {
 				diff.Containers = review.CompareObjects(before.inventory.Containers, after.inventory.Containers)
 				diff.Images = review.CompareObjects(before.inventory.Images, after.inventory.Images)
-				if diff.Volumes, err = review.CompareVolumes(ctx, before.data, after.data); err != nil {
+				if diff.Volumes, err = review.CompareVolumes(ctx, review.Sides{Before: before.data, After: after.data, Unchanged: sides.Unchanged}); err != nil {
 					return err
 				}
 			}
@@ -116,12 +116,16 @@ func (v *Review) withSides(ctx context.Context, frozen catalog.Checkpoint, use f
 	}()
 	err = v.withView(ctx, frozen, func(after view) error {
 		defer release()
+		unchanged, err := v.repo.Preparer.Unchanged(frozen.ID, filepath.Dir(after.working.Name()))
+		if err != nil {
+			return err
+		}
 		before, mounted := <-lent
 		if !mounted {
 			return nil // ended has the cause.
 		}
 		return use(before, after, review.Sides{
-			Before: before.working, After: after.working, Frozen: start.Time,
+			Before: before.working, After: after.working, Frozen: start.Time, Unchanged: unchanged,
 			Written: review.WrittenBy(before.inventory, after.inventory),
 		})
 	})

@@ -22,7 +22,7 @@ const (
 var (
 	rounds    = flag.Int("rounds", 3, "how many times each fork and later scan is timed; the other jobs run once")
 	files     = flag.Int("files", 1_000_000, "how many files the large tree has")
-	forksOnly = flag.Bool("forks", false, "time only the scans and the forks")
+	forksOnly = flag.Bool("forks", false, "time only the scans, the forks and the reviews of 100 changed files")
 )
 
 // A job is two scripts that do the same. They have $TREE, which is a folder and a repo.
@@ -101,6 +101,9 @@ func run(dir string) error {
 				return err
 			}
 		}
+	}
+	if err := measureReview(); err != nil {
+		return err
 	}
 	if err := measureForks(); err != nil {
 		return err

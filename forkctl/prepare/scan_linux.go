@@ -30,6 +30,8 @@ type Preparer struct {
 	secrets *secretsfs.Store
 	// ancestors lists the repo's parent, its parent and so on, including those in the trash.
 	ancestors func() []catalog.Repo
+	// atScrub keeps the baseline from before the starting point, which later scans replace in Scans.
+	atScrub scrub.Cache
 	// scrubbed is what the last Scrub applied.
 	scrubbed *secretsfs.Scrub
 }
@@ -94,6 +96,9 @@ func (p *Preparer) scanRoot(ctx context.Context, root *os.Root, options scrub.Op
 		return nil, changes, fmt.Errorf("scan %s for credentials: %w", p.record.Name, errors.Join(context.Cause(ctx), err))
 	}
 	p.Scans.Store(scrub.Baseline{Index: report.Index, Mark: changes.Now})
+	if p.record.Get().Unprepared {
+		p.atScrub.Store(p.Scans.Load())
+	}
 	return report, changes, nil
 }
 

@@ -40,15 +40,15 @@ type Volume struct {
 	Growth int64
 }
 
-// CompareVolumes takes two data-roots, and reads no file in them.
-func CompareVolumes(ctx context.Context, before, after Tree) (volumes []Volume, _ error) {
+// CompareVolumes reads no file.
+func CompareVolumes(ctx context.Context, dataRoots Sides) (volumes []Volume, _ error) {
 	var current Volume
 	finish := func() {
 		if current.Name != "" && current != (Volume{Name: current.Name, Kind: Modified}) {
 			volumes = append(volumes, current)
 		}
 	}
-	err := walk(ctx, before, after, "volumes", func(c Change) error {
+	err := dataRoots.walk(ctx, "volumes", func(c Change) error {
 		if len(volumes) > maxChanges {
 			return ErrTooMuch
 		}

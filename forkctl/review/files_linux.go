@@ -48,6 +48,8 @@ type Sides struct {
 	Frozen time.Time
 	// Written are the paths that containers can write to, in order.
 	Written []string
+	// Unchanged, if set, spares a look at most files.
+	Unchanged Unchanged
 }
 
 // Files are the differences between two Sides.
@@ -84,12 +86,8 @@ func Compare(ctx context.Context, sides Sides) (*Files, error) {
 	return f, err
 }
 
-func (s Sides) walk(ctx context.Context, visit func(Change) error) error {
-	return walk(ctx, s.Before, s.After, ".", visit)
-}
-
 func (f *Files) list(ctx context.Context) error {
-	return f.walk(ctx, func(c Change) error {
+	return f.walk(ctx, ".", func(c Change) error {
 		if err := errors.Join(f.roles.note(f.Before, c), f.noteHook(c)); err != nil || !f.mayDiffer(c) {
 			return err
 		}

@@ -54,7 +54,7 @@ func (f fixture) open(dir string) Tree {
 }
 
 func (f fixture) compare(written ...string) *Files {
-	files, err := Compare(f.Context(), Sides{f.open(f.before), f.open(f.after), time.Now().Add(time.Hour), written})
+	files, err := Compare(f.Context(), Sides{Before: f.open(f.before), After: f.open(f.after), Frozen: time.Now().Add(time.Hour), Written: written})
 	f.must(err)
 	return files
 }

@@ -130,7 +130,7 @@ func (f *Files) expand(ctx context.Context, named []string) error {
 	slices.Sort(wanted)
 	inside := newFiles(f.Sides)
 	inside.roles = f.roles
-	err := f.walk(ctx, func(c Change) error {
+	err := f.walk(ctx, ".", func(c Change) error {
 		leadsThere := c.New.IsFolder() && !c.Old.Exists() && f.ignores.rootOf(c) != "" &&
 			slices.ContainsFunc(wanted, func(name string) bool { return within(name, c.Path) })
 		if !leadsThere && innermost(wanted, c.Path) == "" {

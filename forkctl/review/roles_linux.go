@@ -49,14 +49,18 @@ func (t Tree) following(use func(tree.Tree) error) error {
 	return use(tree.Tree{Root: root, At: plan.WorkingDir})
 }
 
-// note is told of every path of the starting point.
+// IsConsulted holds for the names of the files that a comparison may read though they have not changed. It is quicker than holdByName.
+func IsConsulted(name string) bool {
+	name = strings.ToLower(name)
+	return strings.Contains(name, "compose") || strings.HasPrefix(name, ".env") || hooks.IsFileName(name)
+}
+
+// note is told of every symlink of the starting point, and of every file for which IsConsulted holds.
 func (s *roles) note(before Tree, c Change) error {
 	if !c.Old.hasContent() {
 		return nil
 	}
-	// Most files are known by a look that is quicker than holdByName's.
-	name := strings.ToLower(path.Base(c.Path))
-	if !c.Old.isSymlink() && !strings.Contains(name, "compose") && !strings.HasPrefix(name, ".env") && !hooks.IsFileName(name) {
+	if !c.Old.isSymlink() && !IsConsulted(path.Base(c.Path)) {
 		return nil
 	}
 	if hold := holdByName(c.Path); hold != "" {

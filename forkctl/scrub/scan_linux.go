@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/rekey"
+	"bulkhead/forkctl/review"
 	"bulkhead/internal/tree"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/scan"
@@ -86,7 +87,8 @@ func Scan(ctx context.Context, image *os.Root, options Options) (*Report, error)
 	index, query := options.Index, options.Index.Query().With(s.stored)
 	for pass := 1; ; pass++ {
 		index, err = index.Update(ctx, tree.Tree{Root: image}, scan.Options{
-			Layout: s.layout, IsDatabase: rekey.IsDataDir, Changed: options.Changed, Began: options.Began, Query: query, Pace: options.Pace,
+			Layout: s.layout, IsDatabase: rekey.IsDataDir, Notable: review.IsConsulted,
+			Changed: options.Changed, Began: options.Began, Query: query, Pace: options.Pace,
 		})
 		if err != nil {
 			return nil, err

@@ -64,6 +64,21 @@ func (p *Pool) ChangesSince(id, at string, since Mark) (changes Changes, _ error
 	return changes, nil
 }
 
+// Inherit turns a mark of an image into one of a clone that was made from it afterwards. For any other image it returns none.
+func (p *Pool) Inherit(clone string, mark Mark) (inherited Mark, err error) {
+	if _, isBtrfs := p.folders.(subvolumes); !isBtrfs || mark == (Mark{}) {
+		return inherited, nil
+	}
+	err = withFile(p.ImagePath(clone), func(image int) error {
+		now, origin, err := marksOf(image)
+		if origin.subvolume == mark.subvolume && origin.generation >= mark.generation {
+			inherited = Mark{now.subvolume, mark.generation}
+		}
+		return err
+	})
+	return inherited, err
+}
+
 // deviceOf returns the kernel's own node for what is mounted at a folder. A mapping's name in /dev/mapper
 // goes as soon as its removal is deferred.
 func deviceOf(at string) (string, error) {

@@ -34,6 +34,9 @@ func (t Tree) Top() (Folder, error) {
 	return Folder{file: file}, err
 }
 
+// FolderOf takes an open folder for the top of a walk.
+func FolderOf(file *os.File) Folder { return Folder{file: file} }
+
 // Close releases the folder.
 func (f Folder) Close() { f.file.Close() }
 

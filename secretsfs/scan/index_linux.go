@@ -48,6 +48,8 @@ type Options struct {
 	IsDatabase func(names []string) bool
 	// Changed reports whether an inode may differ from what the old index saw. If it is nil, every file is looked at.
 	Changed func(inode uint32) bool
+	// Notable, if set, names the files whose folders Index.UnchangedFolders must leave out.
+	Notable func(name string) bool
 	// Began is a time before the tree was flushed or cloned.
 	Began time.Time
 	// Query is what to search for. Whatever the old index lacks of it has every file read again.
@@ -73,6 +75,8 @@ type folder struct {
 	// tooLarge marks a folder that could not be read. unsettled marks one with a file that must be read again, because
 	// its version is 0 or it was over the budget.
 	tooLarge, unsettled bool
+	// notable is a folder with a notable name, or with an entry that is neither a file nor a folder.
+	notable bool
 }
 
 type file struct {
@@ -187,6 +191,7 @@ func namesOf(entries []tree.Listed) []string {
 }
 
 func (u *update) entry(dir tree.Folder, listed tree.Listed, old, now *folder) error {
+	now.notable = now.notable || listed.Type != unix.DT_DIR && listed.Type != unix.DT_REG || u.Notable != nil && u.Notable(listed.Name)
 	if listed.Type == unix.DT_DIR {
 		return u.subfolder(dir, listed, old.folders[listed.Name], now)
 	}
