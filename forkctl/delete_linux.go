@@ -63,6 +63,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 		func() error { return os.RemoveAll(r.Cell.EgressLogFile()) },
 		r.Review.removeTranscripts,
 		r.Backups.forget,
+		func() error { return m.vault.RemoveMirrorSource(guid) },
 		r.record.Remove,
 	)
 	if err != nil {

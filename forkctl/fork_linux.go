@@ -95,6 +95,13 @@ func (r *Repo) cloneTo(ctx context.Context, source string, fork *Repo) error {
 	return r.Checkpoints.Shared(func() error {
 		record, guid := r.Record(), fork.record.GUID
 		err := r.record.CheckUsable()
+		if err == nil && !record.Copy.Time.IsZero() {
+			err = fork.record.Stage(func(own *catalog.Repo) {
+				if own.Copy = record.Copy; record.Kind == catalog.Mirror { // It may have been refreshed since the fork's record was made.
+					own.Resume, own.Project = record.Resume, record.Project
+				}
+			})
+		}
 		if err == nil && record.Encrypted {
 			err = r.m.vault.CopyImageKey(record.GUID, guid)
 		}

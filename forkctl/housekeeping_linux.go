@@ -70,6 +70,8 @@ func (r *Repo) tidy(ctx context.Context) (err error) {
 		return r.removeUnasked("repo.purge", catalog.Deleting)
 	case due && !inUse:
 		return r.removeUnasked("repo.expire", catalog.Trashing)
+	case record.Kind == catalog.Mirror:
+		err = r.Mirror.refreshIfDue(ctx)
 	case serving && every > 0 && time.Since(record.Created).Abs() > every:
 		if err = r.Checkpoints.TakeRoutine(ctx, every, "scheduled"); errors.Is(err, catalog.ErrBusy) {
 			return nil

@@ -17,6 +17,7 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/freeze"
 	"bulkhead/forkctl/image"
+	"bulkhead/forkctl/mirror"
 	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/volume"
@@ -54,6 +55,8 @@ type Config struct {
 	// Freeze says where agents are stopped.
 	Freeze     *freeze.State
 	Gatekeeper Gatekeeper
+	// DescribeFolder reads a compose folder of this host, for a mirror.
+	DescribeFolder func(ctx context.Context, dir string) (mirror.Folder, error)
 }
 
 // ForkLimits keep forks and scratch repos from starving grands.

@@ -78,6 +78,9 @@ func (r *Repo) take(ctx context.Context, job *Job, step lifecycle.Step, cell *ru
 	case lifecycle.Stop:
 		return errors.Join(job.Step("stop Docker", func() error { return r.Cell.Stop(uncancelled) }), r.endIntent(catalog.Stopping))
 	case lifecycle.Boot:
+		if r.Record().Kind == catalog.Mirror && !r.building {
+			return r.record.Error(errIsMirror)
+		}
 		if err := job.Step("mount", func() error { return r.readyImage(ctx) }); err != nil {
 			return err
 		}

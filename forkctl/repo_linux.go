@@ -27,6 +27,7 @@ type Repo struct {
 	Egress      Egress
 	Review      Review
 	Backups     Backups
+	Mirror      Mirror
 
 	m        *Manager
 	record   *catalog.Handle
@@ -64,7 +65,7 @@ func newRepo(m *Manager, record catalog.Repo) *Repo {
 	r.Checkpoints = checkpoint.New(r.record, r.image, m.config.Gatekeeper.Audit)
 	r.Preparer = prepare.New(r.record, r.image, r.Checkpoints, r.ancestors)
 	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.admitToPort, CellDied: r.cellDied})
-	r.Docker.repo, r.Secrets.repo, r.Egress.repo, r.Backups.repo = r, r, r, r
+	r.Docker.repo, r.Secrets.repo, r.Egress.repo, r.Backups.repo, r.Mirror.repo = r, r, r, r, r
 	r.Review.repo, r.Review.lock = r, make(chan struct{}, 1)
 	return r
 }

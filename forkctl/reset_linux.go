@@ -90,7 +90,12 @@ func (r *Repo) rollBack(ctx context.Context, job *Job) error {
 		func() error { return r.unmount(ctx) },
 		func() error { return r.image.Remove(ctx) },
 		func() error { return r.image.Clone(ctx, source, record.GUID) },
-		func() error { return r.m.secrets.Reset(record.GUID, source, record.ResetSecrets) },
+		func() error {
+			if record.Kind == catalog.Mirror { // Its stand-ins go with its image.
+				return r.m.secrets.Copy(source, record.GUID)
+			}
+			return r.m.secrets.Reset(record.GUID, source, record.ResetSecrets)
+		},
 	)
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func (dir copies) write(e entry) error {
 // sameRights compares what a repo may reach, and who may reach it.
 func sameRights(a, b Repo) bool {
 	rights := func(r Repo) string {
-		stored, _ := json.Marshal(Repo{Grants: r.Grants, Egress: r.Egress, Ownership: r.Ownership, Private: r.Private, Shared: r.Shared, Trashed: r.Trashed}) // All of both has been encoded.
+		stored, _ := json.Marshal(Repo{Grants: r.Grants, Egress: r.Egress, Ownership: r.Ownership, Private: r.Private, Shared: r.Shared, Trashed: r.Trashed, ClosedFor: r.ClosedFor}) // All of both has been encoded.
 		return string(stored)
 	}
 	return rights(a) == rights(b)

@@ -22,10 +22,15 @@ const (
 	Grand   Kind = "grand"
 	Fork    Kind = "fork"
 	Scratch Kind = "scratch"
+	// Mirror is guarded and kept as a grand is, but like a fork it has stand-ins and no way out.
+	Mirror Kind = "mirror"
 )
 
 // IsGrand holds for anything that is not known to be expendable.
 func (k Kind) IsGrand() bool { return k != Fork && k != Scratch }
+
+// IsProduction holds for a grand that is no mirror: its cell has real credentials and a link to the host.
+func (k Kind) IsProduction() bool { return k.IsGrand() && k != Mirror }
 
 // Intent names an operation of several steps. It is stored before the first
 // and cleared after the last, so one found at start-up was cut short.
@@ -130,6 +135,26 @@ type Repo struct {
 	// HostPorts keeps a fork's loopback ports the same from start to start.
 	HostPorts map[string]uint16 `json:"host_ports,omitempty"`
 	Backup    Backup            `json:"backup,omitzero"`
+	// Copy is set in a mirror and its forks, and Refresh in the mirror alone.
+	Copy    Copy    `json:"copy,omitzero"`
+	Refresh Refresh `json:"refresh,omitzero"`
+	// ClosedFor is the name of the mirror that members and agents must fork in place of this grand.
+	ClosedFor string `json:"closed_for,omitempty"`
+}
+
+// Copy says which refresh of a mirror a repo's data is from.
+type Copy struct {
+	Time time.Time `json:"time"`
+	// Rules is the digest of those that anonymized it, or empty.
+	Rules string `json:"rules,omitempty"`
+}
+
+// Refresh is a mirror's schedule and its last try. How to reach its source is sealed in the vault.
+type Refresh struct {
+	Source string        `json:"source"`
+	Every  time.Duration `json:"every,omitempty"`
+	Last   time.Time     `json:"last"`
+	Error  string        `json:"error,omitempty"`
 }
 
 // Owners says who has a fork or scratch repo. The first release shared all but the private ones with everyone.

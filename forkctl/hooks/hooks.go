@@ -18,6 +18,8 @@ const (
 	Fork Hook = "fork"
 	// Inspect prints what a diff is to compare, such as a schema.
 	Inspect Hook = "inspect"
+	// Create has compose create the containers of a mirror, with the hook files' variables. No file can define it.
+	Create Hook = "create"
 )
 
 var (

@@ -31,13 +31,14 @@ bulkhead_run() {
 	elif [[ $bulkhead_file ]]; then
 		source "$PWD/$bulkhead_file"
 	fi
-	if declare -F "$bulkhead_hook" >/dev/null; then
+	if [[ $bulkhead_hook != create ]] && declare -F "$bulkhead_hook" >/dev/null; then
 		bulkhead_check_compose_files
 		"$bulkhead_hook"
-	elif [[ $bulkhead_hook == up || $bulkhead_hook == down ]] && bulkhead_has_compose_file; then
+	elif [[ $bulkhead_hook =~ ^(up|down|create)$ ]] && bulkhead_has_compose_file; then
 		bulkhead_check_compose_files
 		case $bulkhead_hook in
 		up) docker compose up -d ;;
+		create) docker compose up --no-start ;;
 		# Not `down`, which would cut containers off from their unnamed volumes.
 		down) docker compose stop ;;
 		esac

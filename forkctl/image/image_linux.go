@@ -24,12 +24,15 @@ type Image struct {
 	mu sync.RWMutex
 }
 
-// Create makes the image with a new key, and mounts it.
+// Create makes the image, with a new key unless it was given one, and mounts it.
 func (i *Image) Create(ctx context.Context) (err error) {
 	record := i.record.Get()
 	var key []byte
 	if record.Encrypted {
-		if key, err = i.Store.Vault.NewImageKey(record.GUID); err != nil {
+		if key, err = i.Store.Vault.NewImageKey(record.GUID); errors.Is(err, fs.ErrExist) {
+			key, err = i.Store.Vault.ImageKey(record.GUID)
+		}
+		if err != nil {
 			return err
 		}
 		defer clear(key)

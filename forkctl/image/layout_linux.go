@@ -23,6 +23,8 @@ const (
 	// AppliedDir has what each fork's applies have carried, and RebuildFile what the next up hook has to build.
 	AppliedDir  = "applied"
 	RebuildFile = "rebuild.json"
+	// MirrorManifest lists the files that a mirror has fetched.
+	MirrorManifest = "mirror.gob"
 
 	originFile    = "origin.json"
 	versionFile   = "version"

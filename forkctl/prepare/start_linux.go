@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/moby/moby/client"
+
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
@@ -91,14 +93,39 @@ func (p *Preparer) RunUpHook(ctx context.Context, job *progress.Job, cell *runni
 	return upErr
 }
 
-func (p *Preparer) newRekeyer(cell *running.Cell) (*rekey.Rekeyer, error) {
-	state, err := p.secrets.Load(p.record.GUID)
-	config := rekey.Config{
-		Docker: cell.Docker, Hold: cell.Process().Hold,
-		Folders: map[string]string{plan.DataRoot: p.image.Path(image.DataDir), plan.WorkingDir: p.image.Path(image.WorkingDir)},
+// Rekey starts those of the containers that are databases, and no others, and gives their accounts the stand-ins.
+func (p *Preparer) Rekey(ctx context.Context, job *progress.Job, cell *running.Cell, containers []string) error {
+	keys, err := p.newRekeyer(cell)
+	if err != nil {
+		return err
 	}
+	for _, id := range keys.DataServices(ctx, containers) {
+		if _, err := cell.Docker.ContainerStart(ctx, id, client.ContainerStartOptions{}); err != nil {
+			return err
+		}
+		keys.Rekey(ctx, id)
+	}
+	failures, err := keys.Finish(ctx)
+	for _, failure := range failures {
+		job.WarnIf(failure)
+	}
+	return err
+}
+
+// Credentials returns the known credentials of the repo's origin, each with its stand-in.
+func (p *Preparer) Credentials() (credentials []rekey.Credential, _ error) {
+	state, err := p.secrets.Load(p.record.GUID)
 	for _, s := range state.StandIns {
-		config.Credentials = append(config.Credentials, rekey.Credential{Key: s.Key + s.Name, Real: s.Real, StandIn: s.Value})
+		credentials = append(credentials, rekey.Credential{Key: s.Key + s.Name, Real: s.Real, StandIn: s.Value})
+	}
+	return credentials, err
+}
+
+func (p *Preparer) newRekeyer(cell *running.Cell) (*rekey.Rekeyer, error) {
+	credentials, err := p.Credentials()
+	config := rekey.Config{
+		Docker: cell.Docker, Hold: cell.Process().Hold, Credentials: credentials,
+		Folders: map[string]string{plan.DataRoot: p.image.Path(image.DataDir), plan.WorkingDir: p.image.Path(image.WorkingDir)},
 	}
 	return rekey.New(config), err
 }

@@ -61,8 +61,13 @@ func (c *Cell) serveGateway() error {
 	}
 	gateway, err := s.host.Egress.Serve(egress.Fork{
 		Repo: egress.Repo{Name: record.Name, Kind: string(record.Kind), Parent: record.Parent},
-		Open: func() bool { return c.IsOpen() && !s.IsFrozen() }, Authority: authority, LogFile: s.EgressLogFile(), Descriptors: s.Descriptors("egress"),
-		Access:      func() (egress.Access, egress.Limits) { return s.record.Get().Egress.Access, s.EgressLimits() },
+		Open: func() bool { return (c.IsOpen() || s.Fetching.Load() != nil) && !s.IsFrozen() }, Authority: authority, LogFile: s.EgressLogFile(), Descriptors: s.Descriptors("egress"),
+		Access: func() (egress.Access, egress.Limits) {
+			if fetching := s.Fetching.Load(); fetching != nil {
+				return *fetching, s.EgressLimits()
+			}
+			return s.record.Get().Egress.Access, s.EgressLimits()
+		},
 		Credentials: c.scopedCredentials,
 	}, sockets)
 	c.gateway.Store(gateway)

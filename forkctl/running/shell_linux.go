@@ -43,7 +43,7 @@ func (s *Shell) Close() {
 func (c *Cell) OpenShell(caller proxy.Caller, spec isolate.SandboxSpec) (*Shell, error) {
 	record := c.repo.record.Get()
 	facts := hooks.Facts{
-		GUID: record.GUID, Name: record.Name, Parent: record.Parent, IsFork: !record.Kind.IsGrand(),
+		GUID: record.GUID, Name: record.Name, Parent: record.Parent, IsFork: !record.Kind.IsProduction(),
 		NetworkID: record.NetworkID, WorkingDir: plan.WorkingDir, Project: record.Project,
 	}
 	spec.Env = slices.Concat([]string{"LANG=C.UTF-8"}, spec.Env, facts.Env())

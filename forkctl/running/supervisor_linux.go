@@ -63,6 +63,9 @@ type Dialer func(context.Context) (net.Conn, error)
 
 // Supervisor starts and stops one repo's cell. Its caller makes one such call at a time.
 type Supervisor struct {
+	// Fetching is what a mirror may reach while compose pulls and builds its images, although its cell is closed.
+	Fetching atomic.Pointer[egress.Access]
+
 	host   *Host
 	record *catalog.Handle
 	image  *image.Image
@@ -137,7 +140,7 @@ func (s *Supervisor) spec() isolate.CellSpec {
 
 // link returns a grand's link to the host. Other repos have none.
 func (s *Supervisor) link() (network.Link, bool) {
-	return network.Link{Subnet: s.host.Subnet, Slot: s.record.Get().NetworkID}, s.record.IsGrand()
+	return network.Link{Subnet: s.host.Subnet, Slot: s.record.Get().NetworkID}, s.record.Get().Kind.IsProduction()
 }
 
 func (s *Supervisor) connectNetwork(namespace *os.File) error {

@@ -32,6 +32,9 @@ type Repo struct {
 	Containers []Container  `json:"containers,omitempty"`
 	Failures   []Failure    `json:"failures,omitempty"`
 	Backup     BackupStatus `json:"backup,omitzero"`
+	Mirror     MirrorStatus `json:"mirror,omitzero"`
+	// ClosedFor is the mirror that members and agents must fork in place of this repo.
+	ClosedFor string `json:"closed_for,omitempty"`
 	// NewerPrograms are those of Docker's that the host has replaced since the repo started.
 	NewerPrograms []string `json:"newer_programs,omitempty"`
 	// StandIns name the credentials that a fork has stand-ins for, and Inherited those that it has the real values of.

@@ -36,6 +36,7 @@ func repoCommands(s *session) []*cobra.Command {
 		command[api.GrantParams, api.Repo]{Operation: api.RepoGrant, show: showRepo}.cobra(s),
 		command[api.DeleteParams, api.Deleted]{Operation: api.RepoDelete, show: s.showDeleted}.cobra(s),
 		command[api.ShareParams, api.Repo]{Operation: api.RepoShare, show: showShares}.cobra(s),
+		command[api.CloseParams, api.Repo]{Operation: api.RepoClose, show: showRepo}.cobra(s),
 		repoKey(s),
 		repoBackup(s),
 		repoRestore(s),
@@ -129,6 +130,7 @@ func showRepo(w io.Writer, repo api.Repo) {
 	if repo.Kind == "grand" {
 		rows = append(rows, []string{"Backup", backupText(repo.Backup, repo.Grants)})
 	}
+	rows = append(rows, mirrorRows(repo)...)
 	if len(repo.NewerPrograms) > 0 {
 		rows = append(rows, []string{"Upgrade", "the host has a newer " + strings.Join(repo.NewerPrograms, ", ") + "; `repo down` and `repo up` switch to them"})
 	}

@@ -154,7 +154,7 @@ func open(ctx context.Context) (*daemon, error) {
 		HostKeyFile: hostKeyFile(),
 		Root:        root, RunDir: api.RunDir(), Pool: settings.pool(root), CellProgram: program, Subnet: settings.Network.Subnet, Gatekeeper: d,
 		CheckpointEvery: settings.Checkpoints.Every, Forks: settings.Forks.limits(),
-		Docker: settings.Docker, Egress: d.egress, Freeze: d.freezes,
+		Docker: settings.Docker, Egress: d.egress, DescribeFolder: describeFolder, Freeze: d.freezes,
 	})
 	if err != nil {
 		d.audit.Close()

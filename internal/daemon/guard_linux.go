@@ -48,6 +48,9 @@ type repoFacts struct {
 	Key        string                `json:"key"`
 	SharedWith []ownership.Principal `json:"shared_with"`
 	Private    bool                  `json:"private"`
+	// Mirror is set for a mirror, whose Kind is grand. ClosedFor names the one that stands in for a closed grand and its forks.
+	Mirror    bool   `json:"mirror"`
+	ClosedFor string `json:"closed_for"`
 	// OpenFindings is counted only where an agent would get them.
 	OpenFindings int `json:"open_findings"`
 }
@@ -64,6 +67,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	return repoFacts{
 		Name: record.Name, Kind: string(record.Kind), Parent: record.Parent,
 		CreatedBy: record.CreatedBy, Key: owners.Key, SharedWith: owners.SharedWith, Private: record.Private,
+		Mirror: repo.Record().Kind == catalog.Mirror, ClosedFor: closedFor(repo),
 	}
 }
 
@@ -145,6 +149,10 @@ func (d *daemon) ServeDocker(door forkctl.Door) io.Closer {
 	for _, grant := range door.Repo.Record().Grants {
 		repo.Grants = append(repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
+	beforeChange := door.Repo.Docker.BeforeChange
+	if facts.Mirror { // It is being filled, and has nothing to checkpoint.
+		beforeChange = nil
+	}
 	server := proxy.New(proxy.Config{
 		Dial:           door.Dial,
 		Policy:         func() *policy.Policy { return d.policies.forDoor(door) },
@@ -156,7 +164,7 @@ func (d *daemon) ServeDocker(door forkctl.Door) io.Closer {
 		Limits:         d.dockerLimits.of(door.Repo),
 		ResolveBind:    door.Repo.Docker.ResolveBind,
 		ReplaceSecrets: door.Repo.Docker.ReplaceSecrets,
-		BeforeChange:   door.Repo.Docker.BeforeChange,
+		BeforeChange:   beforeChange,
 		AfterStart:     door.Repo.Docker.AfterStart,
 	})
 	go func() {

@@ -162,7 +162,7 @@ func (p *policies) of(repo string) (nearest *policySet) {
 func (p *policies) forDoor(door forkctl.Door) *policy.Policy {
 	record := door.Repo.Record()
 	switch set := p.of(record.Name); {
-	case !record.Kind.IsGrand():
+	case !record.Kind.IsProduction():
 		return set.fork
 	case door.Caller != nil && door.Caller.Via == running.ViaContainer:
 		return set.grandContainer

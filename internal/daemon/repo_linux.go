@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
@@ -146,6 +147,10 @@ func describe(repo *forkctl.Repo) api.Repo {
 		NetworkID: record.NetworkID, Socket: repo.Docker.Path(), Size: record.Size, Encrypted: record.Encrypted,
 		Created: record.Created, Occupied: status.Occupied, Expires: status.Deadline, Ports: []api.Port{},
 		Backup: api.BackupStatus(record.Backup), Owner: ownerOf(record), SharedWith: sharedWith(record),
+		Mirror: mirrorStatus(repo), ClosedFor: closedFor(repo),
+	}
+	if record.Kind == catalog.Mirror {
+		described.Kind = string(catalog.Mirror)
 	}
 	if !record.Trashed.IsZero() {
 		described.State, described.Socket = "deleted", ""

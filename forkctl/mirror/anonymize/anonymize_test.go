@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,7 +42,7 @@ func TestReplacementsFitTheirColumns(t *testing.T) {
 		{Hash, Column{Class: Integer}, "-31000", `-[123]\d{4}`},
 		{Hash, Column{Class: Bytes}, `\xdeadbeef`, `[a-z2-7]{16}`},
 		{Date, Column{Class: Timestamp}, "1984-02-29 10:00:00+00", `1984-\d\d-\d\d 10:00:00\+00`},
-		{Date, Column{Class: Text}, "1984-02-29, in Leeds", `[a-z2-7]{16}`},
+		{Date, Column{Class: Text}, "1984-02-29, in leeds", `[a-z2-7]{16}`},
 		{IP, Column{Class: Address}, "203.0.113.9", `[\d.]+`},
 		{IP, Column{Class: Address}, "fe80::1/64", `2001:db8:[0-9a-f:]+`},
 		{Redact, Column{Class: Text, Length: 4}, "abc", `\[red`},
@@ -61,7 +62,9 @@ func TestReplacementsDependOnTheKeyAlone(t *testing.T) {
 		of := func(key *Key, c Column, value string) string { return replaced(t, key, Rule{Kind: kind}, c, value) }
 		first := of(testKey, Column{Class: Text}, "ab 1234567")
 		assert.Equal(t, first, of(NewKey([]byte("a key")), Column{Class: Text, Length: 255}, "ab 1234567"))
-		assert.Equal(t, first, of(testKey, Column{Class: Text, IgnoresCase: true}, "AB 1234567"))
+		shouted := of(testKey, Column{Class: Text}, "AB 1234567")
+		assert.Equal(t, strings.ToLower(first), strings.ToLower(shouted))
+		assert.Equal(t, kind == "address", first == shouted)
 		assert.NotEqual(t, first, of(NewKey([]byte("another")), Column{Class: Text}, "ab 1234567"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/brianvoe/gofakeit/v7/data"
@@ -66,26 +67,26 @@ func (k *Key) formOf(kind Kind, c *Column) form {
 	lists := fakes[kind]()
 	isLogin := kind == Email || kind == "username"
 	made := func(dst, value []byte) []byte {
-		start, sum := len(dst), k.digest(value)
+		start, from := len(dst), k.seedOf(value)
 		for i, list := range lists {
 			if i > 0 {
 				dst = append(dst, ' ')
 			}
-			dst = appendASCII(dst, list[int(binary.LittleEndian.Uint32(sum[16+4*i:])>>1)%len(list)], isLogin)
+			dst = appendASCII(dst, list[int(binary.LittleEndian.Uint32(from.sum[16+4*i:])>>1)%len(list)], isLogin)
 		}
 		switch {
 		case kind == Email:
-			return append(appendToken(append(dst, '.'), sum, tagLength), "@example.com"...)
+			return append(from.token(append(dst, '.'), tagLength), "@example.com"...)
 		case isLogin:
-			return appendToken(append(dst, '_'), sum, tagLength)
+			return from.token(append(dst, '_'), tagLength)
 		case c.Unique:
-			return appendToken(append(dst, ' '), sum, tagLength)
+			return from.token(append(dst, ' '), tagLength)
 		}
 		return cut(dst, start, c.Length)
 	}
 	if kind == Email {
 		short := func(dst, value []byte) []byte {
-			return append(appendToken(dst, k.digest(value), tagLength), "@x.test"...)
+			return append(k.seedOf(value).token(dst, tagLength), "@x.test"...)
 		}
 		hashed = orIfTooLong(short, hashed, c.Length)
 	}
@@ -113,8 +114,34 @@ func appendASCII(dst []byte, word string, isLogin bool) []byte {
 	return dst
 }
 
-func appendToken(dst []byte, sum digest, length int) []byte {
-	return cut(lowerBase32.AppendEncode(dst, sum[:10]), len(dst), length)
+// A seed is the digest of a value in lower case. So values that differ only in case get replacements that differ
+// only in case, which suits a comparison that ignores case as well as a unique index that does not.
+type seed struct {
+	sum digest
+	key *Key
+	// cased is the value, if it has upper-case letters.
+	cased []byte
+}
+
+func (k *Key) seedOf(value []byte) seed {
+	if !bytes.ContainsFunc(value, unicode.IsUpper) || !utf8.Valid(value) {
+		return seed{sum: k.digest(value)}
+	}
+	return seed{k.digest(bytes.ToLower(value)), k, value}
+}
+
+func (s seed) token(dst []byte, length int) []byte {
+	start := len(dst)
+	dst = cut(lowerBase32.AppendEncode(dst, s.sum[:10]), start, length)
+	if s.cased != nil {
+		bits := s.key.digest(s.cased)
+		for i, letter := range dst[start:] {
+			if letter >= 'a' && bits[i]&1 == 1 {
+				dst[start+i] -= 'a' - 'A'
+			}
+		}
+	}
+	return dst
 }
 
 // hash goes by the value's shape, so that an id is replaced alike in a column of its own type and in text.
@@ -137,7 +164,7 @@ func (k *Key) hash(dst, value []byte, c *Column) []byte {
 	case isShort:
 		return k.scramble(dst, value, c.Length)
 	}
-	return appendToken(dst, k.digest(value), tokenLength)
+	return k.seedOf(value).token(dst, tokenLength)
 }
 
 // integerBounds divide the numbers at each power of ten, and at the limit of each integer type, whose own negative stands alone.
@@ -166,7 +193,7 @@ func (k *Key) integer(n uint64) uint64 {
 // scramble gives each digit another digit and each letter another letter, one to one. Text that is not ASCII becomes a token.
 func (k *Key) scramble(dst, value []byte, length int) []byte {
 	if bytes.ContainsFunc(value, func(r rune) bool { return r >= utf8.RuneSelf || r < ' ' }) {
-		return cut(appendToken(dst, k.digest(value), tokenLength), len(dst), length)
+		return cut(k.seedOf(value).token(dst, tokenLength), len(dst), length)
 	}
 	dst = append(dst, value...)
 	for rest := dst[len(dst)-len(value):]; len(rest) > 0; {

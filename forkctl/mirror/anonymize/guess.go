@@ -98,7 +98,7 @@ func guessPaths(c *Column) map[string]Kind {
 	if c.Array || c.Class != JSON && c.Class != Text {
 		return nil
 	}
-	leaves := map[string]*Column{}
+	leaves, uses := map[string]*Column{}, map[string]int{}
 	var visit func(path, name string, value any)
 	visit = func(path, name string, value any) {
 		switch value := value.(type) {
@@ -117,6 +117,7 @@ func guessPaths(c *Column) map[string]Kind {
 			if leaves[path] == nil {
 				leaves[path] = &Column{Name: name, Class: Decimal}
 			}
+			uses[path]++
 			if text, isText := value.(string); isText {
 				leaves[path].Class, leaves[path].Samples = Text, append(leaves[path].Samples, text)
 			}
@@ -134,7 +135,9 @@ func guessPaths(c *Column) map[string]Kind {
 	}
 	paths := map[string]Kind{}
 	for path, leaf := range leaves {
-		paths[strings.TrimPrefix(path, "$.")] = guessKind(leaf)
+		if uses[path] >= min(2, len(c.Samples)) { // A name that one row has may be somebody's.
+			paths[strings.TrimPrefix(path, "$.")] = guessKind(leaf)
+		}
 	}
 	return paths
 }

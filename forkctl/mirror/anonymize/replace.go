@@ -1,7 +1,6 @@
 package anonymize
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -56,9 +55,6 @@ func (k *Key) scalar(kind Kind, c *Column) (Replacer, error) {
 	return func(dst, value []byte) ([]byte, error) {
 		if len(value) == 0 {
 			return dst, nil
-		}
-		if c.IgnoresCase {
-			value = bytes.ToLower(value)
 		}
 		return form(dst, value), nil
 	}, nil

@@ -42,7 +42,7 @@ type Column struct {
 	// FirstLabel is that of an Enum.
 	FirstLabel string
 	// Unique is set for a part of any unique index, and Primary for a part of the primary key.
-	NotNull, Unique, Primary, IgnoresCase bool
+	NotNull, Unique, Primary bool
 	// Samples are a few of its values, for Draft.
 	Samples []string
 	// joined are the columns that a foreign key ties to this one, in either direction.
@@ -92,7 +92,7 @@ func (c *Column) group() []*Column {
 func (c *Column) fitted() *Column {
 	fitted := *c
 	for _, other := range c.group() {
-		fitted.Unique, fitted.IgnoresCase = fitted.Unique || other.Unique, fitted.IgnoresCase || other.IgnoresCase
+		fitted.Unique = fitted.Unique || other.Unique
 		if other.Length > 0 && (fitted.Length == 0 || other.Length < fitted.Length) {
 			fitted.Length = other.Length
 		}

@@ -145,6 +145,16 @@ func (t *Tree) Find(name string) (Entry, bool) {
 	return t.Entries[i+1], true
 }
 
+// HasSymlink reports whether a path, or a folder above it, is a symlink. Its files then lie under another name.
+func (t *Tree) HasSymlink(name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if e, _ := t.Find(name); e.Mode&typeMask == typeSymlink {
+			return true
+		}
+	}
+	return false
+}
+
 // Empty takes a file out of the tree, or else all that is in a folder.
 func (t *Tree) Empty(name string) {
 	t.Entries = slices.DeleteFunc(t.Entries, func(e Entry) bool { return Within(e.Path, name) && (e.Path != name || !e.IsFolder()) })

@@ -3,7 +3,6 @@ package shell
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -15,15 +14,20 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/fault"
 )
 
 const connectLimit = time.Minute
 
 // Connect reaches the Docker at a socket's path, or at ssh://[USER@]HOST[:PORT][/SOCKET], and checks that it answers.
 func Connect(ctx context.Context, address string) (*client.Client, error) {
+	if filepath.IsAbs(address) {
+		address = "unix://" + address
+	}
 	dial, err := dialerFor(address)
 	if err != nil {
-		return nil, err
+		return nil, fault.Errorf(fault.Usage, "%v", err).Try("Change --from-docker")
 	}
 	complaints := make(chan error, 1)
 	docker, err := client.New(client.WithHost(client.DefaultDockerHost), client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -42,7 +46,8 @@ func Connect(ctx context.Context, address string) (*client.Client, error) {
 	case err = <-complaints:
 	case <-time.After(time.Second):
 	}
-	return nil, fmt.Errorf("cannot reach Docker at %s: %w", address, err)
+	return nil, fault.Errorf(fault.Failed, "cannot reach Docker at %s: %v", address, err).
+		Try("See whether root gets there without a prompt, on the host where Bulkhead runs", "sudo", "docker", "-H", address, "ps")
 }
 
 // A dialer offers the cause of a failure to complaints, since Docker's client would put its own words in its place.

@@ -46,20 +46,20 @@ for image; do
 	case $image in
 	postgres)
 		version=$(find /usr/lib/postgresql -name initdb | sort -V | tail -1 | cut -d/ -f5)
-		files=("/usr/lib/postgresql/$version"/{bin/{postgres,initdb,psql,pg_isready},lib/{plpgsql,dict_snowball}.so})
+		files=("/usr/lib/postgresql/$version"/{bin/{postgres,initdb,psql,pg_isready,pg_dump,pg_dumpall,pg_restore,pgbench},lib/{plpgsql,dict_snowball,citext}.so})
 		trees -L "${files[@]}" "/usr/share/postgresql/$version" /usr/share/zoneinfo/UTC
 		libraries "${files[@]}"
 		path=/usr/lib/postgresql/$version/bin:$path
 		;;
 	mariadb)
-		programs mariadbd mariadb my_print_defaults resolveip
+		programs mariadbd mariadb mariadb-dump my_print_defaults resolveip
 		trees /usr/lib/mysql/plugin/auth_ed25519.so /usr/lib/*/libmariadb3/plugin/client_ed25519.so /usr/bin/mariadb-install-db
 		for share in /usr/share/{mysql,mariadb}; do [[ ! -d $share ]] || trees "$share"; done
 		ln -s ../local/bin/{mariadbd,my_print_defaults,resolveip} "$root/usr/bin"
 		ln -s bin "$root/usr/sbin"
 		entrypoint=mysql
 		;;
-	mysql) programs "$cache"/servers/mysqld/bin/{mysqld,mysql} ;;
+	mysql) programs "$cache"/servers/mysqld/bin/{mysqld,mysql,mysqldump} ;;
 	mongodb) programs "$cache/servers/mongod/bin/mongod" bash ;;
 	rabbitmq)
 		trees /usr/lib/{erlang,rabbitmq}
