@@ -12,6 +12,16 @@ deny contains {
 	count(input.egress.past_ceiling) > 0
 }
 
+deny contains {
+	"rule": "egress-address-needs-admin",
+	"message": $"only root and the group bulkhead-admin may allow an address, such as {input.egress.addresses[0]}",
+	"hint": $"{_egress_first_step}ask an administrator to run: {input.egress.command}",
+} if {
+	not _is_admin
+	not input.caller.agent
+	count(input.egress.addresses) > 0
+}
+
 ask contains {
 	"rule": "egress-needs-person",
 	"message": $"an agent cannot go past the default egress, and {concat(", ", input.egress.past_default)} is past it",
@@ -26,16 +36,6 @@ ask contains {
 default _egress_approver := "admin"
 
 _egress_approver := "asker" if count(input.egress.addresses) == 0
-
-deny contains {
-	"rule": "egress-address-needs-admin",
-	"message": $"only root and the group bulkhead-admin may allow an address, such as {input.egress.addresses[0]}",
-	"hint": $"{_egress_first_step}ask an administrator to run: {input.egress.command}",
-} if {
-	not _is_admin
-	not input.caller.agent
-	count(input.egress.addresses) > 0
-}
 
 default _egress_first_step := "Make the repo without it, then "
 

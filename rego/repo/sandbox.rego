@@ -22,7 +22,10 @@ _within_the_sandbox if {
 
 deny contains {
 	"rule": "confined",
-	"message": $"in this sandbox, bulkhead reaches only {input.caller.confined_to}, if it is not a grand, and cannot stop, reset or copy it",
+	"message": concat(", ", [
+		$"in this sandbox, bulkhead reaches only {input.caller.confined_to}",
+		"if it is not a grand, and cannot stop, reset or copy it",
+	]),
 	"hint": "Ask the user to run this outside the sandbox",
 } if {
 	_confined
