@@ -11,6 +11,7 @@ import (
 
 	"bulkhead/internal/transcript"
 	"bulkhead/isolate"
+	"bulkhead/secretsfs"
 )
 
 const transcriptsDir = "commands"
@@ -41,7 +42,7 @@ func (v *Review) transcript(of Transcript) (file transcript.File, err error) {
 	return file, err
 }
 
-// Read returns what was run in a fork since its starting point was taken. A reset does not erase it.
+// Read returns what was run in a grand, or in a fork since its starting point was taken. A reset does not erase it.
 func (v *Review) Read(of Transcript) (commands []transcript.Command, complete bool, _ error) {
 	file, err := v.transcript(of)
 	if err != nil {
@@ -50,18 +51,15 @@ func (v *Review) Read(of Transcript) (commands []transcript.Command, complete bo
 	return file.Read()
 }
 
-func (v *Review) isRecorded() bool {
-	record := v.repo.Record()
-	return !record.Kind.IsGrand() && !record.Unprepared
-}
-
 func (v *Review) noteCommand(command transcript.Command) error {
-	if !v.isRecorded() {
+	if v.repo.Record().Unprepared {
 		return nil
 	}
 	file, err := v.transcript(Commands)
-	if err == nil {
+	if file.KeepsNewest = v.repo.record.IsGrand(); err == nil {
 		err = file.Append(command)
+	} else if v.repo.record.IsGrand() && errors.Is(err, secretsfs.ErrLocked) { // Production stays usable while the host key is locked.
+		err = transcript.File{Path: v.transcriptPath(Commands)}.MarkGap()
 	}
 	if err != nil {
 		return fmt.Errorf("a command that cannot be recorded is refused: %w", err)
@@ -69,16 +67,18 @@ func (v *Review) noteCommand(command transcript.Command) error {
 	return nil
 }
 
-// noteShell records a sandbox's command, and has the sandbox record the programs that it starts.
+// noteShell records a sandbox's command, and has a fork's sandbox record the programs that it starts.
 func (v *Review) noteShell(spec *isolate.SandboxSpec) error {
-	if !v.isRecorded() || spec.Internal {
+	if v.repo.Record().Unprepared || spec.Internal {
 		return nil
 	}
-	programs, err := v.transcript(Programs)
-	if err != nil {
-		return err
+	if !v.repo.record.IsGrand() {
+		programs, err := v.transcript(Programs)
+		if err != nil {
+			return err
+		}
+		spec.Programs = &programs
 	}
-	spec.Programs = &programs
 	line := shellescape.QuoteCommand(spec.Argv)
 	if len(spec.Argv) == 4 && slices.Equal(spec.Argv[:3], []string{"bash", "-c", "--"}) {
 		line = spec.Argv[3]

@@ -83,7 +83,7 @@ func (d *DockerSocket) AfterStart(ctx context.Context, container string) error {
 	return nil
 }
 
-// BeforeChange checkpoints a grand before a call that can destroy data, and records a fork's commands.
+// BeforeChange checkpoints a grand before a call that can destroy data, and records commands.
 func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (err error) {
 	r, reason := d.repo, strings.TrimSpace("before "+change.Operation+" "+change.Target)
 	if !change.RemovesVolumes && !slices.Contains(teardown, change.Operation) {
@@ -91,7 +91,7 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 	}
 	switch {
 	case !r.record.IsGrand():
-		return errors.Join(r.beforeUse(ctx, reason), d.noteCommand(ctx, change))
+		err = r.beforeUse(ctx, reason)
 	case change.RemovesVolumes:
 		err = d.beforeRemoval(ctx, change, reason)
 	case slices.Contains(mayDestroy, change.Operation):
@@ -107,7 +107,7 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 	if err != nil {
 		return errors.New(fault.Explain(err, r.Name()).Sentence())
 	}
-	return nil
+	return d.noteCommand(ctx, change)
 }
 
 // noteCommand names the container now, since it may be gone when the report is made.

@@ -17,6 +17,8 @@ type ReportParams struct {
 // Report is all that a reviewer is shown of a fork.
 type Report struct {
 	Diff
+	// Grand says that there are only commands and refusals.
+	Grand    bool          `json:"grand"`
 	Created  time.Time     `json:"created"`
 	Time     time.Time     `json:"time"`
 	Commands []Command     `json:"commands"`

@@ -61,13 +61,17 @@ func showReport(w io.Writer, report api.Report) {
 		}
 		fmt.Fprintln(w)
 	}
-	showHunks(w, report.Diff)
-	showDiffSummary(w, report.Diff)
+	if !report.Grand {
+		showHunks(w, report.Diff)
+		showDiffSummary(w, report.Diff)
+	}
 }
 
 func originText(report api.Report) string {
 	origin := "a scratch repo"
-	if report.Parent != "" {
+	if report.Grand {
+		origin = "a grand"
+	} else if report.Parent != "" {
 		origin = "a fork of " + report.Parent
 	}
 	return fmt.Sprintf("%s, made %s UTC, as of %s UTC", origin, utcText(report.Created), utcText(report.Time))

@@ -18,8 +18,11 @@ const maxRefusals = 1000
 
 func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ api.Report, err error) {
 	report := api.Report{Created: r.repo.Record().Created, Time: time.Now().UTC(), Commands: []api.Command{}, Gaps: []string{}}
-	// A fork cannot keep the rest from its reviewer by making files.
-	if report.Diff, err = compare(ctx, r, api.DiffParams{Named: p.Named, NoInspect: p.NoInspect}); errors.Is(err, review.ErrTooMuch) {
+	if report.Grand = r.repo.Record().Kind.IsGrand(); report.Grand {
+		report.Diff = api.Diff{Name: p.Name, Files: []api.FileChange{}, Volumes: []api.VolumeChange{}, Containers: describeObjects(nil), Images: describeObjects(nil)}
+		report.Gaps = append(report.Gaps, "Of a grand, only the commands and the refusals are shown.")
+	} else if report.Diff, err = compare(ctx, r, api.DiffParams{Named: p.Named, NoInspect: p.NoInspect}); errors.Is(err, review.ErrTooMuch) {
+		// A fork cannot keep the rest from its reviewer by making files.
 		report.Files = nil
 		report.Gaps = append(report.Gaps, "The files are missing: "+err.Error()+".")
 	} else if err != nil {
@@ -34,7 +37,7 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 		return report, err
 	}
 	if !allCommands || !allPrograms {
-		report.Gaps = append(report.Gaps, "Some commands are missing: their record is full or damaged.")
+		report.Gaps = append(report.Gaps, "Some commands are missing: their record is full or damaged, or the host key was locked.")
 	}
 	for _, c := range commands {
 		report.Commands = append(report.Commands, api.Command{Time: c.Time, Kind: c.Kind, In: review.Quote(c.In), Line: review.Visible(c.Line)})
@@ -43,7 +46,9 @@ func (d *daemon) report(ctx context.Context, r *request, p api.ReportParams) (_ 
 	if report.Refusals, err = d.refusals(ctx, r.repo); err != nil {
 		return report, err
 	}
-	report.Egress, err = egressCounts(r.repo)
+	if report.Egress = []api.EgressCount{}; !report.Grand {
+		report.Egress, err = egressCounts(r.repo)
+	}
 	return report, err
 }
 

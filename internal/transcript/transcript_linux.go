@@ -15,12 +15,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/durable"
 )
 
 const (
@@ -49,12 +53,14 @@ type Command struct {
 type File struct {
 	Path string
 	Key  []byte
+	// KeepsNewest makes a full file drop its older half. Otherwise it takes no more.
+	KeepsNewest bool
 }
 
 // At returns the transcript at a path. imageKey is nil for a repo that is not encrypted.
 func At(path string, imageKey []byte) (File, error) {
 	key, err := hkdf.Key(sha256.New, imageKey, nil, "bulkhead transcript "+filepath.Base(path), 32)
-	return File{path, key}, err
+	return File{Path: path, Key: key}, err
 }
 
 func (f File) cipher() (cipher.AEAD, error) {
@@ -66,7 +72,7 @@ func (f File) cipher() (cipher.AEAD, error) {
 }
 
 // Append adds a command, unless the file has had its share of the disk.
-func (f File) Append(command Command) (retErr error) {
+func (f File) Append(command Command) error {
 	command.Version, command.Time = version, time.Now().UTC()
 	if over := len(command.Line) - maxCommand; over > 0 {
 		command.Line = fmt.Sprintf("%s… (%d more bytes)", command.Line[:maxCommand], over)
@@ -79,7 +85,27 @@ func (f File) Append(command Command) (retErr error) {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o700); err != nil {
+	return f.write(func(file *os.File, size int64) error {
+		if size >= sureSize && freeSpace(file) < diskReserve {
+			return markGap(file, size)
+		}
+		// The line end comes first, so that a torn line does not take the next with it.
+		_, err := file.Write(base64.StdEncoding.AppendEncode([]byte("\n"), sealer.Seal(nil, nil, plain, nil)))
+		return err
+	})
+}
+
+// MarkGap notes that a command was left out. It needs no key.
+func (f File) MarkGap() error { return f.write(markGap) }
+
+// writing keeps a command from going to a file that is being replaced.
+var writing sync.Mutex
+
+// write calls add unless the file is full.
+func (f File) write(add func(file *os.File, size int64) error) (retErr error) {
+	writing.Lock()
+	defer writing.Unlock()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(f.Path), 0o700), f.dropOldest()); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(f.Path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
@@ -91,12 +117,20 @@ func (f File) Append(command Command) (retErr error) {
 	if err != nil || info.Size() >= maxSize {
 		return err
 	}
-	if info.Size() >= sureSize && freeSpace(file) < diskReserve {
-		return markGap(file, info.Size())
+	return add(file, info.Size())
+}
+
+// dropOldest halves a full file that keeps the newest.
+func (f File) dropOldest() error {
+	if info, err := os.Stat(f.Path); !f.KeepsNewest || err != nil || info.Size() < maxSize {
+		return nil //nolint:nilerr // Opening it reports the error.
 	}
-	// The line end comes first, so that a torn line does not take the next with it.
-	_, err = file.Write(base64.StdEncoding.AppendEncode([]byte("\n"), sealer.Seal(nil, nil, plain, nil)))
-	return err
+	content, err := os.ReadFile(f.Path)
+	if err != nil {
+		return err
+	}
+	// The gap's mark spoils the line that is cut.
+	return durable.WriteFile(f.Path, append([]byte(gapMark), content[len(content)/2:]...), 0o600)
 }
 
 func freeSpace(file *os.File) uint64 {
@@ -107,7 +141,7 @@ func freeSpace(file *os.File) uint64 {
 
 func markGap(file *os.File, size int64) error {
 	last := make([]byte, len(gapMark))
-	if _, err := file.ReadAt(last, size-int64(len(last))); err != nil || string(last) == gapMark {
+	if _, err := file.ReadAt(last, max(0, size-int64(len(last)))); err != nil && !errors.Is(err, io.EOF) || string(last) == gapMark {
 		return err
 	}
 	_, err := file.WriteString(gapMark)

@@ -86,3 +86,22 @@ func at(t *testing.T, path, imageKey string) File {
 	}
 	return file
 }
+
+func TestAGrandKeepsItsNewestCommands(t *testing.T) {
+	file, err := At(filepath.Join(t.TempDir(), "guid"), nil)
+	require.NoError(t, err)
+	file.KeepsNewest = true
+	require.NoError(t, file.MarkGap())
+	_, complete, err := file.Read()
+	require.NoError(t, err)
+	require.False(t, complete)
+
+	require.NoError(t, os.WriteFile(file.Path, bytes.Repeat([]byte("\n"), maxSize-1), 0o600))
+	for _, line := range []string{"fills it", "newest"} {
+		require.NoError(t, file.Append(Command{Line: line}))
+	}
+	commands, complete, err := file.Read()
+	require.NoError(t, err)
+	require.False(t, complete)
+	require.Len(t, commands, 2)
+}
