@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
@@ -21,6 +22,10 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	// Policy has judged the call on the fork alone.
 	if !parent.Record().Kind.IsGrand() && !r.mayUseDocker(ctx, parent) {
 		return api.Applied{}, api.Errorf(api.CodeDenied, "%s is not yours to change", parent.Name()).Try("Ask its owner to share it, or to apply your fork")
+	}
+	if parent.Record().Kind == catalog.Mirror {
+		return api.Applied{}, api.Errorf(api.CodeUsage, "%s is a mirror, which its next refresh would overwrite", parent.Name()).
+			Try("Take the changes to where production is deployed from", "bulkhead", "repo", "diff", "--name", p.Name, "--patch")
 	}
 	if p.Keep && !p.Rehearse {
 		return api.Applied{}, api.Errorf(api.CodeUsage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
