@@ -49,7 +49,7 @@ func (r *Repo) remove(ctx context.Context, job *Job, intent catalog.Intent) erro
 func (r *Repo) destroy(ctx context.Context) error {
 	m, guid := r.m, r.record.GUID
 	r.Docker.close()
-	if m.pool.Holds(guid) { // A refused create or fork must not spend the ballast.
+	if m.pool.Holds(guid) { // A refused create or fork must not free the pool's reserved space.
 		m.pool.DropBallastIfFull()
 	}
 	err := inOrder(
@@ -91,7 +91,7 @@ func (r *Repo) moveToTrash(ctx context.Context) error {
 	r.m.pool.DropBallastIfFull()
 	err := inOrder(func() error { return r.Cell.Stop(ctx) }, func() error { return r.unmount(ctx) })
 	if err == nil {
-		_, err = r.become(func(record *catalog.Repo) {
+		_, err = r.replaceWith(func(record *catalog.Repo) {
 			record.Intent, record.Trashed, record.TrashedStamp = "", time.Now().UTC(), r.record.Now()
 		})
 	}
@@ -114,7 +114,7 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 			return err
 		}
 		defer release()
-		restored, err = r.become(func(record *catalog.Repo) {
+		restored, err = r.replaceWith(func(record *catalog.Repo) {
 			record.Name, record.Trashed, record.TrashedStamp = name, time.Time{}, 0
 			if !record.Kind.IsGrand() {
 				record.SetExpiry(expiryAfter(ttl), r.record.Now())
@@ -130,8 +130,8 @@ func (r *Repo) Undelete(ctx context.Context, job *Job, name string, ttl time.Dur
 	return restored, restored.operate(ctx, job, func(context.Context) error { return restored.Docker.open() })
 }
 
-// become replaces r with a new Repo, and retires r's record.
-func (r *Repo) become(edit func(*catalog.Repo)) (next *Repo, _ error) {
+// replaceWith replaces r with a new Repo, and retires r's record.
+func (r *Repo) replaceWith(edit func(*catalog.Repo)) (next *Repo, _ error) {
 	err := r.Checkpoints.Exclusively(func() error {
 		record, err := r.record.Replace(edit)
 		if err == nil {

@@ -134,7 +134,7 @@ func (d *DockerSocket) beforeRemoval(ctx context.Context, change proxy.Change, r
 	}
 	before, listed := d.volumesWithData()
 	if !listed && r.Cell.Running() == nil { // The call is about to mount and start it anyway, and reports a failure.
-		_, _ = r.use(ctx, progress.Unattended(r.Name()), false)
+		_, _ = r.ensureOpen(ctx, progress.Unattended(r.Name()), false)
 		before, listed = d.volumesWithData()
 	}
 	container := ""

@@ -30,7 +30,7 @@ func (d *DockerSocket) Path() string {
 }
 
 func (d *DockerSocket) serve(listener net.Listener, caller *proxy.Caller, dial running.Dialer) io.Closer {
-	return d.repo.m.config.Gatekeeper.ServeDocker(Door{Repo: d.repo, Listener: listener, Caller: caller, Dial: dial})
+	return d.repo.m.config.Gatekeeper.ServeDocker(DockerEndpoint{Repo: d.repo, Listener: listener, Caller: caller, Dial: dial})
 }
 
 // open serves the socket on the host. Anyone can connect, since its mode could name only one group; the Gatekeeper decides who is served.
@@ -77,8 +77,8 @@ func ListenForAll(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-// OpenDoor gives a caller who cannot reach the host's socket a way to the repo's Docker.
-func (d *DockerSocket) OpenDoor(caller proxy.Caller) (running.Dialer, io.Closer, error) {
+// OpenEndpoint gives a caller who cannot reach the host's socket a way to the repo's Docker.
+func (d *DockerSocket) OpenEndpoint(caller proxy.Caller) (running.Dialer, io.Closer, error) {
 	path := filepath.Join(d.repo.m.cells.CellsDir, "door-"+checkpoint.RandomID())
 	listener, err := net.Listen("unix", path)
 	if err != nil {
@@ -95,12 +95,12 @@ func (d *DockerSocket) dial(ctx context.Context) (net.Conn, error) {
 	if err := r.Cell.CheckThawed(); err != nil {
 		return nil, err
 	}
-	cell := r.Cell.Open()
+	cell := r.Cell.IfOpen()
 	if cell == nil {
 		// The start does not use ctx: docker gives up on its first ping sooner than a cell starts.
 		started := make(chan error, 1)
 		go func() {
-			_, err := r.use(r.m.closing, progress.Unattended(r.Name()), false)
+			_, err := r.ensureOpen(r.m.closing, progress.Unattended(r.Name()), false)
 			started <- err
 		}()
 		select {

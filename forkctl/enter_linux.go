@@ -26,7 +26,7 @@ var (
 // if it is stopped. In a repo that was taken down, no container starts.
 func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (shell *running.Shell, err error) {
 	defer r.activity.Begin()()
-	cell, err := r.use(ctx, job, true)
+	cell, err := r.ensureOpen(ctx, job, true)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 
 // OpenPort returns a way to a TCP port on the repo's own localhost, and starts the repo if need be.
 func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (running.Dialer, error) {
-	if _, err := r.use(ctx, job, false); err != nil {
+	if _, err := r.ensureOpen(ctx, job, false); err != nil {
 		return nil, err
 	}
 	if err := r.beforeUse(ctx, "before a tunnel"); err != nil {
@@ -53,7 +53,7 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (running.Dia
 	}
 	oneAtATime := make(chan struct{}, 1) // Each dial holds a thread.
 	return func(ctx context.Context) (net.Conn, error) {
-		cell := r.Cell.Open()
+		cell := r.Cell.IfOpen()
 		if cell == nil {
 			return nil, r.record.Error(ErrDown)
 		}

@@ -45,10 +45,10 @@ func (m *Manager) Unlock(ctx context.Context, job *Job, passphrase string) error
 	job.Progress("start the grands that were up")
 	var all sync.WaitGroup
 	for _, r := range m.List() {
-		if record := r.Record(); lifecycle.MustRun(record) && r.Cell.Open() == nil || record.Intent == catalog.Resetting {
+		if record := r.Record(); lifecycle.MustRun(record) && r.Cell.IfOpen() == nil || record.Intent == catalog.Resetting {
 			all.Go(func() {
-				// Apart from ctx: a caller who leaves does not take production down again.
-				if err := r.settle(context.WithoutCancel(ctx)); err != nil {
+				// Not cancelled with ctx: a caller who leaves does not take production down again.
+				if err := r.reconcileUnattended(context.WithoutCancel(ctx)); err != nil {
 					job.Warnf("%s did not start: %v", r.Name(), err)
 				}
 			})

@@ -56,7 +56,7 @@ func (m *Manager) tidyAll() {
 func (r *Repo) tidy(ctx context.Context) (err error) {
 	r.record.Mend()
 	record := r.Record()
-	serving := record.Kind.IsGrand() && r.Cell.Open() != nil
+	serving := record.Kind.IsGrand() && r.Cell.IfOpen() != nil
 	if serving && record.Intent == "" {
 		r.Preparer.ScanInBackground(ctx)
 	}
@@ -67,9 +67,9 @@ func (r *Repo) tidy(ctx context.Context) (err error) {
 	case record.Intent.IsExclusive(), !record.Trashed.IsZero() && !due:
 		return nil
 	case !record.Trashed.IsZero():
-		return r.removeUnasked("repo.purge", catalog.Deleting)
+		return r.removeAutomatically("repo.purge", catalog.Deleting)
 	case due && !inUse:
-		return r.removeUnasked("repo.expire", catalog.Trashing)
+		return r.removeAutomatically("repo.expire", catalog.Trashing)
 	case record.Kind == catalog.Mirror:
 		err = r.Mirror.refreshIfDue(ctx)
 	case serving && every > 0 && time.Since(record.Created).Abs() > every:
@@ -81,8 +81,8 @@ func (r *Repo) tidy(ctx context.Context) (err error) {
 	return err
 }
 
-// removeUnasked trashes or destroys the repo, once that is in the audit log.
-func (r *Repo) removeUnasked(operation string, intent catalog.Intent) error {
+// removeAutomatically trashes or destroys the repo, once that is in the audit log.
+func (r *Repo) removeAutomatically(operation string, intent catalog.Intent) error {
 	if err := r.m.config.Gatekeeper.Audit(operation, r.Name(), ""); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ func (r *Repo) removeUnasked(operation string, intent catalog.Intent) error {
 func (m *Manager) trimTrash() {
 	forks := slices.DeleteFunc(m.Trash(), func(r *Repo) bool { return r.record.IsGrand() })
 	for _, r := range ownership.Excess(forks, m.config.Forks.Count, func(r *Repo) uint32 { return r.Record().CreatedBy }) {
-		r.logFailure("trim the trash", r.removeUnasked("repo.evict", catalog.Deleting))
+		r.logFailure("trim the trash", r.removeAutomatically("repo.evict", catalog.Deleting))
 	}
 }
 

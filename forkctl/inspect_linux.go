@@ -55,7 +55,7 @@ func (v *Review) inspectAt(ctx context.Context, caller proxy.Caller, id string) 
 	if err != nil {
 		return nil, err
 	}
-	err = r.m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+	err = r.m.withNewRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
 		var cell *running.Cell
 		return inOrder(
 			func() error { return r.cloneTo(ctx, source, fork) },

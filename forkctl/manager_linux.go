@@ -71,9 +71,9 @@ type ForkLimits struct {
 
 // Gatekeeper is all that forkctl calls in the layer above it, which has the policy and the audit log.
 type Gatekeeper interface {
-	// ServeDocker puts the Docker proxy behind a door, until the result is closed.
+	// ServeDocker puts the Docker proxy behind an endpoint, until the result is closed.
 	// The proxy calls back into the repo's DockerSocket around each request.
-	ServeDocker(Door) io.Closer
+	ServeDocker(DockerEndpoint) io.Closer
 	// AdmitToPort says whether a client on the host's loopback may use a fork's port.
 	AdmitToPort(repo *Repo, protocol string, client, host netip.AddrPort) bool
 	// Audit records a change that the Manager is about to make by itself.
@@ -83,8 +83,8 @@ type Gatekeeper interface {
 // Job is one operation, as its caller sees it.
 type Job = progress.Job
 
-// Door is one listener through which a repo's Docker is reached.
-type Door struct {
+// DockerEndpoint is one listener through which a repo's Docker is reached.
+type DockerEndpoint struct {
 	Repo     *Repo
 	Listener net.Listener
 	// Caller is who comes in here. It is nil for the socket on the host, where

@@ -57,7 +57,7 @@ func (m *Manager) withSource(ctx context.Context, job *Job, spec mirror.Spec, us
 		return err
 	}
 	record.Kind, record.Intent = catalog.Mirror, catalog.Creating // Which policy guards as it does the grand.
-	return m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, copied *Repo) error {
+	return m.withNewRepo(ctx, job, record, func(ctx context.Context, copied *Repo) error {
 		var cell *running.Cell
 		err := inOrder(
 			func() error {

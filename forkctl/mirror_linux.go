@@ -81,7 +81,7 @@ func (m *Manager) PlanMirror(ctx context.Context, job *Job, spec mirror.Spec, si
 			return err
 		}
 		record := catalog.Repo{Name: "plan:" + checkpoint.RandomID(), Kind: catalog.Mirror, Intent: catalog.Creating, Size: size, Encrypted: volume.CanEncrypt() == nil}
-		return m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
+		return m.withNewRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
 			if err = r.image.Create(ctx); err == nil {
 				draft, err = source.job.Plan(ctx, &mirrorTarget{repo: r, previous: r, source: source, job: job})
 			}
@@ -133,7 +133,7 @@ func (o *Mirror) refresh(ctx context.Context, job *Job, spec mirror.Spec) (resul
 		Name: own.Name + ":refresh-" + checkpoint.RandomID(), Kind: catalog.Mirror, Intent: catalog.Creating,
 		LineageID: own.LineageID, Size: own.Size, Encrypted: own.Encrypted, Egress: own.Egress,
 	}
-	err := r.m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, next *Repo) (err error) {
+	err := r.m.withNewRepo(ctx, job, record, func(ctx context.Context, next *Repo) (err error) {
 		if own.Encrypted {
 			if err := r.m.vault.CopyImageKey(own.GUID, next.record.GUID); err != nil {
 				return err

@@ -148,7 +148,7 @@ func (c *reclaimer) remove(ctx context.Context, r *Repo, candidate retention.Can
 	if candidate.Rank != retention.TrashedFork && candidate.Rank != retention.ForkInUse && r.inUse() {
 		return nil // Someone has come in since, so the order has changed.
 	}
-	err := r.removeUnasked("repo.evict", catalog.Deleting)
+	err := r.removeAutomatically("repo.evict", catalog.Deleting)
 	if parent, parentErr := r.Parent(); err == nil && parentErr == nil && candidate.Rank.IsAnnounced() {
 		return parent.Checkpoints.Announce(catalog.Reclaimed{Fork: r.Name()})
 	}

@@ -21,8 +21,8 @@ import (
 const (
 	firstRetryDelay = time.Second
 	lastRetryDelay  = time.Minute
-	// lastWords is how long a destroyed fork's Docker clients have to learn why.
-	lastWords = 2 * time.Second
+	// socketCloseDelay is how long a destroyed fork's Docker clients have to learn why.
+	socketCloseDelay = 2 * time.Second
 )
 
 // next needs opLock held.
@@ -107,7 +107,8 @@ func (r *Repo) endIntent(intent catalog.Intent) error {
 	if r.Record().Intent != intent || r.record.IsRetired() {
 		return nil
 	}
-	return r.record.SetIntent("")
+	// In memory first, so that a full disk does not have the step repeated.
+	return errors.Join(r.record.Stage(func(record *catalog.Repo) { record.Intent = "" }), r.record.SetIntent(""))
 }
 
 // dropFailedIntent keeps a failed up hook from being run again and again. One that
@@ -125,7 +126,7 @@ func (r *Repo) readyImage(ctx context.Context) error {
 	if err != nil || !r.Record().Unprepared {
 		return err
 	}
-	// The homes of the parent's users stay behind.
+	// A fork does not get the homes of its parent's users.
 	return errors.Join(os.RemoveAll(r.image.Path(image.HomeDir)), r.image.WithDataRoot((*dataroot.DataRoot).PinRunning), r.Preparer.Scrub(ctx, nil))
 }
 
@@ -140,7 +141,7 @@ func (r *Repo) prepare(ctx context.Context, job *Job, cell *running.Cell) error 
 	if failure, ok := errors.AsType[*running.HookError](err); !ok || failure.Hook != hooks.Fork {
 		return errors.Join(err, r.Cell.Stop(ctx))
 	}
-	defer r.Docker.closeAfter(lastWords)()
+	defer r.Docker.closeAfter(socketCloseDelay)()
 	if undone := errors.Join(r.record.SetIntent(catalog.Deleting), r.destroy(ctx)); undone != nil {
 		return errors.Join(err, undone)
 	}
@@ -148,9 +149,9 @@ func (r *Repo) prepare(ctx context.Context, job *Job, cell *running.Cell) error 
 	return r.destroyedBy
 }
 
-// use returns the repo's open cell, and starts it if need be.
-func (r *Repo) use(ctx context.Context, job *Job, evenIfDown bool) (cell *running.Cell, err error) {
-	if cell := r.Cell.Open(); cell != nil {
+// ensureOpen returns the repo's open cell, and starts it if need be.
+func (r *Repo) ensureOpen(ctx context.Context, job *Job, evenIfDown bool) (cell *running.Cell, err error) {
+	if cell := r.Cell.IfOpen(); cell != nil {
 		return cell, r.Cell.CheckThawed()
 	}
 	err = r.operate(ctx, job, func(ctx context.Context) error {
@@ -163,33 +164,32 @@ func (r *Repo) use(ctx context.Context, job *Job, evenIfDown bool) (cell *runnin
 	return cell, err
 }
 
-func (r *Repo) cellDied(uptime time.Duration) {
-	if uptime > lastRetryDelay {
-		r.failures.Store(0)
-	}
-	r.retrying.do(r.retry)
-}
+func (r *Repo) retryLater() { go r.retrying.do(r.retry) }
 
 // retryIfUnsettled needs opLock held.
 func (r *Repo) retryIfUnsettled() {
 	if step, _ := r.next(lifecycle.Desired); step != lifecycle.Done {
-		go r.retrying.do(r.retry)
+		r.retryLater()
 	}
 }
 
 // retry reconciles once, after a pause that grows with each failure. If that
 // leaves the repo unsettled, operateEvenIfBusy asks for the next.
 func (r *Repo) retry() {
+	if r.failures++; time.Since(r.lastRetry) > lastRetryDelay {
+		r.failures = 0
+	}
+	defer func() { r.lastRetry = time.Now() }()
 	select {
-	case <-time.After(min(firstRetryDelay<<min(r.failures.Add(1)-1, 10), lastRetryDelay)):
+	case <-time.After(min(firstRetryDelay<<min(r.failures, 10), lastRetryDelay)):
 	case <-r.m.closing.Done():
 		return
 	}
-	r.logFailure("restart", r.settle(r.m.closing))
+	r.logFailure("restart", r.reconcileUnattended(r.m.closing))
 }
 
-// settle reconciles with nobody waiting.
-func (r *Repo) settle(ctx context.Context) error {
+// reconcileUnattended reconciles with nobody waiting.
+func (r *Repo) reconcileUnattended(ctx context.Context) error {
 	job := progress.Unattended(r.Name())
 	return r.operateEvenIfBusy(ctx, job, func(ctx context.Context) error {
 		_, err := r.reconcile(ctx, job, lifecycle.Desired)

@@ -139,7 +139,7 @@ func (m *Manager) checkPlaceFor(name string, kind catalog.Kind) error {
 
 // createRepo registers a new repo and runs build on it. If that fails, or the process dies first, the repo is destroyed.
 func (m *Manager) createRepo(ctx context.Context, job *Job, record catalog.Repo, build func(context.Context, *Repo) error) (created *Repo, _ error) {
-	err := m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
+	err := m.withNewRepo(ctx, job, record, func(ctx context.Context, r *Repo) error {
 		err := inOrder(
 			func() error { return build(ctx, r) },
 			func() error { return context.Cause(ctx) },
@@ -156,9 +156,9 @@ func (m *Manager) createRepo(ctx context.Context, job *Job, record catalog.Repo,
 	return created, err
 }
 
-// withTemporaryRepo runs use on a new repo that nobody else can enter. It then destroys the repo,
+// withNewRepo runs use on a new repo that nobody else can enter. It then destroys the repo,
 // unless use has cleared the record's intent, which is Creating or Forking.
-func (m *Manager) withTemporaryRepo(ctx context.Context, job *Job, record catalog.Repo, use func(context.Context, *Repo) error) error {
+func (m *Manager) withNewRepo(ctx context.Context, job *Job, record catalog.Repo, use func(context.Context, *Repo) error) error {
 	record.GUID, record.Created, record.CreatedBy = uuid.NewString(), time.Now().UTC(), job.Caller.UID
 	if !record.Kind.IsGrand() {
 		record.Ownership = &ownership.Ownership{Key: job.Key}

@@ -43,9 +43,10 @@ type Repo struct {
 	// ops is cancelled to interrupt the operations that run or wait, and then replaced.
 	ops atomic.Pointer[opsContext]
 
-	// failures counts recent failures to reach the desired state, for the back-off of the one retry loop.
-	failures atomic.Int32
-	retrying rerun
+	// retrying runs one retry at a time, and so guards the two fields of its back-off.
+	retrying  rerun
+	failures  int
+	lastRetry time.Time
 }
 
 type opsContext struct {
@@ -64,7 +65,7 @@ func newRepo(m *Manager, record catalog.Repo) *Repo {
 	r.image = m.images.Of(r.record)
 	r.Checkpoints = checkpoint.New(r.record, r.image, m.config.Gatekeeper.Audit)
 	r.Preparer = prepare.New(r.record, r.image, r.Checkpoints, r.ancestors)
-	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.admitToPort, CellDied: r.cellDied})
+	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.admitToPort, CellDied: r.retryLater})
 	r.Docker.repo, r.Secrets.repo, r.Egress.repo, r.Backups.repo, r.Mirror.repo = r, r, r, r, r
 	r.Review.repo, r.Review.lock = r, make(chan struct{}, 1)
 	return r
@@ -106,7 +107,7 @@ func (r *Repo) operate(ctx context.Context, job *Job, work func(context.Context)
 // operateEvenIfBusy is operate for work that can finish a failed reset or deletion.
 // Whatever work leaves short of the desired state is finished in the background.
 func (r *Repo) operateEvenIfBusy(ctx context.Context, job *Job, work func(context.Context) error) error {
-	return r.holding(ctx, job, r.opLock, func(ctx context.Context) error {
+	return r.withLock(ctx, job, r.opLock, func(ctx context.Context) error {
 		if r.record.IsRetired() {
 			return cmp.Or(r.destroyedBy, r.record.Error(catalog.ErrNotFound))
 		}
@@ -115,8 +116,8 @@ func (r *Repo) operateEvenIfBusy(ctx context.Context, job *Job, work func(contex
 	})
 }
 
-// holding runs work with a lock that a cancelled caller stops waiting for.
-func (r *Repo) holding(ctx context.Context, job *Job, lock chan struct{}, work func(context.Context) error) error {
+// withLock runs work with a lock that a cancelled caller stops waiting for.
+func (r *Repo) withLock(ctx context.Context, job *Job, lock chan struct{}, work func(context.Context) error) error {
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
 	select {

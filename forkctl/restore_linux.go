@@ -106,7 +106,7 @@ func (b *Backups) Verify(ctx context.Context, job *Job, id string) (_ backup.Sna
 		}
 		record.Size += (size + size/4) &^ (1<<20 - 1)
 	}
-	err = r.m.withTemporaryRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
+	err = r.m.withNewRepo(ctx, job, record, func(ctx context.Context, fork *Repo) error {
 		err := inOrder(
 			func() error { return found.fill(ctx, job, fork) },
 			func() error { return found.standInForGrants(ctx, job, fork, r.Record().Grants) },

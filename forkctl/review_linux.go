@@ -135,7 +135,7 @@ func (v *Review) withSides(ctx context.Context, frozen catalog.Checkpoint, use f
 
 // whileViewing is operate for work that only needs checkpoints.
 func (v *Review) whileViewing(ctx context.Context, job *Job, work func(context.Context) error) error {
-	return v.repo.holding(ctx, job, v.lock, func(ctx context.Context) error {
+	return v.repo.withLock(ctx, job, v.lock, func(ctx context.Context) error {
 		if err := v.repo.record.CheckUsable(); err != nil {
 			return err
 		}

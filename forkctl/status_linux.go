@@ -65,7 +65,7 @@ func wallDeadline(record catalog.Repo, now catalog.Stamp) time.Time {
 
 // Containers lists the containers of a running repo, and starts nothing.
 func (r *Repo) Containers(ctx context.Context) ([]container.Summary, error) {
-	cell := r.Cell.Open()
+	cell := r.Cell.IfOpen()
 	if cell == nil || r.Cell.IsFrozen() {
 		return nil, nil
 	}

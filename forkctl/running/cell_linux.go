@@ -82,7 +82,6 @@ func (s *Supervisor) attach(process *isolate.Cell) (*Cell, error) {
 
 // watch reports a cell that ends by itself.
 func (c *Cell) watch() {
-	began := time.Now()
 	select {
 	case <-c.ctx.Done():
 	case <-c.process.Done():
@@ -90,7 +89,7 @@ func (c *Cell) watch() {
 	if !c.HasEnded() {
 		c.cancel()
 		slog.Error("the cell ended", "repo", c.repo.record.Name)
-		c.repo.owner.CellDied(time.Since(began))
+		c.repo.owner.CellDied()
 	}
 }
 

@@ -54,8 +54,8 @@ type Owner struct {
 	ServeDocker func(net.Listener, *proxy.Caller, Dialer) io.Closer
 	// AdmitToPort says whether a client on the host's loopback may use a fork's port.
 	AdmitToPort func(protocol string, client, host netip.AddrPort) bool
-	// CellDied is called when a cell ends by itself, with how long it ran.
-	CellDied func(uptime time.Duration)
+	// CellDied is called when a cell ends by itself.
+	CellDied func()
 }
 
 // Dialer makes one connection into a repo.
@@ -88,8 +88,8 @@ func (s *Supervisor) Running() *Cell {
 	return nil
 }
 
-// Open returns the repo's cell if callers are let in, or nil.
-func (s *Supervisor) Open() *Cell {
+// IfOpen returns the repo's cell if callers are let in, or nil.
+func (s *Supervisor) IfOpen() *Cell {
 	if c := s.Running(); c != nil && c.IsOpen() {
 		return c
 	}

@@ -142,50 +142,50 @@ func refusal(decision policy.Decision) *api.Error {
 	return refused
 }
 
-// ServeDocker puts the Docker proxy behind a door.
-func (d *daemon) ServeDocker(door forkctl.Door) io.Closer {
-	facts := factsOf(door.Repo)
+// ServeDocker puts the Docker proxy behind an endpoint.
+func (d *daemon) ServeDocker(endpoint forkctl.DockerEndpoint) io.Closer {
+	facts := factsOf(endpoint.Repo)
 	repo := proxy.Repo{Name: facts.Name, Kind: facts.Kind}
-	for _, grant := range door.Repo.Record().Grants {
+	for _, grant := range endpoint.Repo.Record().Grants {
 		repo.Grants = append(repo.Grants, proxy.Grant{Path: grant.Path, ReadOnly: grant.ReadOnly})
 	}
-	beforeChange := door.Repo.Docker.BeforeChange
+	beforeChange := endpoint.Repo.Docker.BeforeChange
 	if facts.Mirror { // It is being filled, and has nothing to checkpoint.
 		beforeChange = nil
 	}
 	server := proxy.New(proxy.Config{
-		Dial:           door.Dial,
-		Policy:         func() *policy.Policy { return d.policies.forDoor(door) },
-		Identify:       func(conn net.Conn) (proxy.Caller, error) { return d.admit(door, conn) },
+		Dial:           endpoint.Dial,
+		Policy:         func() *policy.Policy { return d.policies.forEndpoint(endpoint) },
+		Identify:       func(conn net.Conn) (proxy.Caller, error) { return d.admit(endpoint, conn) },
 		Repo:           repo,
 		Audit:          d.audit,
 		Watch:          func(who proxy.Caller, cut func()) (func(), error) { return d.watchForFreeze(facts.Name, who, cut) },
 		Approve:        d.approvals.Approve,
-		Limits:         d.dockerLimits.of(door.Repo),
-		ResolveBind:    door.Repo.Docker.ResolveBind,
-		ReplaceSecrets: door.Repo.Docker.ReplaceSecrets,
+		Limits:         d.dockerLimits.of(endpoint.Repo),
+		ResolveBind:    endpoint.Repo.Docker.ResolveBind,
+		ReplaceSecrets: endpoint.Repo.Docker.ReplaceSecrets,
 		BeforeChange:   beforeChange,
-		AfterStart:     door.Repo.Docker.AfterStart,
+		AfterStart:     endpoint.Repo.Docker.AfterStart,
 	})
 	go func() {
-		if err := server.Serve(door.Listener); err != nil {
+		if err := server.Serve(endpoint.Listener); err != nil {
 			slog.Debug("a Docker socket closed", "repo", facts.Name, "error", err)
 		}
 	}()
 	return server
 }
 
-// admit says who is at a door. On the host's socket, that is up to the kernel and policy.
-func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
-	if door.Caller != nil {
-		return *door.Caller, nil
+// admit says who is at an endpoint. On the host's socket, that is up to the kernel and policy.
+func (d *daemon) admit(endpoint forkctl.DockerEndpoint, conn net.Conn) (proxy.Caller, error) {
+	if endpoint.Caller != nil {
+		return *endpoint.Caller, nil
 	}
 	identity, err := d.identify(conn)
 	if err != nil {
 		return proxy.Caller{}, err
 	}
 	who := proxyCaller(identity, running.ViaSocket)
-	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(door.Repo), Params: api.None{}}
+	input := repoInput{Operation: useDocker, Caller: identity, Repo: factsOf(endpoint.Repo), Params: api.None{}}
 	event := audit.Event{Caller: audit.CallerOf(who), Repo: input.Repo.Name, Operation: useDocker}
 	call, refused := d.authorize(context.Background(), input, event, api.Reads)
 	if refused != nil {
@@ -195,7 +195,7 @@ func (d *daemon) admit(door forkctl.Door, conn net.Conn) (proxy.Caller, error) {
 		return proxy.Caller{}, errors.New(refused.Sentence())
 	}
 	d.closeWhenRefused(conn, call)
-	return who, noteVisitor(door.Repo, identity, api.RepoDocker.Info)
+	return who, noteVisitor(endpoint.Repo, identity, api.RepoDocker.Info)
 }
 
 func proxyCaller(identity caller.Identity, via string) proxy.Caller {

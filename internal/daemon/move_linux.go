@@ -8,13 +8,13 @@ import (
 	"bulkhead/internal/api"
 )
 
-// upOrOfferWayBack brings a repo up. Until that has worked once, a failure also says how to undo a move.
-func upOrOfferWayBack(ctx context.Context, r *request) error {
+// upOrOfferOldContainers brings a repo up. Until that has worked once, a failure also says how to undo a move.
+func upOrOfferOldContainers(ctx context.Context, r *request) error {
 	err := r.repo.Up(ctx, r.job)
 	if err == nil {
-		return r.repo.ForgetWayBack()
+		return r.repo.ForgetOldContainers()
 	}
-	restart := r.repo.WayBack()
+	restart := r.repo.OldContainersStartCommand()
 	if restart == "" || ctx.Err() != nil {
 		return err
 	}

@@ -159,12 +159,12 @@ func (p *policies) of(repo string) (nearest *policySet) {
 	return nearest
 }
 
-func (p *policies) forDoor(door forkctl.Door) *policy.Policy {
-	record := door.Repo.Record()
+func (p *policies) forEndpoint(endpoint forkctl.DockerEndpoint) *policy.Policy {
+	record := endpoint.Repo.Record()
 	switch set := p.of(record.Name); {
 	case !record.Kind.IsProduction():
 		return set.fork
-	case door.Caller != nil && door.Caller.Via == running.ViaContainer:
+	case endpoint.Caller != nil && endpoint.Caller.Via == running.ViaContainer:
 		return set.grandContainer
 	default:
 		return set.grand

@@ -50,7 +50,7 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 }
 
 func up(ctx context.Context, r *request, _ api.Named) (api.Repo, error) {
-	if err := upOrOfferWayBack(ctx, r); err != nil {
+	if err := upOrOfferOldContainers(ctx, r); err != nil {
 		return api.Repo{}, err
 	}
 	return r.inspect(ctx, r.repo), nil

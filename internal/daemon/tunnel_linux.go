@@ -8,11 +8,11 @@ import (
 )
 
 func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, error) {
-	dial, door, err := r.repo.Docker.OpenDoor(r.job.Caller)
+	dial, endpoint, err := r.repo.Docker.OpenEndpoint(r.job.Caller)
 	if err != nil {
 		return api.None{}, err
 	}
-	defer door.Close()
+	defer endpoint.Close()
 	return api.None{}, r.ServeTunnel(ctx, r.repo.Cell.Descriptors("tunnels"), dial)
 }
 
