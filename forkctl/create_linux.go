@@ -11,13 +11,13 @@ import (
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/seed"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/lazy"
 	"bulkhead/isolate"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs"
 )
 

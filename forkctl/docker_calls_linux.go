@@ -14,7 +14,6 @@ import (
 	"github.com/moby/moby/client"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/retention"
@@ -22,6 +21,7 @@ import (
 	"bulkhead/internal/fault"
 	"bulkhead/internal/reference"
 	"bulkhead/internal/transcript"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/proxy"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/lift"

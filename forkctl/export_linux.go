@@ -11,11 +11,11 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/fault"
+	"bulkhead/isolate/dataroot"
 )
 
 // errStillServing refuses an export that would miss later writes.

@@ -9,10 +9,10 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/checkpoint"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/review"
 	"bulkhead/forkctl/running"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/proxy"
 )
 

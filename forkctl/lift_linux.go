@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
@@ -20,6 +19,7 @@ import (
 	"bulkhead/internal/fault"
 	"bulkhead/internal/tree"
 	"bulkhead/isolate"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/lift"

@@ -14,7 +14,6 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/checkpoint"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
@@ -24,6 +23,7 @@ import (
 	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/fault"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 )
 

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/running"
+	"bulkhead/isolate/dataroot"
 )
 
 const (

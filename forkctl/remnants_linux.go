@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/scrub"
 	"bulkhead/internal/tree"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 )
 

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/lifecycle"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs"
 )
 

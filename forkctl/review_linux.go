@@ -9,10 +9,10 @@ import (
 
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/checkpoint"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/fault"
+	"bulkhead/isolate/dataroot"
 )
 
 var errNoStartingPoint = fault.New(fault.Usage, "is a grand, which has no starting point to be compared with").Try("Name a fork", "bulkhead", "repo", "list")

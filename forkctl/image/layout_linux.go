@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/scrub"
+	"bulkhead/isolate/dataroot"
 )
 
 // The top of an image. No cell sees it, only the folders beneath, so these names can be trusted.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/scrub"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs"
 )
 

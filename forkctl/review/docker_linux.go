@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 )
 
@@ -48,7 +48,7 @@ func CompareVolumes(ctx context.Context, dataRoots Sides) (volumes []Volume, _ e
 			volumes = append(volumes, current)
 		}
 	}
-	err := dataRoots.walk(ctx, "volumes", func(c Change) error {
+	err := dataRoots.walk(ctx, dataroot.VolumesDir, func(c Change) error {
 		if len(volumes) > maxChanges {
 			return ErrTooMuch
 		}
@@ -58,7 +58,7 @@ func CompareVolumes(ctx context.Context, dataRoots Sides) (volumes []Volume, _ e
 			if current = (Volume{}); isFolder {
 				current = Volume{Name: c.Path, Kind: c.Kind()}
 			}
-		} else if within(c.Path, current.Name+"/_data") && (c.Hold == TooDeep || !isFolder && !c.Old.untouched(c.New)) {
+		} else if within(dataroot.VolumesDir+"/"+c.Path, dataroot.VolumePath(current.Name)) && (c.Hold == TooDeep || !isFolder && !c.Old.untouched(c.New)) {
 			current.count(c)
 		}
 		return nil

@@ -11,13 +11,13 @@ import (
 	"syscall"
 	"time"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/image"
 	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/rebuild"
 	"bulkhead/internal/fault"
 	"bulkhead/isolate"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 	"bulkhead/proxy"
 )

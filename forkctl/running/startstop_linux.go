@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/image"
 	"bulkhead/isolate"
+	"bulkhead/isolate/dataroot"
 )
 
 const (
@@ -134,13 +134,14 @@ func (s *Supervisor) Kill() error {
 // rememberRunning adds the containers that run, or ran when dockerd died, to
 // those to resume. The next dockerd forgets that they did.
 func (s *Supervisor) rememberRunning() error {
-	containers, err := image.FromDataRoot(s.image.Path(""), (*dataroot.DataRoot).Running)
-	if err != nil || len(containers) == 0 {
+	found, err := image.FromDataRoot(s.image.Path(""), (*dataroot.DataRoot).Running)
+	if err != nil || len(found) == 0 {
 		return err
 	}
 	known := map[string]bool{}
-	for _, c := range containers {
-		known[c.ID] = true
+	var containers []catalog.Container
+	for _, c := range found {
+		known[c.ID], containers = true, append(containers, catalog.Container(c))
 	}
 	return s.record.Update(func(record *catalog.Repo) {
 		for _, c := range record.Resume {

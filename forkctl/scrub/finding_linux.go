@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/dataroot"
 )
 
 // Status says what a fork gets of a finding.

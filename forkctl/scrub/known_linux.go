@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/scan"
 	"bulkhead/secretsfs/standin"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/internal/fault"
 	"bulkhead/internal/text"
 	"bulkhead/internal/tree"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/internal/tree"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs/scan"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs/detect"
 	"bulkhead/secretsfs/scan"
 )

@@ -12,10 +12,10 @@ import (
 	"sync"
 	"time"
 
-	"bulkhead/forkctl/dataroot"
 	"bulkhead/forkctl/rekey"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/tree"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/scan"
 )

@@ -29,75 +29,33 @@ func resolveProcess(container string, process *specs.Process) (bool, error) {
 	if readJSON(filepath.Join(plan.SecretsDir, reference.EnvFile), &values) != nil { // The cause may quote a value.
 		return false, errors.New("the repo's secrets have not been delivered: take it down and up again")
 	}
-	origin, err := originOf(container)
+	root, err := dataroot.Open(plan.DataRoot)
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	// References that did not come with the request stay as they are, or an image or a Dockerfile could ask for any secret.
+	origin, err := root.OriginOf(container)
 	if err != nil {
 		return false, fmt.Errorf("find out which secrets the container was given: %w", err)
 	}
-	if origin.buildStep {
+	if origin.BuildStep {
 		return false, nil
 	}
 	expand := func(text string) string {
 		return reference.Expand(text, func(key string) string { return values[key] })
 	}
 	for i, entry := range process.Env {
-		if name, value, ok := strings.Cut(entry, "="); ok && !slices.Contains(origin.image.Env, entry) {
+		if name, value, ok := strings.Cut(entry, "="); ok && !slices.Contains(origin.Env, entry) {
 			process.Env[i] = name + "=" + expand(value)
 		}
 	}
-	imageArgs := origin.image.args()
 	for i, arg := range process.Args {
-		if !slices.Contains(imageArgs, arg) {
+		if !slices.Contains(origin.Args, arg) {
 			process.Args[i] = expand(arg)
 		}
 	}
 	return true, nil
-}
-
-// processConfig is the part of an image's settings that ends up in a process.
-type processConfig struct {
-	Env                    []string
-	Entrypoint, Cmd, Shell []string
-	Healthcheck            struct{ Test []string }
-}
-
-func (c processConfig) args() []string {
-	return slices.Concat(c.Entrypoint, c.Cmd, c.Shell, c.Healthcheck.Test)
-}
-
-// origin is the part of a container's settings that did not come from the request that created it. References in it are
-// not resolved, because otherwise an image or a Dockerfile could ask for any secret.
-type origin struct {
-	image processConfig
-	// buildStep is set for a container in which the classic builder runs a RUN instruction.
-	buildStep bool
-}
-
-func originOf(container string) (origin, error) {
-	dir := filepath.Join(plan.DataRoot, "containers", container)
-	var record struct {
-		Image  string
-		Config struct {
-			Image       string
-			Healthcheck struct{ Test []string }
-		}
-	}
-	if err := readJSON(filepath.Join(dir, "config.v2.json"), &record); err != nil {
-		return origin{}, err
-	}
-	// The builder sets no label. It names the image by its id, and turns off health checks and logs.
-	if record.Config.Image == record.Image && slices.Equal(record.Config.Healthcheck.Test, []string{"NONE"}) {
-		var host struct{ LogConfig struct{ Type string } }
-		if err := readJSON(filepath.Join(dir, "hostconfig.json"), &host); err != nil || host.LogConfig.Type == "none" {
-			return origin{buildStep: true}, err
-		}
-	}
-	images := filepath.Join(plan.DataRoot, "image/overlay2/imagedb/content/sha256")
-	var image struct{ Config processConfig }
-	err := readJSON(filepath.Join(images, strings.TrimPrefix(record.Image, "sha256:")), &image)
-	if record.Image == "" || errors.Is(err, fs.ErrNotExist) { // It has none, or that was removed by force.
-		_, err = os.Stat(images)
-	}
-	return origin{image: image.Config}, err
 }
 
 // resolveExec returns the file that runc is to read an exec's or a healthcheck's

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"bulkhead/forkctl/dataroot"
+	"bulkhead/isolate/dataroot"
 )
 
 // FuzzContainerFiles checks that whatever a cell has written can be edited, that the edits take effect, and that the

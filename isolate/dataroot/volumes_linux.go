@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	volumesDir = "volumes"
+	// VolumesDir has a folder for each local volume.
+	VolumesDir = "volumes"
 	maxVolumes = 100_000
 )
 
 // VolumePath returns where a data-root has the files of a local volume.
-func VolumePath(name string) string { return path.Join(volumesDir, name, "_data") }
+func VolumePath(name string) string { return path.Join(VolumesDir, name, "_data") }
 
 // OpenVolume opens the files of a local volume.
 func (d *DataRoot) OpenVolume(name string) (*os.Root, error) {
@@ -26,7 +27,7 @@ func (d *DataRoot) OpenVolume(name string) (*os.Root, error) {
 
 // VolumesWithData returns the sorted names of the local volumes that are not empty.
 func (d *DataRoot) VolumesWithData() ([]string, error) {
-	names, err := d.firstNames(volumesDir, maxVolumes)
+	names, err := d.firstNames(VolumesDir, maxVolumes)
 	if len(names) == maxVolumes {
 		return nil, errors.New("the repo has too many volumes to list")
 	}

@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/forkctl/catalog"
 	"bulkhead/internal/lazy"
 )
 
@@ -74,16 +73,22 @@ func In(parent *os.Root, dir string) (*DataRoot, error) {
 // Close releases the folder.
 func (d *DataRoot) Close() error { return d.root.Close() }
 
+// Container is a container as it was while it ran.
+type Container struct {
+	ID                string
+	Paused, Unhealthy bool
+}
+
 // Running lists the containers that run, or ran when dockerd last wrote, in
 // the order that they started.
-func (d *DataRoot) Running() ([]catalog.Container, error) {
+func (d *DataRoot) Running() ([]Container, error) {
 	configs, err := d.configs()
 	slices.SortFunc(configs, func(a, b config) int { return a.State.StartedAt.Compare(b.State.StartedAt) })
-	var running []catalog.Container
+	var running []Container
 	for _, c := range configs {
 		if c.State.Running {
 			unhealthy := c.State.Restarting || c.State.Health.Status == "unhealthy"
-			running = append(running, catalog.Container{ID: c.ID, Paused: c.State.Paused, Unhealthy: unhealthy})
+			running = append(running, Container{ID: c.ID, Paused: c.State.Paused, Unhealthy: unhealthy})
 		}
 	}
 	return running, err

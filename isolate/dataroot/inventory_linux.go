@@ -50,7 +50,7 @@ func (d *DataRoot) Inventory() (Inventory, error) {
 		for _, mount := range described.MountPoints {
 			if mount.Type == "volume" { // The local driver can bind a folder.
 				var options struct{ MountDevice string }
-				_ = d.readJSON(path.Join("volumes", mount.Name, "opts.json"), &options) // Most have none.
+				_ = d.readJSON(path.Join(VolumesDir, mount.Name, "opts.json"), &options) // Most have none.
 				mount.Source = options.MountDevice
 			}
 			if source := path.Clean(mount.Source); mount.RW && path.IsAbs(source) {
