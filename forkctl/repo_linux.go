@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"bulkhead/forkctl/activity"
 	"bulkhead/forkctl/catalog"

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"

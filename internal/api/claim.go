@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 )
 
 // A connection that comes over SSH begins with lines of JSON, one Claim from
@@ -33,7 +34,7 @@ type Greeting struct {
 	Version int    `json:"version"`
 	// Signs are what the client should know an agent by.
 	Signs caller.Signs `json:"signs"`
-	Error *Error       `json:"error,omitempty"`
+	Error *fault.Error `json:"error,omitempty"`
 }
 
 // ReadClaims takes the claims that a connection begins with, if any, and

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/yamux"
+
+	"bulkhead/internal/fault"
 )
 
 // Attachments are a call's connections to its caller. Any may be nil.
@@ -37,12 +39,12 @@ func (op Operation[Params, Result]) Call(ctx context.Context, conn io.ReadWriteC
 	answer, err := exchange(ctx, conn, Request{Version, op.Name, encoded, with.Agent}, with)
 	switch {
 	case err != nil:
-		return result, Errorf(CodeUnreachable, "lost the daemon during %s: %v", op.Name, err).
+		return result, fault.Errorf(fault.Unreachable, "lost the daemon during %s: %v", op.Name, err).
 			Try("The next daemon finishes or undoes it; see where things stand", "bulkhead", "repo", "list")
 	case answer.Error != nil:
 		return result, answer.Error
 	case stdout.err != nil:
-		return result, Errorf(CodeFailed, "the command has ended, but some of its output is lost: %v", stdout.err).Try("Send the output to a place that has room for it")
+		return result, fault.Errorf(fault.Failed, "the command has ended, but some of its output is lost: %v", stdout.err).Try("Send the output to a place that has room for it")
 	default:
 		return result, json.Unmarshal(answer.Data, &result)
 	}

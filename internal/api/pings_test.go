@@ -16,7 +16,7 @@ func serveEcho(t *testing.T) (client net.Conn) {
 	t.Helper()
 	client, server := net.Pipe()
 	go func() {
-		_ = Serve(t.Context(), server, caller.Signs{}, func(_ context.Context, call *Call) (any, *Error) {
+		_ = Serve(t.Context(), server, caller.Signs{}, func(_ context.Context, call *Call) (any, *fault.Error) {
 			_, _ = io.Copy(call.Stdout, call.Stdin)
 			return Exit{Code: 3}, nil
 		})

@@ -4,6 +4,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"bulkhead/internal/fault"
 )
 
 // Repo is a repo's status. Lists leave out Containers.
@@ -80,8 +82,8 @@ type Failure struct {
 	Container string `json:"container"`
 	Problem   string `json:"problem"`
 	// Log is the last that it printed, which is not to be trusted.
-	Log  []string `json:"log,omitempty"`
-	Next Next     `json:"next"`
+	Log  []string   `json:"log,omitempty"`
+	Next fault.Next `json:"next"`
 }
 
 // Fork is a new fork, and how long each step took.

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -91,7 +92,7 @@ func (c *Call) deliver(to io.Writer) {
 }
 
 // Serve answers the one call on conn, and closes conn.
-func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(context.Context, *Call) (any, *Error)) error {
+func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(context.Context, *Call) (any, *fault.Error)) error {
 	defer conn.Close()
 	tooSlow := time.AfterFunc(requestLimit, func() { conn.Close() })
 	claims, rest, err := ReadClaims(conn, signs)
@@ -154,9 +155,9 @@ func Serve(ctx context.Context, conn net.Conn, signs caller.Signs, handle func(c
 	return nil
 }
 
-func answer(ctx context.Context, call *Call, handle func(context.Context, *Call) (any, *Error)) *reply {
+func answer(ctx context.Context, call *Call, handle func(context.Context, *Call) (any, *fault.Error)) *reply {
 	if call.Version != Version {
-		return &reply{Error: Errorf(CodeUnsupported, "this command speaks version %d of the control protocol, and the daemon version %d", call.Version, Version).
+		return &reply{Error: fault.Errorf(fault.Unsupported, "this command speaks version %d of the control protocol, and the daemon version %d", call.Version, Version).
 			Try("Restart the daemon, which stops no container", "systemctl", "restart", "bulkhead")}
 	}
 	result, failure := handle(ctx, call)
@@ -165,7 +166,7 @@ func answer(ctx context.Context, call *Call, handle func(context.Context, *Call)
 	}
 	data, err := json.Marshal(result)
 	if err != nil {
-		return &reply{Error: AsError(err)}
+		return &reply{Error: fault.Explain(err, "")}
 	}
 	return &reply{Data: data}
 }

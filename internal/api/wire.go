@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/hashicorp/yamux"
+
+	"bulkhead/internal/fault"
 )
 
 // Version changes when a client and a daemon would no longer understand each other.
@@ -79,7 +81,7 @@ type notice struct {
 
 type reply struct {
 	Data  json.RawMessage `json:"data,omitempty"`
-	Error *Error          `json:"error,omitempty"`
+	Error *fault.Error    `json:"error,omitempty"`
 }
 
 // The folders of the installed service.

@@ -9,6 +9,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/fault"
 )
 
 // List does the work of `approval list`. Like the other commands, it serves the daemon and a stand-alone proxy alike.
@@ -32,7 +33,7 @@ func (s *Store) find(v Viewer, id string) (*request, error) {
 }
 
 func notFound(id string) error {
-	return api.Errorf(api.CodeNotFound, "there is no request %.40q that you may see", id).
+	return fault.Errorf(fault.NotFound, "there is no request %.40q that you may see", id).
 		Try("List them", "bulkhead", "approval", "list", "--all")
 }
 
@@ -56,17 +57,17 @@ func (s *Store) Grant(_ context.Context, v Viewer, p api.ApprovalGrantParams) (a
 		span, ok = api.ParseSpan(p.For)
 	}
 	if !ok || span < time.Second || span > maxGrant {
-		return api.Approval{}, api.Errorf(api.CodeUsage, "--for %.40q is not a time from 1s to 24h", p.For).Try("Give one such as 30m")
+		return api.Approval{}, fault.Errorf(fault.Usage, "--for %.40q is not a time from 1s to 24h", p.For).Try("Give one such as 30m")
 	}
 	return s.answer(v, p.ID, func(r *request) error {
 		if !v.mayGrant(r) {
-			return api.Errorf(api.CodeDenied, "only %s, in person, may grant request %s", r.approver(), r.ID).Try("Ask them to run this command")
+			return fault.Errorf(fault.Denied, "only %s, in person, may grant request %s", r.approver(), r.ID).Try("Ask them to run this command")
 		}
 		if r.state() != api.ApprovalPending {
 			return notNow(r, "granted")
 		}
 		if err := s.record(v, r, api.ApprovalGranted, audit.Approval{ID: r.ID, By: v.name(), For: cmp.Or(p.For, "one call")}); err != nil {
-			return api.Errorf(api.CodeFailed, "a grant that cannot be recorded is refused: %v", err)
+			return fault.Errorf(fault.Failed, "a grant that cannot be recorded is refused: %v", err)
 		}
 		return s.update(r, func(r *request) {
 			r.State, r.AnsweredBy, r.Timed, r.Until = api.ApprovalGranted, v.name(), p.For != "", time.Now().UTC().Add(span)
@@ -107,7 +108,7 @@ func (s *Store) end(v Viewer, r *request, state api.ApprovalState, remembered ti
 
 func (s *Store) answer(v Viewer, id string, change func(*request) error) (api.Approval, error) {
 	if v.Agent {
-		return api.Approval{}, api.Errorf(api.CodeDenied, "an agent cannot answer a request").Try("Ask a person to run this in a terminal of their own")
+		return api.Approval{}, fault.Errorf(fault.Denied, "an agent cannot answer a request").Try("Ask a person to run this in a terminal of their own")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -122,7 +123,7 @@ func (s *Store) answer(v Viewer, id string, change func(*request) error) (api.Ap
 }
 
 func notNow(r *request, verb string) error {
-	return api.Errorf(api.CodeUsage, "request %s is %s, so it cannot be %s", r.ID, r.state(), verb).
+	return fault.Errorf(fault.Usage, "request %s is %s, so it cannot be %s", r.ID, r.state(), verb).
 		Try("A pending request can be granted or refused, and a grant can be revoked. The call files a new request when it is made again")
 }
 
@@ -140,7 +141,7 @@ func (s *Store) Wait(ctx context.Context, _ Viewer, p api.ApprovalWaitParams) (a
 		patience, ok = api.ParseSpan(p.Timeout)
 	}
 	if !ok {
-		return api.Approval{}, api.Errorf(api.CodeUsage, "%.40q is not a time", p.Timeout).Try("Give a timeout such as 50s or 10m")
+		return api.Approval{}, fault.Errorf(fault.Usage, "%.40q is not a time", p.Timeout).Try("Give a timeout such as 50s or 10m")
 	}
 	for timeout := time.After(patience); ; {
 		outcome, answered := s.outcome(p.ID)
@@ -151,13 +152,13 @@ func (s *Store) Wait(ctx context.Context, _ Viewer, p api.ApprovalWaitParams) (a
 			return outcome, nil
 		case api.ApprovalPending:
 		default:
-			return outcome, api.Errorf(api.CodeDenied, "request %s is %s", p.ID, outcome.State).Try("Do without it, or talk to the person who decides")
+			return outcome, fault.Errorf(fault.Denied, "request %s is %s", p.ID, outcome.State).Try("Do without it, or talk to the person who decides")
 		}
 		select {
 		case <-answered:
 		case <-time.After(time.Until(outcome.Until)):
 		case <-timeout:
-			return outcome, api.Errorf(api.CodeBusy, "nobody has answered request %s yet", p.ID).Try("Wait again")
+			return outcome, fault.Errorf(fault.Busy, "nobody has answered request %s yet", p.ID).Try("Wait again")
 		case <-ctx.Done():
 			return outcome, context.Cause(ctx)
 		}

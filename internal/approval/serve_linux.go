@@ -13,6 +13,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 )
 
 // maxCallsEach bounds one user's commands at a stand-alone proxy, so that nobody's waiting keeps a person from answering.
@@ -59,10 +60,10 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 			id.Agent, id.AgentBy = false, ""
 			id = id.Narrowed(signs.OfPeer(conn))
 			// An error here is a client that never made a call.
-			_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+			_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *fault.Error) {
 				run, known := commands[call.Operation]
 				if !known {
-					return nil, api.Errorf(api.CodeUnsupported, "a stand-alone proxy serves only the approval commands")
+					return nil, fault.Errorf(fault.Unsupported, "a stand-alone proxy serves only the approval commands")
 				}
 				for _, claim := range call.Claims {
 					id = id.Narrowed(claim)
@@ -70,7 +71,7 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 				who := audit.Caller{UID: id.UID, GID: id.GID, PID: id.PID, Agent: id.Agent || call.Agent, Via: audit.ViaControl}
 				result, err := run(ctx, Viewer{Caller: who, Admin: id.IsAdmin() || int(id.UID) == os.Geteuid()}, call.Params)
 				if err != nil {
-					return nil, api.AsError(err)
+					return nil, fault.Explain(err, "")
 				}
 				return result, nil
 			})

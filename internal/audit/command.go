@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // Show does the work of `audit log`, for the daemon's log and a stand-alone proxy's alike. It writes a record a line.
 func Show(ctx context.Context, path string, p api.AuditParams, w io.Writer) error {
 	filter := Filter{Repo: p.Repo, Verdict: Verdict(p.Verdict), Caller: parseCaller(p.Caller), After: uint64(p.After)}
 	if !slices.Contains([]Verdict{"", Allowed, Denied, WouldDeny, Failed}, filter.Verdict) {
-		return api.Errorf(api.CodeUsage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied, would-deny or failed")
+		return fault.Errorf(fault.Usage, "%q is not a verdict", p.Verdict).Try("Use allowed, denied, would-deny or failed")
 	}
 	var sinceErr, untilErr error
 	filter.Since, sinceErr = parseTime(p.Since)
@@ -33,7 +34,7 @@ func Show(ctx context.Context, path string, p api.AuditParams, w io.Writer) erro
 // checkResumable refuses to go on after a record unless the log has all that follow it.
 func checkResumable(ctx context.Context, path string, after int) error {
 	if after < 0 {
-		return api.Errorf(api.CodeUsage, "--after cannot be negative").Try("Give the seq of the last record that you have, or 0 for all")
+		return fault.Errorf(fault.Usage, "--after cannot be negative").Try("Give the seq of the last record that you have, or 0 for all")
 	} else if after == 0 {
 		return nil
 	}
@@ -44,12 +45,12 @@ func checkResumable(ctx context.Context, path string, after int) error {
 	})
 	switch {
 	case err == nil:
-		return api.Errorf(api.CodeNotFound, "the audit log ends before record %d, so it is another log or has been cut", after).
+		return fault.Errorf(fault.NotFound, "the audit log ends before record %d, so it is another log or has been cut", after).
 			Try("Check it", "bulkhead", "audit", "verify")
 	case first == 0:
 		return err
 	case first > uint64(after)+1:
-		return api.Errorf(api.CodeNotFound, "records %d to %d are no longer in the audit log", after+1, first-1).
+		return fault.Errorf(fault.NotFound, "records %d to %d are no longer in the audit log", after+1, first-1).
 			Try("To do without them, give --after " + strconv.FormatUint(first-1, 10))
 	}
 	return nil
@@ -61,7 +62,7 @@ func Check(ctx context.Context, path string, p api.VerifyParams) (api.Verified, 
 	for _, text := range p.Head {
 		head, err := ParseHead(text)
 		if err != nil {
-			return api.Verified{}, api.Errorf(api.CodeUsage, "%v", err).Try("Give a head as `audit verify` prints it")
+			return api.Verified{}, fault.Errorf(fault.Usage, "%v", err).Try("Give a head as `audit verify` prints it")
 		}
 		kept = append(kept, head)
 	}
@@ -97,6 +98,6 @@ func parseTime(text string) (time.Time, error) {
 			return moment, nil
 		}
 	}
-	return time.Time{}, api.Errorf(api.CodeUsage, "%q is not a time", text).
+	return time.Time{}, fault.Errorf(fault.Usage, "%q is not a time", text).
 		Try("Give an age such as 90m or 2d, or a date such as 2026-05-01 or 2026-05-01T12:00:00Z")
 }

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/internal/agent"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // agentRun is `bulkhead agent`.
@@ -71,7 +72,7 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 		kit, err = agent.NewKit(profile, a.from, argv, a.Mounts, a.Env)
 	}
 	if err != nil {
-		return api.Errorf(api.CodeUsage, "%v", err).Try("See how it is used", "bulkhead", "agent", "--help")
+		return fault.Errorf(fault.Usage, "%v", err).Try("See how it is used", "bulkhead", "agent", "--help")
 	}
 	for _, warning := range kit.Warnings {
 		a.warn(warning)
@@ -82,8 +83,8 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	}
 	params := api.AgentParams{Repo: repo.Name, Argv: kit.Argv, Links: kit.Links, Path: kit.Programs.Path, Command: &a.AgentCommand, Detach: a.detach}
 	err = kit.Stock(isNew, a.helperIn(ctx, repo.Name, kit.Login))
-	if err != nil && isNew && api.AsError(err).Code == api.CodeDenied { // Its findings can be accepted only while it exists.
-		return api.AsError(err).Try("Then go in", a.again(repo.Name)...)
+	if err != nil && isNew && fault.Explain(err, "").Code == fault.Denied { // Its findings can be accepted only while it exists.
+		return fault.Explain(err, "").Try("Then go in", a.again(repo.Name)...)
 	}
 	if err == nil && len(kit.Egress) > 0 { // Only now, when the gateway lets no other key through.
 		_, err = call(ctx, a.session, api.EgressAllow, api.EgressChange{Named: api.Named{Name: repo.Name}, To: kit.Egress}, a.attachments())
@@ -106,11 +107,11 @@ func (a *agentRun) run(ctx context.Context, argv []string) error {
 	})
 	switch {
 	case err != nil && attached.Session.ID == "":
-		return api.AsError(err).Try("Go back in", a.again(repo.Name)...)
+		return fault.Explain(err, "").Try("Go back in", a.again(repo.Name)...)
 	case err != nil:
 		return err
 	case exit.Running:
-		report(a.session, agentResult{Repo: repo.Name, Exit: exit, Next: api.Next{Options: []api.Option{}}}, func(w io.Writer, _ agentResult) { a.showDetached(w, exit) })
+		report(a.session, agentResult{Repo: repo.Name, Exit: exit, Next: fault.Next{Options: []fault.Option{}}}, func(w io.Writer, _ agentResult) { a.showDetached(w, exit) })
 		return nil
 	}
 	return a.conclude(ctx, repo, attached.Session.Started, exit)
@@ -168,7 +169,7 @@ func (a *agentRun) helperIn(ctx context.Context, repo string, login api.AgentLog
 		exit, err := a.inSandbox(ctx, api.AgentParams{Repo: repo, Argv: argv}, api.AgentInput{Login: login}, api.Attachments{Stdin: stdin, Stdout: stdout, Stderr: &said})
 		login = api.AgentLogin{}
 		if err == nil && exit.Code != 0 {
-			return api.Errorf(api.CodeFailed, "the agent's files could not be put in %s: %.500s", repo, oneLine(said.text.String())).
+			return fault.Errorf(fault.Failed, "the agent's files could not be put in %s: %.500s", repo, oneLine(said.text.String())).
 				Try("If the repo is too small for them, mount less, or give it a larger size")
 		}
 		return err

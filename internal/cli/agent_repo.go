@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/project"
 )
 
@@ -28,7 +29,7 @@ func (a *agentRun) prepare(ctx context.Context, egress []string) (repo api.Repo,
 		return fork.Repo, true, err
 	}
 	if a.ttl != "" {
-		return repo, false, api.Errorf(api.CodeUsage, "--ttl is for a new repo, and %s exists", repo.Name).
+		return repo, false, fault.Errorf(fault.Usage, "--ttl is for a new repo, and %s exists", repo.Name).
 			Try("Change when it expires", "bulkhead", "repo", "renew", "--name", repo.Name, "--ttl", a.ttl)
 	}
 	if len(egress) > 0 {

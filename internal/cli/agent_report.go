@@ -16,6 +16,7 @@ import (
 	"bulkhead/internal/agent"
 	"bulkhead/internal/api"
 	"bulkhead/internal/durable"
+	"bulkhead/internal/fault"
 )
 
 // agentResult is the data of `bulkhead agent`.
@@ -26,12 +27,12 @@ type agentResult struct {
 	// Blocked are the hosts that the repo tried to reach during this run and may not.
 	Blocked []string `json:"blocked,omitempty"`
 	// Patch is the file that holds a scratch repo's changes.
-	Patch string   `json:"patch,omitempty"`
-	Next  api.Next `json:"next"`
+	Patch string     `json:"patch,omitempty"`
+	Next  fault.Next `json:"next"`
 }
 
 func (r *agentResult) offer(description string, command ...string) {
-	r.Next.Options = append(r.Next.Options, api.Option{Description: description, Run: shellescape.QuoteCommand(command)})
+	r.Next.Options = append(r.Next.Options, fault.Option{Description: description, Run: shellescape.QuoteCommand(command)})
 }
 
 // conclude reports on standard error, since standard output is the agent's. It
@@ -50,7 +51,7 @@ func (a *agentRun) conclude(ctx context.Context, repo api.Repo, started time.Tim
 		diff.Patch, result.Diff = "", &diff
 	}
 	if diffErr != nil && wantsPatch {
-		err = api.Errorf(api.CodeFailed, "no patch was written, but the work is still in %s: %v", repo.Name, diffErr).
+		err = fault.Errorf(fault.Failed, "no patch was written, but the work is still in %s: %v", repo.Name, diffErr).
 			Try("Print the patch", "bulkhead", "repo", "diff", "--name", repo.Name, "--patch")
 	} else if diffErr != nil {
 		a.warn("what changed is not known: " + diffErr.Error())

@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/fault"
 )
 
 const fileHelp = "read this `log` of a stand-alone proxy, or a copy, instead of the daemon's"
@@ -146,7 +147,7 @@ func auditVerify(s *session) *cobra.Command {
 			}
 			if err == nil && len(found.Problems) > 0 {
 				report(s, found, nil)
-				err = api.Errorf(api.CodeFailed, "the audit log is not as it was written: %s", strings.Join(found.Problems, "; ")).
+				err = fault.Errorf(fault.Failed, "the audit log is not as it was written: %s", strings.Join(found.Problems, "; ")).
 					Try("Keep the files as they are, and compare them with a copy")
 			}
 			return found, err

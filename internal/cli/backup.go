@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/text"
 )
 
@@ -56,12 +57,12 @@ func targetFromEnvironment(location string) ([]byte, error) {
 	if file := os.Getenv("RESTIC_PASSWORD_FILE"); file != "" {
 		password, err := os.ReadFile(file)
 		if err != nil {
-			return nil, api.Errorf(api.CodeUsage, "read RESTIC_PASSWORD_FILE: %v", err).Try("Name a file that holds the password")
+			return nil, fault.Errorf(fault.Usage, "read RESTIC_PASSWORD_FILE: %v", err).Try("Name a file that holds the password")
 		}
 		target.Env["RESTIC_PASSWORD"] = strings.TrimSpace(text.TrimBOM(string(password))) // As restic reads it.
 	}
 	if password := target.Env["RESTIC_PASSWORD"]; strings.ToValidUTF8(password, "") != password || strings.Contains(password, "\x00") {
-		return nil, api.Errorf(api.CodeUsage, "the backups' password is not UTF-8 text").Try("Save it as UTF-8")
+		return nil, fault.Errorf(fault.Usage, "the backups' password is not UTF-8 text").Try("Save it as UTF-8")
 	}
 	return json.Marshal(target)
 }

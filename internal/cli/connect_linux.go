@@ -17,6 +17,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 )
 
@@ -29,7 +30,7 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 		return conn, nil
 	}
 	if os.Geteuid() != 0 {
-		return nil, api.Errorf(api.CodeUnreachable, "no daemon answers at %s", api.ControlSocket()).
+		return nil, fault.Errorf(fault.Unreachable, "no daemon answers at %s", api.ControlSocket()).
 			Try("Ask an administrator to start it, which any bulkhead command of root's does")
 	}
 	s.progress("start the daemon")
@@ -39,12 +40,12 @@ func (s *session) connectHere(ctx context.Context) (io.ReadWriteCloser, error) {
 		select {
 		case err := <-ended:
 			if err != nil {
-				return nil, api.Errorf(api.CodeUnreachable, "the daemon did not start: %v", err).Try("Check the host", "bulkhead", "doctor")
+				return nil, fault.Errorf(fault.Unreachable, "the daemon did not start: %v", err).Try("Check the host", "bulkhead", "doctor")
 			}
 			time.Sleep(200 * time.Millisecond) // Another is starting, or has yet to end.
 			ended = nil
 		case <-ctx.Done():
-			return nil, api.Errorf(api.CodeUnreachable, "gave up waiting for the daemon").Try("Read its log", "tail", daemonLog())
+			return nil, fault.Errorf(fault.Unreachable, "gave up waiting for the daemon").Try("Read its log", "tail", daemonLog())
 		case <-time.After(10 * time.Millisecond):
 		}
 		if conn, err := net.Dial("unix", api.ControlSocket()); err == nil {

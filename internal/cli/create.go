@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/project"
 )
 
@@ -79,24 +80,24 @@ func (c *creation) perform(ctx context.Context, params api.CreateParams) (api.Re
 func (c *creation) prepare(ctx context.Context, params api.CreateParams) (folder *project.Project, lifted []string, err error) {
 	switch {
 	case c.pack.StopRunning && c.pack.DockerSocket == "":
-		return nil, nil, api.Errorf(api.CodeUsage, "--stop-source needs --from-docker").Try("Name the Docker that the project runs on, as in --from-docker /var/run/docker.sock")
+		return nil, nil, fault.Errorf(fault.Usage, "--stop-source needs --from-docker").Try("Name the Docker that the project runs on, as in --from-docker /var/run/docker.sock")
 	case c.from == "" && c.pack.DockerSocket != "":
-		return nil, nil, api.Errorf(api.CodeUsage, "--from-docker needs --from").Try("Name the project's folder with --from")
+		return nil, nil, fault.Errorf(fault.Usage, "--from-docker needs --from").Try("Name the project's folder with --from")
 	case c.from == "" && len(c.copies) > 0:
-		return nil, nil, api.Errorf(api.CodeUsage, "--copy needs --from").Try("Name the project's folder with --from")
+		return nil, nil, fault.Errorf(fault.Usage, "--copy needs --from").Try("Name the project's folder with --from")
 	case c.from == "":
 		return nil, nil, nil
 	}
 	c.progress("read " + c.from)
 	if folder, err = project.Inspect(ctx, c.from); err != nil {
-		return nil, nil, api.AsError(err).Try("Fix that, and run the command again")
+		return nil, nil, fault.Explain(err, "").Try("Fix that, and run the command again")
 	}
 	if err := c.check(ctx, folder, params); err != nil || c.noLift {
 		return folder, nil, err
 	}
 	lifted, warnings, err := folder.Lift(ctx, params.Scratch)
 	if err != nil {
-		return nil, nil, api.AsError(err).Try("Fix that, or add --no-lift to copy the files as they are")
+		return nil, nil, fault.Explain(err, "").Try("Fix that, or add --no-lift to copy the files as they are")
 	}
 	for _, warning := range warnings {
 		c.warn(warning)
@@ -161,10 +162,10 @@ func (c *creation) upload(ctx context.Context, folder *project.Project, params a
 }
 
 func explainPack(err error) error {
-	refusal := api.AsError(err)
+	refusal := fault.Explain(err, "")
 	if problems, ok := errors.AsType[project.ProblemsError](err); ok {
 		for _, problem := range problems {
-			if !slices.Contains(refusal.Next.Options, api.Option{Description: problem.Remedy}) {
+			if !slices.Contains(refusal.Next.Options, fault.Option{Description: problem.Remedy}) {
 				refusal.Try(problem.Remedy)
 			}
 		}

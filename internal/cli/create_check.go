@@ -12,6 +12,7 @@ import (
 	"github.com/docker/go-units"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/project"
 	"bulkhead/policy"
 	"bulkhead/proxy"
@@ -22,7 +23,7 @@ import (
 func (c *creation) check(ctx context.Context, folder *project.Project, params api.CreateParams) error {
 	for _, name := range c.copies {
 		if err := folder.CopyIn(name); err != nil {
-			return api.AsError(err).Try("Give --copy a path that a service binds")
+			return fault.Explain(err, "").Try("Give --copy a path that a service binds")
 		}
 	}
 	if err := checkOutsidePaths(folder, params); err != nil {
@@ -42,7 +43,7 @@ func (c *creation) check(ctx context.Context, folder *project.Project, params ap
 
 func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {
 	var problems []string
-	refusal := api.Errorf(api.CodeFailed, "")
+	refusal := fault.Errorf(fault.Failed, "")
 	for _, outside := range folder.OutsidePaths {
 		covers := func(text string) bool {
 			grant := api.ParseGrant(text)
@@ -109,11 +110,11 @@ type plan struct {
 
 func (c *creation) survey(ctx context.Context, params api.CreateParams) (plan, error) {
 	if c.from == "" {
-		return plan{}, api.Errorf(api.CodeUsage, "--dry-run needs --from").Try("Name the project's folder with --from")
+		return plan{}, fault.Errorf(fault.Usage, "--dry-run needs --from").Try("Name the project's folder with --from")
 	}
 	if _, err := call(ctx, c.session, api.RepoStatus, api.Named{Name: params.Name}, api.Attachments{}); err == nil {
-		return plan{}, api.Errorf(api.CodeExists, "the repo %s exists", params.Name).Try("Choose another name")
-	} else if api.AsError(err).Code != api.CodeNotFound {
+		return plan{}, fault.Errorf(fault.Exists, "the repo %s exists", params.Name).Try("Choose another name")
+	} else if fault.Explain(err, "").Code != fault.NotFound {
 		return plan{}, err
 	}
 	folder, lifted, err := c.prepare(ctx, params)
@@ -129,7 +130,7 @@ func (c *creation) survey(ctx context.Context, params api.CreateParams) (plan, e
 	}
 	sizeText := cmp.Or(params.Size, api.DefaultSize)
 	if size, err := units.RAMInBytes(sizeText); err != nil || found.Size > size {
-		return plan{}, api.Errorf(api.CodeFailed, "the project has at least %s, which --size %s does not hold", units.BytesSize(float64(found.Size)), sizeText).
+		return plan{}, fault.Errorf(fault.Failed, "the project has at least %s, which --size %s does not hold", units.BytesSize(float64(found.Size)), sizeText).
 			Try(fmt.Sprintf("Use --size %dG; only what is used takes space", found.Size>>29+1))
 	}
 	list := func(names []string) []string { return append([]string{}, names...) }

@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/doctor"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/machine"
 )
 
@@ -50,10 +51,10 @@ func runDoctor(s *session) error {
 		return err
 	}
 	report(s, checks, showChecks)
-	failure := api.Errorf(api.CodeUnsupported, "this host cannot run repos yet")
+	failure := fault.Errorf(fault.Unsupported, "this host cannot run repos yet")
 	for _, check := range checks {
 		if check.Problem != "" && check.Without == "" {
-			failure.Next.Options = append(failure.Next.Options, api.Option{Description: "For " + check.Name, Run: check.Fix})
+			failure.Next.Options = append(failure.Next.Options, fault.Option{Description: "For " + check.Name, Run: check.Fix})
 		}
 	}
 	if len(failure.Next.Options) == 0 {

@@ -7,13 +7,14 @@ import (
 
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/project"
 )
 
 func (e *exporting) receive(ctx context.Context, params api.ExportParams, contents api.Export) error {
 	to := project.Destination{Dir: e.to, DockerSocket: e.toDocker, Project: contents.Project, Volumes: contents.Volumes, Containers: contents.Containers}
 	if err := to.Check(ctx); err != nil {
-		return api.AsError(err).Try("Fix that, and run the command again")
+		return fault.Explain(err, "").Try("Fix that, and run the command again")
 	}
 	callCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -31,7 +32,7 @@ func (e *exporting) receive(ctx context.Context, params api.ExportParams, conten
 		cancel()
 		reader.Close()
 		<-sent
-		return api.AsError(err).Try("Fix that, and run the command again; nothing was exported")
+		return fault.Explain(err, "").Try("Fix that, and run the command again; nothing was exported")
 	}
 	for _, warning := range warnings {
 		e.warn(warning)

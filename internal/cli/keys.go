@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/text"
 )
 
@@ -98,10 +99,10 @@ func readPassphrase(ctx context.Context, prompts []string) (string, error) {
 	for i, prompt := range prompts {
 		answer, err := askHidden(ctx, prompt)
 		if err != nil {
-			return "", api.Errorf(api.CodeCancelled, "cancelled")
+			return "", fault.Errorf(fault.Cancelled, "cancelled")
 		}
 		if i > 0 && string(answer) != passphrase {
-			return "", api.Errorf(api.CodeUsage, "the two passphrases differ, and nothing was changed").Try("Run the command again")
+			return "", fault.Errorf(fault.Usage, "the two passphrases differ, and nothing was changed").Try("Run the command again")
 		}
 		passphrase = string(answer)
 	}

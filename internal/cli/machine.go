@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/ssh"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/machine"
 	"bulkhead/internal/text"
 )
@@ -115,7 +115,7 @@ func machineSetup(s *session) *cobra.Command {
 func install(s *session, m machine.Machine, path string) error {
 	extension := strings.ToLower(filepath.Ext(path))
 	if installers[extension] == "" {
-		return api.Errorf(api.CodeUsage, "%s is neither a .deb nor an .rpm", path).Try("Build one", "make", "package")
+		return fault.Errorf(fault.Usage, "%s is neither a .deb nor an .rpm", path).Try("Build one", "make", "package")
 	}
 	pkg, err := os.Open(path)
 	if err != nil {
@@ -128,7 +128,7 @@ func install(s *session, m machine.Machine, path string) error {
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = pkg, s.stderr, s.stderr
 	if err := cmd.Run(); err != nil {
-		return api.Errorf(api.CodeFailed, "the package was not installed on %s: %v", m.Name, err).
+		return fault.Errorf(fault.Failed, "the package was not installed on %s: %v", m.Name, err).
 			Try("That needs root there: add the machine with root as its user, or with --sudo")
 	}
 	return nil
@@ -153,11 +153,11 @@ func machineGrant(s *session) *cobra.Command {
 			}
 			key, _, _, _, err := ssh.ParseAuthorizedKey(text.Decode(content))
 			if err != nil {
-				return api.Errorf(api.CodeUsage, "%s is not a public key", keyFile).Try("Name the .pub file that ssh-keygen wrote")
+				return fault.Errorf(fault.Usage, "%s is not a public key", keyFile).Try("Name the .pub file that ssh-keygen wrote")
 			}
 			for _, repo := range repos {
 				if !repoNamePattern.MatchString(repo) {
-					return api.Errorf(api.CodeUsage, "%q is not the name of a repo that was created", repo).Try("Name the parent, not a fork")
+					return fault.Errorf(fault.Usage, "%q is not the name of a repo that was created", repo).Try("Name the parent, not a fork")
 				}
 			}
 			line := fmt.Sprintf(`restrict,command="%s --forks-of %s --key %s" %s`,

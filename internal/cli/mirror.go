@@ -17,6 +17,7 @@ import (
 
 	"bulkhead/forkctl/mirror/anonymize"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/text"
 )
 
@@ -63,7 +64,7 @@ func (s *session) locate(source *api.MirrorSource) (err error) {
 		switch {
 		case err != nil || *name == "" || path.IsAbs(*name) || strings.Contains(*name, "://"):
 		case s.remote.name != "":
-			return api.Errorf(api.CodeUsage, "%s would be read on %s, not here", *name, s.remote.name).Try("Give its absolute path there")
+			return fault.Errorf(fault.Usage, "%s would be read on %s, not here", *name, s.remote.name).Try("Give its absolute path there")
 		default:
 			*name, err = filepath.Abs(*name)
 		}
@@ -73,12 +74,12 @@ func (s *session) locate(source *api.MirrorSource) (err error) {
 
 func callMirror[Params, Result any](ctx context.Context, s *session, op api.Operation[Params, Result], params Params, rules string, services []string) (result Result, err error) {
 	if slices.ContainsFunc(services, func(name string) bool { return strings.Contains(name, "://") }) { // Not quoted, and not sent to be judged.
-		return result, api.Errorf(api.CodeUsage, "--database takes the name of a service").Try("Give the URL on standard input, or when you are asked for it")
+		return result, fault.Errorf(fault.Usage, "--database takes the name of a service").Try("Give the URL on standard input, or when you are asked for it")
 	}
 	var input api.MirrorInput
 	if rules != "" {
 		if input.Rules, err = readRules(rules); err != nil {
-			return result, api.Errorf(api.CodeUsage, "cannot read the rules: %v", err).Try("Draft them with `bulkhead mirror plan`")
+			return result, fault.Errorf(fault.Usage, "cannot read the rules: %v", err).Try("Draft them with `bulkhead mirror plan`")
 		}
 	}
 	if input.URLs, err = readURLs(ctx, services); err != nil {

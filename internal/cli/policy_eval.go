@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/policy"
 	"bulkhead/policy/recording"
 	"bulkhead/proxy"
@@ -74,7 +75,7 @@ func policyEval(s *session) *cobra.Command {
 				if err != nil {
 					s.warn("later requests were not judged: " + err.Error())
 				}
-				return api.Errorf(api.CodeDenied, "this would be refused")
+				return fault.Errorf(fault.Denied, "this would be refused")
 			}
 			return err
 		},

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"bulkhead/egress"
-	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/daemon"
+	"bulkhead/internal/fault"
 	"bulkhead/policy"
 	"bulkhead/proxy/dryrun"
 )
@@ -26,13 +26,13 @@ func (o evalOptions) evalControl(ctx context.Context, args []string) ([]dryrun.V
 	}
 	describe := parser.operations[cmd]
 	if describe == nil {
-		return nil, api.Errorf(api.CodeUsage, "%s is not one control operation", cmd.CommandPath()).Try("Give a command such as bulkhead repo delete shop")
+		return nil, fault.Errorf(fault.Usage, "%s is not one control operation", cmd.CommandPath()).Try("Give a command such as bulkhead repo delete shop")
 	}
 	if err == nil {
 		err = cmd.ValidateArgs(cmd.Flags().Args())
 	}
 	if err != nil {
-		return nil, api.Errorf(api.CodeUsage, "%s: %v", cmd.CommandPath(), err)
+		return nil, fault.Errorf(fault.Usage, "%s: %v", cmd.CommandPath(), err)
 	}
 	call := daemon.DryRun{Caller: caller.Identity{UID: o.caller.UID, Groups: o.groups}, KindOf: o.kindOf, At: o.at}
 	if o.caller.Agent {
@@ -53,13 +53,13 @@ func (o evalOptions) evalEgress(ctx context.Context) (verdicts []dryrun.Verdict,
 		fork.Repo = egress.Repo{Name: o.repo, Kind: o.kindOf(o.repo), Parent: o.repo[:max(0, strings.LastIndex(o.repo, ":"))]}
 	}
 	if fork.Repo.Kind == "grand" {
-		return nil, api.Errorf(api.CodeUsage, "%s would be a grand, which has no gateway", o.repo).Try(fmt.Sprintf("Name a fork such as %s:try, or add --scratch", o.repo))
+		return nil, fault.Errorf(fault.Usage, "%s would be a grand, which has no gateway", o.repo).Try(fmt.Sprintf("Name a fork such as %s:try, or add --scratch", o.repo))
 	}
 	err = fork.Judge(ctx, o.egress, func(operation, target string, decision policy.Decision) {
 		verdicts = append(verdicts, dryrun.Verdict{Operation: operation, Target: target, Decision: decision})
 	})
 	if err != nil {
-		return nil, api.Errorf(api.CodeUsage, "%v", err)
+		return nil, fault.Errorf(fault.Usage, "%v", err)
 	}
 	return verdicts, nil
 }

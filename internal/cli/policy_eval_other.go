@@ -5,11 +5,11 @@ package cli
 import (
 	"context"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/proxy/dryrun"
 )
 
-var errEvalNeedsLinux = api.Errorf(api.CodeUnsupported, "control operations and egress can be evaluated only on Linux").Try("Use `bulkhead policy test` here")
+var errEvalNeedsLinux = fault.Errorf(fault.Unsupported, "control operations and egress can be evaluated only on Linux").Try("Use `bulkhead policy test` here")
 
 func (evalOptions) evalControl(context.Context, []string) ([]dryrun.Verdict, error) {
 	return nil, errEvalNeedsLinux

@@ -17,6 +17,7 @@ import (
 	"bulkhead/internal/approval"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/proxy"
 	"bulkhead/proxy/standalone"
 )
@@ -68,7 +69,7 @@ func proxyCommand(s *session) *cobra.Command {
 				err = standalone.Health(cmd.Context(), options.Listen[0])
 			}
 			if err != nil {
-				return api.Errorf(api.CodeUnreachable, "%v", err)
+				return fault.Errorf(fault.Unreachable, "%v", err)
 			}
 			report(s, api.None{}, nil)
 			return nil
@@ -79,7 +80,7 @@ func proxyCommand(s *session) *cobra.Command {
 
 func runProxy(ctx context.Context, options *standalone.Options, auditPath, approvalsDir string) (retErr error) {
 	if options.Limits.Connections < 0 || options.Limits.Rate < 0 {
-		return api.Errorf(api.CodeUsage, "--max-connections and --rate cannot be negative")
+		return fault.Errorf(fault.Usage, "--max-connections and --rate cannot be negative")
 	}
 	signs, err := presetSigns(ctx)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/policy"
 )
 
@@ -16,7 +17,7 @@ import (
 func dial(ctx context.Context, socket string) (io.ReadWriteCloser, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
-		return nil, api.Errorf(api.CodeUnreachable, "nothing answers at %s", socket).Try("Check the path, and that the daemon or the proxy runs")
+		return nil, fault.Errorf(fault.Unreachable, "nothing answers at %s", socket).Try("Check the path, and that the daemon or the proxy runs")
 	}
 	signs, err := presetSigns(ctx)
 	if err != nil {
@@ -63,4 +64,6 @@ func (s *session) acrossRestarts(ctx context.Context, giveUp <-chan time.Time, c
 	return err
 }
 
-func isDaemonGone(err error) bool { return err != nil && api.AsError(err).Code == api.CodeUnreachable }
+func isDaemonGone(err error) bool {
+	return err != nil && fault.Explain(err, "").Code == fault.Unreachable
+}

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/machine"
 )
 
@@ -47,7 +48,7 @@ func (r *remote) appliesTo(cmd *cobra.Command) error {
 func (s *session) connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	switch {
 	case s.socket != "" && s.remote.name != "":
-		return nil, api.Errorf(api.CodeUsage, "--proxy takes no -m").Try("Run the command on the proxy's host")
+		return nil, fault.Errorf(fault.Usage, "--proxy takes no -m").Try("Run the command on the proxy's host")
 	case s.socket != "":
 		return dial(ctx, s.socket)
 	case s.remote.name == "":
@@ -86,7 +87,7 @@ func (s *session) commandLine(words ...string) string {
 }
 
 // address adds -m to the commands that are offered.
-func (r *remote) address(next api.Next) {
+func (r *remote) address(next fault.Next) {
 	for i, option := range next.Options {
 		if rest, ours := strings.CutPrefix(option.Run, "bulkhead "); ours && r.name != "" && !strings.HasPrefix(rest, "machine ") {
 			next.Options[i].Run = "bulkhead -m " + r.name + " " + rest
@@ -95,12 +96,12 @@ func (r *remote) address(next api.Next) {
 }
 
 // adapt makes a failure's remedies work from here.
-func (r *remote) adapt(failure *api.Error, platform string) {
+func (r *remote) adapt(failure *fault.Error, platform string) {
 	if r.name == "" {
 		return
 	}
 	r.address(failure.Next)
-	if failure.Code == api.CodeDenied && r.claim.AgentBy != "" && r.claim.Override.State == caller.Unverifiable && platform != "linux" {
+	if failure.Code == fault.Denied && r.claim.AgentBy != "" && r.claim.Override.State == caller.Unverifiable && platform != "linux" {
 		name := strings.NewReplacer("darwin", "macOS", "windows", "Windows").Replace(platform)
 		failure.Message += fmt.Sprintf("; on %s a process's ancestry cannot be verified, so %s never counts there", name, caller.OverrideVariable)
 		failure.Try("Or have the user run the command in their own terminal, or start the agent on Linux with the variable set")
@@ -117,12 +118,12 @@ func machineServe(s *session) *cobra.Command {
 			s.slow.Stop()
 			if cmd.Flags().Changed("forks-of") {
 				if claim.AgentBy = "its SSH key"; len(claim.ForksOf) == 0 {
-					return api.Errorf(api.CodeUsage, "--forks-of names no repo")
+					return fault.Errorf(fault.Usage, "--forks-of names no repo")
 				}
 			}
 			conn, err := s.connectHere(cmd.Context())
 			if err != nil {
-				return json.NewEncoder(os.Stdout).Encode(api.Greeting{Release: api.Release, Version: api.Version, Error: api.AsError(err)})
+				return json.NewEncoder(os.Stdout).Encode(api.Greeting{Release: api.Release, Version: api.Version, Error: fault.Explain(err, "")})
 			}
 			defer conn.Close()
 			defer context.AfterFunc(cmd.Context(), func() { conn.Close() })()

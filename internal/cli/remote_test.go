@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 )
 
 func TestARefusedOverrideNamesThePlatform(t *testing.T) {
 	for platform, want := range map[string]string{"darwin": "on macOS", "windows": "on Windows", "linux": ""} {
 		r := remote{name: "prod", claim: caller.Claim{AgentBy: "marker", Override: caller.Override{State: caller.Unverifiable}}}
-		refusal := api.Errorf(api.CodeDenied, "no").Try("Fork it", "bulkhead", "repo", "fork")
+		refusal := fault.Errorf(fault.Denied, "no").Try("Fork it", "bulkhead", "repo", "fork")
 		r.adapt(refusal, platform)
 		if got := refusal.Sentence(); !strings.Contains(got, want) || !strings.Contains(got, "bulkhead -m prod repo fork") || strings.Contains(got, "Linux") != (want != "") {
 			t.Errorf("on %s: %s", platform, got)

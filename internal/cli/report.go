@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 func repoReport(s *session) *cobra.Command {
@@ -29,7 +30,7 @@ func repoReport(s *session) *cobra.Command {
 				return report, err
 			}
 			if err := writePage(page, report); err != nil {
-				return report, api.Errorf(api.CodeFailed, "write the page: %v", err).Try("Give --html a file in a folder that you can write to")
+				return report, fault.Errorf(fault.Failed, "write the page: %v", err).Try("Give --html a file in a folder that you can write to")
 			}
 			return report, nil
 		},

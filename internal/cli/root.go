@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -43,7 +44,7 @@ func Main(args []string) int {
 		if slices.ContainsFunc([]string{" -o json ", " -ojson ", " -o=json ", " --output json ", " --output=json "}, func(f string) bool { return strings.Contains(line, f) }) {
 			s.format = formatJSON
 		}
-		err = api.Errorf(api.CodeUsage, "%v", err).Try("See how it is used", append(strings.Fields(cmd.CommandPath()), "--help")...)
+		err = fault.Errorf(fault.Usage, "%v", err).Try("See how it is used", append(strings.Fields(cmd.CommandPath()), "--help")...)
 	}
 	return s.finish(err)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/reference"
 )
 
@@ -43,10 +44,10 @@ type secretFlags struct {
 
 func (f *secretFlags) attach(ctx context.Context, key string) (with api.Attachments, err error) {
 	if !reference.ValidKey(key) { // Not quoted, and not sent to be audited: it may be the value.
-		return with, api.Errorf(api.CodeUsage, "--key is not a valid name").Try("Use up to 128 letters, digits and underscores, and start with no digit")
+		return with, fault.Errorf(fault.Usage, "--key is not a valid name").Try("Use up to 128 letters, digits and underscores, and start with no digit")
 	}
 	if f.mustAsk && !term.IsTerminal(int(os.Stdin.Fd())) {
-		return with, api.Errorf(api.CodeUsage, "there is no terminal to ask for the value").Try("Pipe it in, and add --value -")
+		return with, fault.Errorf(fault.Usage, "there is no terminal to ask for the value").Try("Pipe it in, and add --value -")
 	}
 	var input api.SecretInput
 	for _, wanted := range []struct {
@@ -78,12 +79,12 @@ func (f *secretFlags) read(ctx context.Context, flag secretFlag, prompt string) 
 		typed, err := askHidden(ctx, prompt)
 		return &api.SecretValue{Bytes: typed}, err
 	case f.piped:
-		return nil, api.Errorf(api.CodeUsage, "standard input can carry only one value").Try("Use a terminal, which asks for each, or give the others in their flags")
+		return nil, fault.Errorf(fault.Usage, "standard input can carry only one value").Try("Use a terminal, which asks for each, or give the others in their flags")
 	}
 	f.piped = true
 	content, err := untilCancelled(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, api.MaxSecretSize+1)) })
 	if len(content) > api.MaxSecretSize {
-		return nil, api.Errorf(api.CodeUsage, "the value is over the limit of 1 MiB").Try("Keep the file in the repo encrypted, and store its key instead")
+		return nil, fault.Errorf(fault.Usage, "the value is over the limit of 1 MiB").Try("Keep the file in the repo encrypted, and store its key instead")
 	}
 	return &api.SecretValue{Bytes: content, Piped: true}, err
 }
@@ -113,6 +114,6 @@ func untilCancelled(ctx context.Context, read func() ([]byte, error)) ([]byte, e
 	case err := <-done:
 		return content, err
 	case <-ctx.Done():
-		return nil, api.Errorf(api.CodeCancelled, "cancelled")
+		return nil, fault.Errorf(fault.Cancelled, "cancelled")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // quietFor is how long a command may take before it says what it is doing.
@@ -122,10 +123,10 @@ func report[Result any](s *session, result Result, show func(io.Writer, Result))
 // finish prints the end of the command and returns its exit code.
 func (s *session) finish(err error) int {
 	s.progress("")
-	failures := []*api.Error{}
+	failures := []*fault.Error{}
 	err = cmp.Or(err, s.unwritten)
 	if err != nil {
-		failures = append(failures, api.AsError(err))
+		failures = append(failures, fault.Explain(err, ""))
 		s.remote.adapt(failures[0], runtime.GOOS)
 		s.exitCode = failures[0].Code.ExitCode()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/filesync"
 )
 
@@ -141,10 +142,10 @@ func (s *session) sync(ctx context.Context, p syncing) (synced, error) {
 
 func (s *session) newTransfer(ctx context.Context, p syncing) (t *transfer, err error) {
 	if p.Push+p.Pull == "" {
-		return nil, api.Errorf(api.CodeUsage, "the local path is empty").Try("Write . for the current folder")
+		return nil, fault.Errorf(fault.Usage, "the local path is empty").Try("Write . for the current folder")
 	}
 	if p.Path != "" && !filepath.IsLocal(p.Path) {
-		return nil, api.Errorf(api.CodeUsage, "%q is not within /repo", p.Path).Try("Give --path relative to /repo")
+		return nil, fault.Errorf(fault.Usage, "%q is not within /repo", p.Path).Try("Give --path relative to /repo")
 	}
 	t = &transfer{session: s, syncing: p, inRepo: path.Join("/repo", filepath.ToSlash(p.Path))}
 	if p.Path != "" {
@@ -152,7 +153,7 @@ func (s *session) newTransfer(ctx context.Context, p syncing) (t *transfer, err 
 	}
 	for _, name := range p.Include {
 		if !filepath.IsLocal(name) {
-			return nil, api.Errorf(api.CodeUsage, "%q is not within the folder", name).Try("Give --include relative to the folder that is copied, or . for all of it")
+			return nil, fault.Errorf(fault.Usage, "%q is not within the folder", name).Try("Give --include relative to the folder that is copied, or . for all of it")
 		}
 		t.holds.Named = append(t.holds.Named, path.Clean(filepath.ToSlash(name)))
 	}
@@ -188,9 +189,9 @@ func (t *transfer) probe(ctx context.Context) error {
 	case err != nil:
 		return err
 	case found.Code == 3:
-		return api.Errorf(api.CodeUnsupported, "the repo's host has no rsync").Try("Install it there", "apt-get", "install", "rsync")
+		return fault.Errorf(fault.Unsupported, "the repo's host has no rsync").Try("Install it there", "apt-get", "install", "rsync")
 	case found.Code == 4:
-		return api.Errorf(api.CodeFailed, "with its holes and hard links, %q would take more than four times the size of the repo", t.inRepo).
+		return fault.Errorf(fault.Failed, "with its holes and hard links, %q would take more than four times the size of the repo", t.inRepo).
 			Try("Pull a part of it with --path")
 	}
 	t.realPath = strings.TrimSuffix(out.String(), "\x00")
@@ -227,11 +228,11 @@ func (t *transfer) rsync(ctx context.Context, stderr io.Writer, options ...strin
 	return filesync.ParseChanges(string(out)), err
 }
 
-func rsyncFailure(err error) *api.Error {
+func rsyncFailure(err error) *fault.Error {
 	if errors.Is(err, exec.ErrNotFound) {
-		return api.Errorf(api.CodeUnsupported, "rsync is not installed here").Try("Install rsync")
+		return fault.Errorf(fault.Unsupported, "rsync is not installed here").Try("Install rsync")
 	}
-	return api.Errorf(api.CodeFailed, "rsync failed: %v", err).Try("Fix what it printed; the same command then carries on")
+	return fault.Errorf(fault.Failed, "rsync failed: %v", err).Try("Fix what it printed; the same command then carries on")
 }
 
 // machineShell is rsync's remote shell. Its arguments are a host's name and a command.

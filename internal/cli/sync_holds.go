@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/filesync"
 	"bulkhead/internal/project"
 	"bulkhead/internal/reference"
@@ -88,7 +89,7 @@ func (t *transfer) holdIgnored(ctx context.Context, changes []filesync.Change) e
 	}
 	ignored, err := filesync.GitIgnored(ctx, t.here, changes)
 	if errors.Is(err, exec.ErrNotFound) {
-		return api.Errorf(api.CodeUnsupported, "git is not installed here, so what it ignores in %s is unknown", t.here).Try("Install git")
+		return fault.Errorf(fault.Unsupported, "git is not installed here, so what it ignores in %s is unknown", t.here).Try("Install git")
 	}
 	t.holds.AddIgnored(ignored)
 	return err
@@ -104,7 +105,7 @@ func (t *transfer) filterInRepo(ctx context.Context, script string, names []stri
 	input := strings.NewReader("./" + strings.Join(names, "\x00./"))
 	exit, err := call(ctx, t.session, api.TermConnect, api.TermParams{Repo: t.Repo, Command: command}, api.Attachments{Stdin: input, Stdout: &out})
 	if err == nil && exit.Code != 0 {
-		err = api.Errorf(api.CodeFailed, "looking at the repo's files failed with code %d", exit.Code).Try("Run the command again")
+		err = fault.Errorf(fault.Failed, "looking at the repo's files failed with code %d", exit.Code).Try("Run the command again")
 	}
 	for name := range strings.SplitSeq(out.String(), "\x00") {
 		if name, found := strings.CutPrefix(name, "./"); found && filepath.IsLocal(name) && name == filepath.ToSlash(filepath.Clean(name)) {

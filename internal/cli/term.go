@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // maxCaptured bounds each stream that `-o json` holds in memory.
@@ -76,8 +77,8 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 	}
 	exit.Stdout, exit.Stderr, s.exitCode = stdout.text.String(), stderr.text.String(), exit.Code
 	a := cmp.Or(attached.Load(), new(api.Attachment))
-	if id := a.Session.ID; id != "" && err != nil && api.AsError(err).Code == api.CodeUnreachable {
-		err = api.Errorf(api.CodeUnreachable, "lost the daemon, and the session %s goes on without it", id).Try("Attach again", "bulkhead", "term", "attach", id)
+	if id := a.Session.ID; id != "" && err != nil && fault.Explain(err, "").Code == fault.Unreachable {
+		err = fault.Errorf(fault.Unreachable, "lost the daemon, and the session %s goes on without it", id).Try("Attach again", "bulkhead", "term", "attach", id)
 	}
 	return exit, *a, err
 }

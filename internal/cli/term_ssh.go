@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // The connection is the call's own streams, so neither end needs a key. The server runs in
@@ -55,7 +56,7 @@ func sshCommands(s *session) []*cobra.Command {
 			if err == nil {
 				_, err = s.connectTerminal(cmd.Context(), api.TermParams{Repo: repo, Command: api.SandboxClient + " term sshd"})
 			}
-			if err != nil && api.AsError(err).Code == api.CodeCancelled { // ssh hangs up when it is done.
+			if err != nil && fault.Explain(err, "").Code == fault.Cancelled { // ssh hangs up when it is done.
 				return nil
 			}
 			return err
@@ -88,10 +89,10 @@ func (s *session) repoOfHost(ctx context.Context, host string) (string, error) {
 	}
 	switch len(found) {
 	case 0:
-		return "", api.Errorf(api.CodeNotFound, "no repo has the host name %s", host).Try("See those that there are", "bulkhead", "repo", "list")
+		return "", fault.Errorf(fault.NotFound, "no repo has the host name %s", host).Try("See those that there are", "bulkhead", "repo", "list")
 	case 1:
 		return found[0], nil
 	default:
-		return "", api.Errorf(api.CodeUsage, "%s could be %s", host, strings.Join(found, " or ")).Try("Write a fork's name with its colons, or delete one of the repos")
+		return "", fault.Errorf(fault.Usage, "%s could be %s", host, strings.Join(found, " or ")).Try("Write a fork's name with its colons, or delete one of the repos")
 	}
 }

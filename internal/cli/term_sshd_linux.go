@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/sshentry"
 )
 
@@ -14,7 +14,7 @@ func sshServerCommands(s *session) []*cobra.Command {
 		Use: "sshd", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if sandboxRepo() == "" {
-				return api.Errorf(api.CodeUsage, "this server asks for no login, and so runs only in a sandbox").Try("Set ssh up", "bulkhead", "term", "ssh-config")
+				return fault.Errorf(fault.Usage, "this server asks for no login, and so runs only in a sandbox").Try("Set ssh up", "bulkhead", "term", "ssh-config")
 			}
 			s.releaseSignals()
 			return sshentry.Serve(os.Stdin, os.Stdout)

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/machine"
 )
 
@@ -47,7 +48,7 @@ func repoTunnel(s *session) *cobra.Command {
 	perform := func(ctx context.Context, params api.TunnelParams) (api.None, error) {
 		listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(int(localPort)))
 		if err != nil {
-			return api.None{}, api.AsError(err).Try("Leave out --local-port to get a free one")
+			return api.None{}, fault.Explain(err, "").Try("Leave out --local-port to get a free one")
 		}
 		return api.None{}, tunnel(ctx, s, api.RepoTunnel, params, listener, func() {
 			out := s.stdout
@@ -102,7 +103,7 @@ func startForwarder(m machine.Machine, repo, socket string) error {
 	if err = cmd.Wait(); len(answer.Errors) > 0 {
 		err = answer.Errors[0]
 	}
-	return api.Errorf(api.CodeUnreachable, "the socket of %s could not be forwarded: %v", repo, err).Try("Run the command again")
+	return fault.Errorf(fault.Unreachable, "the socket of %s could not be forwarded: %v", repo, err).Try("Run the command again")
 }
 
 func machineForward(s *session) *cobra.Command {

@@ -15,6 +15,7 @@ import (
 	"bulkhead/internal/agent"
 	"bulkhead/internal/agent/store"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )
@@ -25,7 +26,7 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	var input api.AgentInput
 	decoder := json.NewDecoder(io.LimitReader(r.Stdin, maxAgentInput))
 	if err := decoder.Decode(&input); err != nil || len(p.Argv) == 0 {
-		return api.Exit{}, api.Errorf(api.CodeUsage, "an agent needs a command, and an environment of at most 1 MiB").Try("See how it is used", "bulkhead", "agent", "--help")
+		return api.Exit{}, fault.Errorf(fault.Usage, "an agent needs a command, and an environment of at most 1 MiB").Try("See how it is used", "bulkhead", "agent", "--help")
 	}
 	r.Stdin = io.MultiReader(decoder.Buffered(), r.Stdin)
 	// env looks the command up on the sandbox's PATH, and says so if it is not there.
@@ -42,7 +43,7 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 	var note sessionNote
 	if p.Programs != "" {
 		if note.Programs = d.programs.Find(r.caller.UID, r.copyName(p.Programs)); note.Programs == "" {
-			return api.Exit{}, api.Errorf(api.CodeNotFound, "the copy of the agent's program has been removed").Try("Run the command again")
+			return api.Exit{}, fault.Errorf(fault.NotFound, "the copy of the agent's program has been removed").Try("Run the command again")
 		}
 		spec.ReadOnly = map[string]string{api.InstalledPrograms: note.Programs}
 	}
@@ -66,7 +67,7 @@ func (d *daemon) installPrograms(_ context.Context, r *request, p api.InstallPar
 		return r.Stdin
 	})
 	if errors.Is(err, store.ErrTooLarge) || errors.Is(err, store.ErrDiskFull) || errors.Is(err, store.ErrTooMany) {
-		err = api.Errorf(api.CodeFailed, "%v", err).Try("Have it installed under /usr, where it needs no copy")
+		err = fault.Errorf(fault.Failed, "%v", err).Try("Have it installed under /usr, where it needs no copy")
 	}
 	return api.None{}, err
 }
@@ -87,11 +88,11 @@ func (r *request) scopeLogin(ctx context.Context, login api.AgentLogin) error {
 		return err
 	}
 	if len(hosts) == 0 || r.repo.Record().Kind.IsGrand() {
-		return api.Errorf(api.CodeUsage, "an agent's keys need a host to go to, and a fork's gateway").Try("See how it is used", "bulkhead", "agent", "--help")
+		return fault.Errorf(fault.Usage, "an agent's keys need a host to go to, and a fork's gateway").Try("See how it is used", "bulkhead", "agent", "--help")
 	}
 	err = r.repo.Secrets.SetAgentKeys(ctx, r.job, login.Keys, secretsfs.Secret{Hosts: hosts, Exclusive: login.Exclusive, Cleartext: login.Cleartext})
 	if errors.Is(err, secretsfs.ErrBadSecret) {
-		return api.Errorf(api.CodeUsage, "%v", err).Try("See its secrets", "bulkhead", "repo", "secret", "list", "--name", r.repo.Name())
+		return fault.Errorf(fault.Usage, "%v", err).Try("See its secrets", "bulkhead", "repo", "secret", "list", "--name", r.repo.Name())
 	}
 	return err
 }

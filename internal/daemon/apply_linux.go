@@ -11,6 +11,7 @@ import (
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate/plan"
 )
 
@@ -21,19 +22,19 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	}
 	// Policy has judged the call on the fork alone.
 	if !parent.Record().Kind.IsGrand() && !r.mayUseDocker(ctx, parent) {
-		return api.Applied{}, api.Errorf(api.CodeDenied, "%s is not yours to change", parent.Name()).Try("Ask its owner to share it, or to apply your fork")
+		return api.Applied{}, fault.Errorf(fault.Denied, "%s is not yours to change", parent.Name()).Try("Ask its owner to share it, or to apply your fork")
 	}
 	if parent.Record().Kind == catalog.Mirror {
-		return api.Applied{}, api.Errorf(api.CodeUsage, "%s is a mirror, which its next refresh would overwrite", parent.Name()).
+		return api.Applied{}, fault.Errorf(fault.Usage, "%s is a mirror, which its next refresh would overwrite", parent.Name()).
 			Try("Take the changes to where production is deployed from", "bulkhead", "repo", "diff", "--name", p.Name, "--patch")
 	}
 	if p.Keep && !p.Rehearse {
-		return api.Applied{}, api.Errorf(api.CodeUsage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
+		return api.Applied{}, fault.Errorf(fault.Usage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")
 	}
 	options := forkctl.ApplyOptions{Digest: p.Digest}
 	for _, name := range p.Path {
 		if name == "" { // An unset variable must not stand for everything.
-			return api.Applied{}, api.Errorf(api.CodeUsage, "a path is empty").Try("Name the whole folder as .")
+			return api.Applied{}, fault.Errorf(fault.Usage, "a path is empty").Try("Name the whole folder as .")
 		}
 		options.Paths = append(options.Paths, path.Clean(strings.TrimPrefix(review.Unquote(name), plan.WorkingDir+"/")))
 	}
@@ -53,7 +54,7 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	if err != nil {
 		failure := explain(err, p.Name)
 		if errors.Is(err, review.ErrHalfApplied) {
-			failure = api.Errorf(api.CodeFailed, "the apply was given up: %s", failure.Message).Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
+			failure = fault.Errorf(fault.Failed, "the apply was given up: %s", failure.Message).Try("Go back to before the apply", "bulkhead", "repo", "reset", "--name", parent.Name(), "--to", applied.Checkpoint.ID)
 		}
 		event.Verdict, event.Error = audit.Failed, string(failure.Code)
 		d.note(event)

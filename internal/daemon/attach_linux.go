@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/isolate"
 	wire "bulkhead/isolate/session"
 )
@@ -55,7 +56,7 @@ func attach(ctx context.Context, r *request, p api.AttachParams) (api.Exit, erro
 	}
 	limit, err := time.ParseDuration(p.For)
 	if err != nil || limit < 0 {
-		return api.Exit{}, api.Errorf(api.CodeUsage, "%.40q is not a length of time", p.For).Try("Give one with its unit, such as 30s, 5m or 0s")
+		return api.Exit{}, fault.Errorf(fault.Usage, "%.40q is not a length of time", p.For).Try("Give one with its unit, such as 30s, 5m or 0s")
 	}
 	return r.attachSession(ctx, r.session, nil, &limit)
 }
@@ -93,11 +94,11 @@ func (r *request) attachSession(ctx context.Context, s *session, size *isolate.W
 		message, err := conn.Receive()
 		switch {
 		case ctx.Err() != nil:
-			return api.Exit{}, s.goesOn(api.AsError(context.Cause(ctx)))
+			return api.Exit{}, s.goesOn(fault.Explain(context.Cause(ctx), ""))
 		case err != nil && a.isLeaving.Load():
 			return api.Exit{Running: true, Session: s.Session.ID}, nil
 		case err != nil:
-			return s.lost(api.Errorf(api.CodeFailed, "detached, since another client attached or this one took no output"))
+			return s.lost(fault.Errorf(fault.Failed, "detached, since another client attached or this one took no output"))
 		}
 		switch message.Kind {
 		case wire.Stdout:
@@ -126,11 +127,11 @@ func (s *session) lost(err error) (api.Exit, error) {
 	if _, queryErr := s.shell.Session.ExitCode(); queryErr != nil && !errors.Is(queryErr, os.ErrDeadlineExceeded) {
 		return api.Exit{Code: 128 + int(unix.SIGKILL)}, nil //nolint:nilerr // That is how its command ended.
 	}
-	return api.Exit{}, s.goesOn(api.AsError(err))
+	return api.Exit{}, s.goesOn(fault.Explain(err, ""))
 }
 
-func (s *session) goesOn(err *api.Error) error {
-	return api.Errorf(err.Code, "%s", err.Message).Try("The session goes on; attach again", "bulkhead", "term", "attach", s.Session.ID)
+func (s *session) goesOn(err *fault.Error) error {
+	return fault.Errorf(err.Code, "%s", err.Message).Try("The session goes on; attach again", "bulkhead", "term", "attach", s.Session.ID)
 }
 
 // leave loses no output: what the holder has sent can still be read, and it keeps the rest.

@@ -21,7 +21,7 @@ const maxTargetSize = 1 << 20
 func (r *request) target(location string) (target backup.Target, _ error) {
 	err := json.NewDecoder(io.LimitReader(r.Stdin, maxTargetSize)).Decode(&target)
 	if err != nil || backup.Redact(target.Location) != location || target.Env["RESTIC_PASSWORD"] == "" {
-		return target, api.Errorf(api.CodeUsage, "the backups' password did not come with the call").
+		return target, fault.Errorf(fault.Usage, "the backups' password did not come with the call").
 			Try("Set RESTIC_PASSWORD or RESTIC_PASSWORD_FILE; sudo passes on only what is set after it")
 	}
 	return target, nil
@@ -71,7 +71,7 @@ func targetToList(r *request, p api.BackupListParams) (backup.Target, error) {
 		return r.target(p.From)
 	}
 	if p.Name == "" {
-		return backup.Target{}, api.Errorf(api.CodeUsage, "whose backups?").Try("Give --name, --from or both")
+		return backup.Target{}, fault.Errorf(fault.Usage, "whose backups?").Try("Give --name, --from or both")
 	}
 	if r.repo == nil {
 		return backup.Target{}, fault.InRepo(p.Name, catalog.ErrNotFound)
@@ -89,7 +89,7 @@ func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (
 	for _, pair := range p.GrantTo {
 		path, place, found := strings.Cut(pair, "=/")
 		if !found {
-			return api.RestoredBackup{}, api.Errorf(api.CodeUsage, "%q is not PATH=PLACE", pair).Try("Give two absolute paths, as in --grant-to /srv/media=/srv/media")
+			return api.RestoredBackup{}, fault.Errorf(fault.Usage, "%q is not PATH=PLACE", pair).Try("Give two absolute paths, as in --grant-to /srv/media=/srv/media")
 		}
 		options.Places[filepath.Clean(path)] = filepath.Clean("/" + place)
 	}
@@ -101,7 +101,7 @@ func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (
 	}
 	repo, snapshot, err := d.repos.Restore(ctx, r.job, options)
 	if errors.Is(err, forkctl.ErrExists) {
-		return api.RestoredBackup{}, api.Errorf(api.CodeExists, "%v, and a restore never replaces one", err).Try("Restore beside it with --as NAME, or delete it first")
+		return api.RestoredBackup{}, fault.Errorf(fault.Exists, "%v, and a restore never replaces one", err).Try("Restore beside it with --as NAME, or delete it first")
 	}
 	if err != nil {
 		return api.RestoredBackup{}, err

@@ -10,6 +10,7 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 	"bulkhead/policy"
 )
@@ -49,7 +50,7 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn, identity caller.Ident
 		signs = known.Signs
 	}
 	// An error here is a client that never made a call.
-	_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *api.Error) {
+	_ = api.Serve(ctx, conn, signs, func(ctx context.Context, call *api.Call) (any, *fault.Error) {
 		for _, claim := range call.Claims {
 			identity = identity.Narrowed(claim)
 		}
@@ -62,9 +63,9 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn, identity caller.Ident
 }
 
 // withoutSudo is for agents, which do what a remedy says. It covers the hints of an operator's own policy too.
-func withoutSudo(failure *api.Error) *api.Error {
+func withoutSudo(failure *fault.Error) *fault.Error {
 	reworded := *failure
-	reworded.Next.Options = slices.DeleteFunc(slices.Clone(failure.Next.Options), func(option api.Option) bool {
+	reworded.Next.Options = slices.DeleteFunc(slices.Clone(failure.Next.Options), func(option fault.Option) bool {
 		return mentionsSudo().MatchString(option.String())
 	})
 	if len(reworded.Next.Options) < len(failure.Next.Options) {

@@ -24,6 +24,7 @@ import (
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/webhook"
 )
 
@@ -62,7 +63,7 @@ type daemon struct {
 // Run serves until ctx ends, which leaves every cell running, or until `shutdown`.
 func Run(ctx context.Context) error {
 	if os.Geteuid() != 0 {
-		return api.Errorf(api.CodeDenied, "the daemon must run as root").Try("Start it with sudo", "sudo", "bulkhead", "daemon")
+		return fault.Errorf(fault.Denied, "the daemon must run as root").Try("Start it with sudo", "sudo", "bulkhead", "daemon")
 	}
 	unix.Umask(0o022)
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))

@@ -12,6 +12,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/policy"
 )
 
@@ -130,7 +131,7 @@ func handle[Params, Result any](op api.Operation[Params, Result], run func(conte
 }
 
 // dispatch is the only way to a handler: every call is judged here first.
-func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *api.Call) (any, *api.Error) {
+func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *api.Call) (any, *fault.Error) {
 	h, known := d.handlers[call.Operation]
 	if !known {
 		return nil, outdated("the operation %q", call.Operation)
@@ -202,7 +203,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 	return nil, failure
 }
 
-func outdated(format string, args ...any) *api.Error {
-	return api.Errorf(api.CodeUnsupported, "the daemon does not know "+format, args...).
+func outdated(format string, args ...any) *fault.Error {
+	return fault.Errorf(fault.Unsupported, "the daemon does not know "+format, args...).
 		Try("If Bulkhead was upgraded, restart the daemon, which stops no container", "systemctl", "restart", "bulkhead")
 }

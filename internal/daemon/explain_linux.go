@@ -13,12 +13,12 @@ import (
 
 // explain adds remedies to the errors that carry none: the system's, and those whose remedy depends on
 // this host's paths. repo is the call's subject.
-func explain(err error, repo string) *api.Error {
+func explain(err error, repo string) *fault.Error {
 	_, known := errors.AsType[*fault.Error](err)
 	shown := fault.Explain(err, repo)
 	switch {
 	case errors.Is(err, api.ErrCancelled):
-		return api.Errorf(api.CodeCancelled, "cancelled")
+		return fault.Errorf(fault.Cancelled, "cancelled")
 	case known:
 		return shown
 	case errors.Is(err, secretsfs.ErrNoHostKey), errors.Is(err, secretsfs.ErrWrongHostKey), errors.Is(err, secretsfs.ErrSealedElsewhere):
@@ -28,7 +28,7 @@ func explain(err error, repo string) *api.Error {
 		return shown.Try("Free space on the host's disk, if that is full", "df", "-h").
 			Try("A repo holds no more than its --size, which `bulkhead repo resize` raises")
 	case errors.Is(err, exec.ErrNotFound):
-		shown.Code = api.CodeUnsupported
+		shown.Code = fault.Unsupported
 	}
 	return shown.Try("Check the host", "bulkhead", "doctor")
 }

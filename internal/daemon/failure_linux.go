@@ -13,6 +13,7 @@ import (
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 )
 
@@ -34,15 +35,15 @@ func (r *request) failuresOf(ctx context.Context, repo *forkctl.Repo, containers
 		}
 		described = append(described, api.Failure{
 			Container: failure.Container, Problem: failure.Problem, Log: failure.Log,
-			Next: api.Next{Options: remediesFor(failure, repo.Name())},
+			Next: fault.Next{Options: remediesFor(failure, repo.Name())},
 		})
 	}
 	return described
 }
 
-func remediesFor(failure forkctl.Failure, fork string) (options []api.Option) {
+func remediesFor(failure forkctl.Failure, fork string) (options []fault.Option) {
 	try := func(description string, command ...string) {
-		options = append(options, api.Option{Description: description, Run: shellescape.QuoteCommand(command)})
+		options = append(options, fault.Option{Description: description, Run: shellescape.QuoteCommand(command)})
 	}
 	switch failure.Cause {
 	case stack.OutOfMemory:

@@ -7,11 +7,12 @@ import (
 	"bulkhead/forkctl/gitfetch"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 func fetch(ctx context.Context, r *request, p api.Named) (api.None, error) {
 	if r.repo.Record().Unprepared {
-		return api.None{}, api.Errorf(api.CodeUsage, "%s has never been started, so it has no work to fetch", p.Name).
+		return api.None{}, fault.Errorf(fault.Usage, "%s has never been started, so it has no work to fetch", p.Name).
 			Try("Work in it", "bulkhead", "term", "connect", "-r", p.Name)
 	}
 	secrets, err := r.repo.Secrets.Load()

@@ -12,6 +12,7 @@ import (
 	"bulkhead/forkctl/scrub"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
@@ -20,7 +21,7 @@ const maxListedFindings = 5000
 func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted, error) {
 	lifted, err := r.repo.Secrets.Lift(ctx, r.job, review.Unquote(p.From), p.Key)
 	if errors.Is(err, secretsfs.ErrBadSecret) {
-		return api.Lifted{}, api.Errorf(api.CodeFailed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
+		return api.Lifted{}, fault.Errorf(fault.Failed, "%v", err).Try("Look at the file in the repo's sandbox", "bulkhead", "term", "connect", "-r", p.Name)
 	}
 	result := api.Lifted{Name: p.Name, Keys: append([]string{}, lifted.Keys...), Recreated: lifted.Recreated, Remains: []api.Remnant{}}
 	for _, remnant := range lifted.Remains {
@@ -64,7 +65,7 @@ func scanSecrets(ctx context.Context, r *request, p api.Named) (api.Findings, er
 func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Findings, error) {
 	showThem := []string{"bulkhead", "repo", "secret", "scan", "--name", p.Name}
 	if len(p.ID) == 0 && !p.All && !p.Reset {
-		return api.Findings{}, api.Errorf(api.CodeUsage, "name the findings with --id, or use --all").Try("See their ids", showThem...)
+		return api.Findings{}, fault.Errorf(fault.Usage, "name the findings with --id, or use --all").Try("See their ids", showThem...)
 	}
 	report, err := r.repo.Preparer.Scan(ctx)
 	if err != nil {
@@ -72,7 +73,7 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 	}
 	for _, id := range p.ID {
 		if !slices.ContainsFunc(report.Findings, func(f scrub.Finding) bool { return f.ID == id }) {
-			return api.Findings{}, api.Errorf(api.CodeNotFound, "%s has no finding %q", p.Name, id).Try("See their ids", showThem...)
+			return api.Findings{}, fault.Errorf(fault.NotFound, "%s has no finding %q", p.Name, id).Try("See their ids", showThem...)
 		}
 	}
 	var chosen []string

@@ -16,6 +16,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/policy"
 	"bulkhead/proxy"
 )
@@ -80,7 +81,7 @@ type judged struct {
 
 // authorize judges a call, and records it unless it only reads and no rule has anything to say.
 // A call that is judged a second time brings the approvals that it holds.
-func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect, held ...policy.Approval) (judged, *api.Error) {
+func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Event, effect api.Effect, held ...policy.Approval) (judged, *fault.Error) {
 	input.Version, input.TimeNS = inputVersion, time.Now().UnixNano()
 	decision := agentsFrozen
 	if !input.Caller.Agent || !d.freezes.Covers(input.Repo.Name) {
@@ -109,7 +110,7 @@ func (d *daemon) authorize(ctx context.Context, input repoInput, event audit.Eve
 		d.note(event)
 	}
 	if err != nil {
-		return judged{}, api.Errorf(api.CodeFailed, "a change that cannot be recorded is refused: %v", err).
+		return judged{}, fault.Errorf(fault.Failed, "a change that cannot be recorded is refused: %v", err).
 			Try("Free space for the audit log", "df", "-h", api.Root())
 	}
 	return judged{input, event, decision.Approvals}, nil
@@ -129,15 +130,15 @@ func (d *daemon) note(event audit.Event) {
 }
 
 // refusal turns each hint into a remedy. A hint may end in ": COMMAND".
-func refusal(decision policy.Decision) *api.Error {
+func refusal(decision policy.Decision) *fault.Error {
 	var messages []string
 	for _, violation := range decision.Violations {
 		messages = append(messages, violation.Message)
 	}
-	refused := api.Errorf(api.CodeDenied, "%s", strings.Join(messages, "; "))
+	refused := fault.Errorf(fault.Denied, "%s", strings.Join(messages, "; "))
 	for _, hint := range remedies(decision) {
 		description, command, _ := strings.Cut(hint, ": ")
-		refused.Next.Options = append(refused.Next.Options, api.Option{Description: description, Run: command})
+		refused.Next.Options = append(refused.Next.Options, fault.Option{Description: description, Run: command})
 	}
 	return refused
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
@@ -58,7 +59,7 @@ func (d *daemon) unlock(ctx context.Context, r *request, _ api.None) (api.HostKe
 func (r *request) passphrase() (string, error) {
 	input, err := io.ReadAll(io.LimitReader(r.Stdin, api.MaxPassphrase+1))
 	if len(input) > api.MaxPassphrase {
-		return "", api.Errorf(api.CodeUsage, "a passphrase has at most %d bytes", api.MaxPassphrase).Try("Give one line of text")
+		return "", fault.Errorf(fault.Usage, "a passphrase has at most %d bytes", api.MaxPassphrase).Try("Give one line of text")
 	}
 	return string(input), err
 }

@@ -75,7 +75,7 @@ func refreshMirror(ctx context.Context, r *request, p api.MirrorRefreshParams) (
 
 func closeGrand(ctx context.Context, r *request, p api.CloseParams) (api.Repo, error) {
 	if p.Reopen != (p.Mirror == "") {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "give either --mirror or --reopen").Try("Name the mirror that members and agents are to fork instead")
+		return api.Repo{}, fault.Errorf(fault.Usage, "give either --mirror or --reopen").Try("Name the mirror that members and agents are to fork instead")
 	}
 	err := r.repo.Mirror.CloseFor(ctx, r.job, p.Mirror)
 	return describe(r.repo), err
@@ -84,17 +84,17 @@ func closeGrand(ctx context.Context, r *request, p api.CloseParams) (api.Repo, e
 func (r *request) mirrorSpec(p api.MirrorSource) (spec mirror.Spec, err error) {
 	switch {
 	case (p.From == "") == (p.FromRepo == ""), p.FromRepo != "" && p.FromDocker != "":
-		return spec, api.Errorf(api.CodeUsage, "a mirror has one source").Try("Give --from with --from-docker or --database, or else --from-repo")
+		return spec, fault.Errorf(fault.Usage, "a mirror has one source").Try("Give --from with --from-docker or --database, or else --from-repo")
 	case p.From != "" && p.FromDocker == "" && len(p.Database) == 0:
-		return spec, api.Errorf(api.CodeUsage, "a folder alone has no data").Try("Add --from-docker for the Docker that it runs on, or --database for a database elsewhere")
+		return spec, fault.Errorf(fault.Usage, "a folder alone has no data").Try("Add --from-docker for the Docker that it runs on, or --database for a database elsewhere")
 	case p.From != "" && !path.IsAbs(p.From):
-		return spec, api.Errorf(api.CodeUsage, "%q is not an absolute path", p.From).Try("Give the folder's whole path")
+		return spec, fault.Errorf(fault.Usage, "%q is not an absolute path", p.From).Try("Give the folder's whole path")
 	case p.From != "":
 		spec = mirror.Spec{Folder: path.Clean(p.From), Docker: p.FromDocker}
 	case r.repo == nil:
 		return spec, fault.InRepo(p.FromRepo, catalog.ErrNotFound)
 	case r.repo.Record().Kind != catalog.Grand:
-		return spec, api.Errorf(api.CodeUsage, "%s is not a grand", p.FromRepo).Try("Fork it instead")
+		return spec, fault.Errorf(fault.Usage, "%s is not a grand", p.FromRepo).Try("Fork it instead")
 	default:
 		spec = mirror.Spec{Repo: r.repo.Name(), RepoGUID: r.repo.Record().GUID}
 	}
@@ -108,10 +108,10 @@ func (r *request) mirrorSpec(p api.MirrorSource) (spec mirror.Spec, err error) {
 func (r *request) mirrorInput(services []string) (rules *string, urls map[string]string, _ error) {
 	var input api.MirrorInput
 	if json.NewDecoder(io.LimitReader(r.Stdin, maxMirrorInput)).Decode(&input) != nil { // The cause may quote a password.
-		return nil, nil, api.Errorf(api.CodeUsage, "the call's input cannot be read")
+		return nil, nil, fault.Errorf(fault.Usage, "the call's input cannot be read")
 	}
 	if len(input.URLs) != len(services) {
-		return nil, nil, api.Errorf(api.CodeUsage, "each --database needs one URL, and the input has %d", len(input.URLs)).Try("Pipe them in, one a line, or run this in a terminal")
+		return nil, nil, fault.Errorf(fault.Usage, "each --database needs one URL, and the input has %d", len(input.URLs)).Try("Pipe them in, one a line, or run this in a terminal")
 	}
 	urls = map[string]string{}
 	for i, service := range services {
@@ -124,7 +124,7 @@ func (r *request) mirrorInput(services []string) (rules *string, urls map[string
 func parseEvery(text string) (time.Duration, error) {
 	every, ok := api.ParseSpan(text)
 	if text != "never" && (!ok || every < time.Second) {
-		return 0, api.Errorf(api.CodeUsage, "%q is not a time between refreshes", text).Try("Write it as in --every 90m, 6h, 1d or never")
+		return 0, fault.Errorf(fault.Usage, "%q is not a time between refreshes", text).Try("Write it as in --every 90m, 6h, 1d or never")
 	}
 	return every, nil
 }

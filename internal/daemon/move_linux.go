@@ -5,7 +5,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // upOrOfferOldContainers brings a repo up. Until that has worked once, a failure also says how to undo a move.
@@ -20,7 +20,7 @@ func upOrOfferOldContainers(ctx context.Context, r *request) error {
 	}
 	name := r.repo.Record().Name
 	failure := explain(err, name)
-	failure.Next.Options = append(failure.Next.Options, api.Option{
+	failure.Next.Options = append(failure.Next.Options, fault.Option{
 		Description: "Or bring the old stack back",
 		Run:         shellescape.QuoteCommand([]string{"bulkhead", "repo", "down", "--name", name}) + " && " + restart,
 	})

@@ -14,6 +14,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/preview"
 )
 
@@ -39,7 +40,7 @@ func (d *daemon) openPreviews(root string, config preview.Config) *previews {
 	var listener net.Listener
 	var err error
 	if p.links, err = preview.OpenLinks(filepath.Join(root, "previews.json")); err == nil && config.Address == "" {
-		p.off = api.Errorf(api.CodeUnsupported, "previews are off").
+		p.off = fault.Errorf(fault.Unsupported, "previews are off").
 			Try(fmt.Sprintf(`An administrator adds [preview] with address = "127.0.0.1:8099" to %s, and restarts the daemon`, filepath.Join(root, "config.toml")))
 		return p
 	}
@@ -51,7 +52,7 @@ func (d *daemon) openPreviews(root string, config preview.Config) *previews {
 	}
 	if err != nil {
 		slog.Error("serve previews", "error", err)
-		p.off = api.Errorf(api.CodeFailed, "previews are not being served: %v", err).Try("An administrator fixes that, and restarts the daemon")
+		p.off = fault.Errorf(fault.Failed, "previews are not being served: %v", err).Try("An administrator fixes that, and restarts the daemon")
 		return p
 	}
 	p.stop = preview.NewServer(p.site, p.links, p).Serve(listener)
@@ -64,17 +65,17 @@ func (d *daemon) preview(_ context.Context, r *request, p api.PreviewParams) (sh
 	ttl, ok := api.ParseSpan(cmp.Or(p.TTL, "24h"))
 	switch {
 	case p.Port < 0 || p.Port > math.MaxUint16 || p.Port == 0 && !p.Revoke:
-		return shown, api.Errorf(api.CodeUsage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
+		return shown, fault.Errorf(fault.Usage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
 	case p.Revoke && d.previews.links != nil: // Even while they are off, since the links would work again later.
 		shown.Revoked, err = d.previews.links.Revoke(record.GUID, uint16(p.Port))
 		return shown, err
 	case record.Kind.IsGrand():
-		return shown, api.Errorf(api.CodeUsage, "%s is a grand, and only a fork or a scratch repo has previews", p.Name).
+		return shown, fault.Errorf(fault.Usage, "%s is a grand, and only a fork or a scratch repo has previews", p.Name).
 			Try("Fork it", "bulkhead", "repo", "fork", "--parent", p.Name, "--tag", "preview")
 	case d.previews.off != nil:
 		return shown, d.previews.off
 	case !ok || ttl == 0 || ttl > maxPreviewTTL:
-		return shown, api.Errorf(api.CodeUsage, "a link cannot last for %q", p.TTL).Try("Write it as in --ttl 90m or 7d, up to 90d")
+		return shown, fault.Errorf(fault.Usage, "a link cannot last for %q", p.TTL).Try("Write it as in --ttl 90m or 7d, up to 90d")
 	}
 	link := preview.Link{GUID: record.GUID, Port: uint16(p.Port), Expires: time.Now().Add(ttl).UTC(), Issuer: r.caller}
 	token, err := d.previews.links.Add(link)

@@ -11,6 +11,7 @@ import (
 	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/stack"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/reference"
 	"bulkhead/isolate"
 )
@@ -23,10 +24,10 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 		return api.Repo{}, err
 	}
 	if p.TTL != "" && !p.Scratch {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
+		return api.Repo{}, fault.Errorf(fault.Usage, "a grand never expires").Try("Leave out --ttl, or add --scratch")
 	}
 	if p.StandIns && !p.Scratch {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "a grand has the real credentials").Try("Leave out --stand-ins, or add --scratch")
+		return api.Repo{}, fault.Errorf(fault.Usage, "a grand has the real credentials").Try("Leave out --stand-ins, or add --scratch")
 	}
 	options := forkctl.CreateOptions{Private: p.Private, Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Scratch: p.Scratch, StandIns: p.StandIns, Project: p.Project, TTL: ttl, AllowEgress: allowed}
 	for _, text := range p.Grant {
@@ -125,7 +126,7 @@ func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, e
 		if p.Confirm != "" {
 			problem = "is not the name given to --confirm"
 		}
-		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s %s", p.Name, problem).
+		return api.Deleted{}, fault.Errorf(fault.Usage, "%s %s", p.Name, problem).
 			Try("To move it to the trash", "bulkhead", "repo", "delete", "--name", p.Name, "--confirm", p.Name)
 	}
 	if !p.Purge {
@@ -133,7 +134,7 @@ func remove(ctx context.Context, r *request, p api.DeleteParams) (api.Deleted, e
 		return api.Deleted{Name: p.Name, InTrash: inTrash}, err
 	}
 	if r.repo.Record().Kind.IsGrand() {
-		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s is a grand (production) repo, which always goes to the trash first", p.Name).
+		return api.Deleted{}, fault.Errorf(fault.Usage, "%s is a grand (production) repo, which always goes to the trash first", p.Name).
 			Try("Leave out --purge. Root can then run", "bulkhead", "repo", "purge", "--name", p.Name, "--confirm", p.Name)
 	}
 	return api.Deleted{Name: p.Name}, r.repo.Purge(ctx, r.job)

@@ -14,6 +14,7 @@ import (
 	"bulkhead/forkctl/running"
 	"bulkhead/internal/api"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 	"bulkhead/internal/share"
 	"bulkhead/isolate"
@@ -63,7 +64,7 @@ func (d *daemon) userSandbox(repo *forkctl.Repo, screen api.Screen, argv ...stri
 func (r *request) openShell(ctx context.Context, spec isolate.SandboxSpec) (_ *running.Shell, release func(), _ error) {
 	release, ok := r.repo.Cell.Descriptors(sandboxShare).Take(share.Sandbox)
 	if !ok {
-		return nil, nil, api.Errorf(api.CodeBusy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).
+		return nil, nil, fault.Errorf(fault.Busy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).
 			Try("End some, and try again", "bulkhead", "term", "list")
 	}
 	shell, err := r.repo.OpenShell(ctx, r.job, spec)

@@ -5,22 +5,23 @@ import (
 	"slices"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
 // codePrecondition is a write to a secret that did not show what it replaces.
-const codePrecondition api.Code = "precondition_failed"
+const codePrecondition fault.Code = "precondition_failed"
 
 // explain gives a failed write the commands that would work. They ask for the values, and so hold none.
 func (w *secretWrite) explain(err error) error {
 	if errors.Is(err, secretsfs.ErrBadSecret) {
-		return api.Errorf(api.CodeUsage, "%v", err).Try("See how it is used", "bulkhead", "repo", "secret", "set", "--help")
+		return fault.Errorf(fault.Usage, "%v", err).Try("See how it is used", "bulkhead", "repo", "secret", "set", "--help")
 	}
 	unmet := []error{secretsfs.ErrUnconditional, secretsfs.ErrSecretExists, secretsfs.ErrNoSecret, secretsfs.ErrWrongCurrent, secretsfs.ErrTooManyGuesses}
 	if !slices.ContainsFunc(unmet, func(known error) bool { return errors.Is(err, known) }) {
 		return err
 	}
-	failure := api.Errorf(codePrecondition, "the secret %s of %s is unchanged: %v", w.Key, w.Name, err)
+	failure := fault.Errorf(codePrecondition, "the secret %s of %s is unchanged: %v", w.Key, w.Name, err)
 	if errors.Is(err, secretsfs.ErrNoSecret) || len(w.before.Value) == 0 && errors.Is(err, secretsfs.ErrUnconditional) {
 		return failure.Try("Write it for the first time", w.again("--current", "")...)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/secretsfs"
 )
 
@@ -66,7 +67,7 @@ func readSecretWrite(r *request, p api.SecretSetParams) (*secretWrite, error) {
 	w := &secretWrite{request: r, SecretSetParams: p}
 	// The decoder's own error may quote a value.
 	if json.NewDecoder(io.LimitReader(r.Stdin, maxSecretInput)).Decode(&w.input) != nil || p.HasForkValue != (w.input.ForkValue != nil) {
-		return nil, api.Errorf(api.CodeUsage, "the call's input does not hold the values that its parameters announce")
+		return nil, fault.Errorf(fault.Usage, "the call's input does not hold the values that its parameters announce")
 	}
 	state, err := r.repo.Secrets.Load()
 	w.before = state.Secrets[p.Key]

@@ -19,6 +19,7 @@ import (
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/share"
 	"bulkhead/isolate"
 	"bulkhead/policy"
@@ -73,7 +74,7 @@ func (t *sessions) find(id string) (*session, error) {
 	if s := t.byID[id]; s != nil {
 		return s, nil
 	}
-	return nil, api.Errorf(api.CodeNotFound, "there is no session %.40q: it has ended, or its repo was stopped", id).Try("See those that there are", "bulkhead", "term", "list")
+	return nil, fault.Errorf(fault.NotFound, "there is no session %.40q: it has ended, or its repo was stopped", id).Try("See those that there are", "bulkhead", "term", "list")
 }
 
 // all returns them oldest first.

@@ -10,22 +10,23 @@ import (
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/ownership"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 func shareRepo(_ context.Context, r *request, p api.ShareParams) (api.Repo, error) {
 	record := r.repo.Record()
 	if record.Kind.IsGrand() {
-		return api.Repo{}, api.Errorf(api.CodeUsage, "%s is not a fork or a scratch repo, and has no owner", p.Name).
+		return api.Repo{}, fault.Errorf(fault.Usage, "%s is not a fork or a scratch repo, and has no owner", p.Name).
 			Try("Every member can fork it", "bulkhead", "repo", "fork", "--parent", p.Name, "--tag", "work")
 	}
 	var principals []ownership.Principal
 	for _, name := range p.With {
 		principal, err := ownership.Lookup(name)
 		if err != nil {
-			return api.Repo{}, api.Errorf(api.CodeUsage, "%v", err).Try("Check the name, or give its number, as 1001 or group:1001")
+			return api.Repo{}, fault.Errorf(fault.Usage, "%v", err).Try("Check the name, or give its number, as 1001 or group:1001")
 		}
 		if p.Remove && !slices.Contains(record.Owners().SharedWith, principal) {
-			return api.Repo{}, api.Errorf(api.CodeNotFound, "%s is not shared with %s, but with %s",
+			return api.Repo{}, fault.Errorf(fault.NotFound, "%s is not shared with %s, but with %s",
 				p.Name, principal.Name(), cmp.Or(strings.Join(sharedWith(record), ", "), "nobody")).Try("Name one of those")
 		}
 		principals = append(principals, principal)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, error) {
@@ -18,7 +19,7 @@ func forwardDocker(ctx context.Context, r *request, _ api.Named) (api.None, erro
 
 func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, error) {
 	if p.Port < 1 || p.Port > math.MaxUint16 {
-		return api.None{}, api.Errorf(api.CodeUsage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
+		return api.None{}, fault.Errorf(fault.Usage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
 	}
 	dial, err := r.repo.OpenPort(ctx, r.job, uint16(p.Port))
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"bulkhead/forkctl/retention"
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
+	"bulkhead/internal/fault"
 )
 
 func describeCheckpoint(c catalog.Checkpoint) api.Checkpoint {
@@ -64,12 +65,12 @@ func forget(ctx context.Context, r *request, p api.ForgetParams) (api.Checkpoint
 
 func reset(ctx context.Context, r *request, p api.ResetParams) (api.Reset, error) {
 	if p.To == "" && r.repo.Record().Kind.IsGrand() {
-		return api.Reset{}, api.Errorf(api.CodeUsage, "%s is a grand (production) repo: say with --to where it should go back to", p.Name).
+		return api.Reset{}, fault.Errorf(fault.Usage, "%s is a grand (production) repo: say with --to where it should go back to", p.Name).
 			Try("See its checkpoints", "bulkhead", "repo", "checkpoints", "--name", p.Name)
 	}
 	choice := forkctl.SecretChoice{Current: p.Secrets == api.SecretsCurrent, Checkpoint: p.Secrets == api.SecretsCheckpoint, Restore: p.RestoreSecret}
 	if p.Secrets != "" && !choice.Current && (!choice.Checkpoint || len(choice.Restore) > 0) {
-		return api.Reset{}, api.Errorf(api.CodeUsage, "--secrets takes current, or checkpoint without --restore-secret").Try("Leave it out to see which secrets differ")
+		return api.Reset{}, fault.Errorf(fault.Usage, "--secrets takes current, or checkpoint without --restore-secret").Try("Leave it out to see which secrets differ")
 	}
 	id, err := resolveCheckpoint(r.repo, cmp.Or(p.To, checkpoint.StartingPoint))
 	if err != nil {
@@ -91,7 +92,7 @@ func explainReset(err error, repo, to, replaced string) error {
 		return append([]string{"bulkhead", "repo", "reset", "--name", repo, "--to", to}, flags...)
 	}
 	if differ, ok := errors.AsType[*forkctl.SecretsDifferError](err); ok {
-		return api.Errorf(api.CodeUsage, "%v", err).
+		return fault.Errorf(fault.Usage, "%v", err).
 			Try("Keep the current values", command(to, "--secrets", api.SecretsCurrent)...).
 			Try("Or go back to the checkpoint's, even those that were rotated", command(to, "--secrets", api.SecretsCheckpoint)...).
 			Try("Or only for some, such as a database's password", command(to, "--restore-secret", differ.Keys[0])...)
@@ -112,7 +113,7 @@ func resolveCheckpoint(repo *forkctl.Repo, name string) (id string, _ error) {
 		return good.ID, err
 	}
 	const maxListed = 10
-	refusal := api.Errorf(api.CodeNotFound, "%v", err)
+	refusal := fault.Errorf(fault.NotFound, "%v", err)
 	for _, incident := range doubt.Incidents[:min(len(doubt.Incidents), maxListed)] {
 		var calls []string
 		for _, c := range incident[:min(len(incident), maxListed)] {
@@ -132,7 +133,7 @@ func resolveCheckpoint(repo *forkctl.Repo, name string) (id string, _ error) {
 func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restored, error) {
 	repo, err := r.repo.Undelete(ctx, r.job, p.As, defaultTTL)
 	if errors.Is(err, forkctl.ErrExists) {
-		return api.Restored{}, api.Errorf(api.CodeExists, "%v", err).Try("Bring it back under another name",
+		return api.Restored{}, fault.Errorf(fault.Exists, "%v", err).Try("Bring it back under another name",
 			"bulkhead", "repo", "undelete", "--name", r.repo.Record().GUID, "--as", "restored-"+r.repo.Record().GUID[:8])
 	}
 	if err != nil {
@@ -147,7 +148,7 @@ func undelete(ctx context.Context, r *request, p api.UndeleteParams) (api.Restor
 
 func purge(ctx context.Context, r *request, p api.PurgeParams) (api.Deleted, error) {
 	if name := r.repo.Name(); p.Confirm != name {
-		return api.Deleted{}, api.Errorf(api.CodeUsage, "%s is not the name given to --confirm", name).
+		return api.Deleted{}, fault.Errorf(fault.Usage, "%s is not the name given to --confirm", name).
 			Try("To destroy it for good", "bulkhead", "repo", "purge", "--name", p.Name, "--confirm", name)
 	}
 	return api.Deleted{Name: r.repo.Name()}, r.repo.Purge(ctx, r.job)

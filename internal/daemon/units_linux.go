@@ -6,6 +6,7 @@ import (
 	"github.com/docker/go-units"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 const defaultTTL = 7 * 24 * time.Hour
@@ -23,7 +24,7 @@ func parseSize(text string) (int64, error) {
 	const largest = 1 << 60 // The library does not notice an overflow.
 	bytes, err := units.RAMInBytes(text)
 	if err != nil || bytes < 0 || bytes > largest {
-		return 0, api.Errorf(api.CodeUsage, "%q is not a size", text).Try("Give a number and a unit, as in --size 20G")
+		return 0, fault.Errorf(fault.Usage, "%q is not a size", text).Try("Give a number and a unit, as in --size 20G")
 	}
 	return bytes, nil
 }
@@ -39,7 +40,7 @@ func parseTTL(text string) (time.Duration, error) {
 	const longest = 10 * 365 * 24 * time.Hour
 	ttl, ok := api.ParseSpan(text)
 	if !ok || ttl == 0 || ttl > longest {
-		return 0, api.Errorf(api.CodeUsage, "%q is not a time to live", text).Try("Write it as in --ttl 90m, 12h, 30d or never")
+		return 0, fault.Errorf(fault.Usage, "%q is not a time to live", text).Try("Write it as in --ttl 90m, 12h, 30d or never")
 	}
 	return ttl, nil
 }

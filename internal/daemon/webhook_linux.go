@@ -6,6 +6,7 @@ import (
 
 	"bulkhead/forkctl"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -41,9 +42,9 @@ func (d *daemon) announceSpace(ctx context.Context) {
 
 // announceFailure is for the work that runs on a timer, whose output nobody reads. The error's
 // text stays out of the chat, since it may name files or a store's address.
-func (d *daemon) announceFailure(operation string, repo *forkctl.Repo, failure *api.Error) {
+func (d *daemon) announceFailure(operation string, repo *forkctl.Repo, failure *fault.Error) {
 	what := map[string]string{api.RepoBackup.Name: "a backup", api.BackupVerify.Name: "a check of the backup"}[operation]
-	if what != "" && repo != nil && failure.Code != api.CodeCancelled {
+	if what != "" && repo != nil && failure.Code != fault.Cancelled {
 		d.webhook.Send("Warning: "+what+" of "+repo.Name()+" has failed ("+string(failure.Code)+")\nSee: bulkhead repo status "+repo.Name(), nil)
 	}
 }

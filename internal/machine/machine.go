@@ -18,7 +18,7 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/lazy"
 	"bulkhead/internal/text"
 )
@@ -88,23 +88,23 @@ func Find(name string) (Machine, error) {
 	if i := slices.IndexFunc(machines, func(m Machine) bool { return m.Name == name }); i >= 0 {
 		return machines[i], nil
 	}
-	return Machine{}, api.Errorf(api.CodeNotFound, "there is no machine %q", name).Try("See which there are", "bulkhead", "machine", "list")
+	return Machine{}, fault.Errorf(fault.NotFound, "there is no machine %q", name).Try("See which there are", "bulkhead", "machine", "list")
 }
 
 // Add stores a machine.
 func Add(m Machine) error {
 	if !namePattern.MatchString(m.Name) {
-		return api.Errorf(api.CodeUsage, "%q is not a valid name", m.Name).Try("Use lower-case letters, digits, dots, dashes and underscores")
+		return fault.Errorf(fault.Usage, "%q is not a valid name", m.Name).Try("Use lower-case letters, digits, dots, dashes and underscores")
 	}
 	if !destinationPattern.MatchString(m.Destination) {
-		return api.Errorf(api.CodeUsage, "%q is not a destination", m.Destination).Try("Write it as for ssh: HOST, USER@HOST or ssh://USER@HOST:PORT")
+		return fault.Errorf(fault.Usage, "%q is not a destination", m.Destination).Try("Write it as for ssh: HOST, USER@HOST or ssh://USER@HOST:PORT")
 	}
 	machines, err := List()
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(machines, func(other Machine) bool { return other.Name == m.Name }) {
-		return api.Errorf(api.CodeExists, "the machine %q exists already", m.Name).Try("Remove it first", "bulkhead", "machine", "remove", m.Name)
+		return fault.Errorf(fault.Exists, "the machine %q exists already", m.Name).Try("Remove it first", "bulkhead", "machine", "remove", m.Name)
 	}
 	return save(append(machines, m))
 }

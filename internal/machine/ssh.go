@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 const (
@@ -67,7 +68,7 @@ func (m Machine) ssh(args ...string) (*exec.Cmd, error) {
 func (m Machine) Command(line string) (*exec.Cmd, error) {
 	// ssh would only warn, and go on with the user's own keys, which may have more rights.
 	if _, err := os.Stat(m.Identity); m.Identity != "" && err != nil {
-		return nil, api.Errorf(api.CodeUnreachable, "the key for %s cannot be read: %v", m.Name, err).
+		return nil, fault.Errorf(fault.Unreachable, "the key for %s cannot be read: %v", m.Name, err).
 			Try("Put it back, or remove the machine and add it again", "bulkhead", "machine", "remove", m.Name)
 	}
 	if m.Sudo {
@@ -75,7 +76,7 @@ func (m Machine) Command(line string) (*exec.Cmd, error) {
 	}
 	cmd, err := m.ssh("--", m.Destination, line)
 	if errors.Is(err, exec.ErrNotFound) {
-		return nil, api.Errorf(api.CodeUnsupported, "ssh is not installed").Try("Install OpenSSH's client")
+		return nil, fault.Errorf(fault.Unsupported, "ssh is not installed").Try("Install OpenSSH's client")
 	}
 	return cmd, err
 }
@@ -154,7 +155,7 @@ func readGreeting(reader *bufio.Reader, into *api.Greeting) bool {
 
 func (m Machine) check(greeting api.Greeting) error {
 	if greeting.Version != api.Version {
-		return api.Errorf(api.CodeUnsupported, "%s runs Bulkhead %s (protocol %d), which cannot work with this one, %s (protocol %d)",
+		return fault.Errorf(fault.Unsupported, "%s runs Bulkhead %s (protocol %d), which cannot work with this one, %s (protocol %d)",
 			m.Name, greeting.Release, greeting.Version, api.Release, api.Version).
 			Try("Install the same version on both; `bulkhead machine setup " + m.Name + " --package FILE` does it there")
 	}
@@ -168,10 +169,10 @@ func (m Machine) check(greeting api.Greeting) error {
 // Failure explains a command on the machine that gave no answer.
 func (m Machine) Failure(err error, complaints string) error {
 	if exited, ok := errors.AsType[*exec.ExitError](err); ok && exited.ExitCode() == exitNotFound {
-		return api.Errorf(api.CodeUnreachable, "Bulkhead is not installed on %s", m.Name).
+		return fault.Errorf(fault.Unreachable, "Bulkhead is not installed on %s", m.Name).
 			Try("Install it with `bulkhead machine setup " + m.Name + " --package FILE`")
 	}
 	lines := strings.Split(strings.TrimSpace(complaints), "\n")
-	return api.Errorf(api.CodeUnreachable, "%s did not answer: %s", m.Name, cmp.Or(strings.TrimSpace(lines[len(lines)-1]), fmt.Sprint(err))).
+	return fault.Errorf(fault.Unreachable, "%s did not answer: %s", m.Name, cmp.Or(strings.TrimSpace(lines[len(lines)-1]), fmt.Sprint(err))).
 		Try("See whether ssh gets there", "ssh", m.Destination, "true")
 }

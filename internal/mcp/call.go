@@ -9,11 +9,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // call answers with the envelope that `-o json` prints, after a failure too.
 func (t tool) call(ctx context.Context, connect Connect, input *jsonschema.Resolved, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	envelope := api.Envelope[any]{Command: t.command, Errors: []*api.Error{}, Warnings: []string{}}
+	envelope := api.Envelope[any]{Command: t.command, Errors: []*fault.Error{}, Warnings: []string{}}
 	var stdout, stderr output
 	with := api.Attachments{
 		Agent: true, Stdout: &stdout, Stderr: &stderr, Progress: progress(ctx, request),
@@ -24,7 +25,7 @@ func (t tool) call(ctx context.Context, connect Connect, input *jsonschema.Resol
 	exit, isExit := data.(api.Exit)
 	switch {
 	case err != nil:
-		envelope.Errors = append(envelope.Errors, api.AsError(err))
+		envelope.Errors = append(envelope.Errors, fault.Explain(err, ""))
 	case isExit:
 		exit.Stdout, exit.Stderr, printed = printed[0], printed[1], nil
 		envelope.Data, envelope.Success = exit, exit.Code == 0
@@ -51,7 +52,7 @@ func (t tool) attempt(ctx context.Context, connect Connect, input *jsonschema.Re
 		err = input.Validate(given)
 	}
 	if err != nil {
-		return nil, api.Errorf(api.CodeUsage, "the arguments do not fit %s: %v", t.Name, err).Try("Follow the tool's input schema")
+		return nil, fault.Errorf(fault.Usage, "the arguments do not fit %s: %v", t.Name, err).Try("Follow the tool's input schema")
 	}
 	conn, err := connect(ctx)
 	if err != nil {
@@ -59,7 +60,7 @@ func (t tool) attempt(ctx context.Context, connect Connect, input *jsonschema.Re
 	}
 	data, err := t.perform(ctx, conn, arguments, with)
 	if encoded, _ := json.Marshal(data); err == nil && t.Annotations.ReadOnlyHint && len(encoded) > maxAnswer {
-		return nil, api.Errorf(api.CodeFailed, "the answer has %d KiB, which is too much for a model's context", len(encoded)>>10).
+		return nil, fault.Errorf(fault.Failed, "the answer has %d KiB, which is too much for a model's context", len(encoded)>>10).
 			Try("Ask for less, as with stat or name_only, or look with repo_exec")
 	}
 	return data, err

@@ -1,5 +1,13 @@
 package dataroot
 
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
 // Origin is the part of a container's process that did not come from the request that created it.
 type Origin struct {
 	// Env and Args are the image's.

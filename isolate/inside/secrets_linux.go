@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/reference"
+	"bulkhead/isolate/dataroot"
 	"bulkhead/isolate/plan"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
-	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // An action is what a client asks of a repo.
@@ -44,7 +44,7 @@ type event struct {
 	Source string // The fork that an apply takes Word from. Repo is its parent.
 	Digest string // What a diff returned, and an apply passes.
 
-	Failure api.Code
+	Failure fault.Code
 	Made    string // The new checkpoint.
 	Seen    string // The words that were read, in order. For a diff, those that were added.
 	Backup  string // The new snapshot.
@@ -78,7 +78,7 @@ func (m model) next(w world, e event) []any {
 		e.Seen = words(e.Seen, w[e.Repo+"@start"])
 	}
 	switch {
-	case e.Failure == api.CodeNotFound && e.From == "" && e.Source == "" && e.Action != undelete && exists:
+	case e.Failure == fault.NotFound && e.From == "" && e.Source == "" && e.Action != undelete && exists:
 		return nil
 	case e.Failure != "" && adds && exists: // It may have been cut off after it wrote.
 		after[e.Repo] = words(held, e.Word)
@@ -150,7 +150,7 @@ func TestModelFindsFaults(t *testing.T) {
 		"the fork has both":           {event{Action: read, Repo: "g:f", Seen: "a b"}, true},
 		"the fork changed its parent": {event{Action: read, Repo: "g", Seen: "a b"}, false},
 		"the fork lacks a commit":     {event{Action: read, Repo: "g:f", Seen: "b"}, false},
-		"the parent is gone":          {event{Action: read, Repo: "g", Failure: api.CodeNotFound}, false},
+		"the parent is gone":          {event{Action: read, Repo: "g", Failure: fault.NotFound}, false},
 		"a diff has what was added":   {event{Action: diff, Repo: "g:f", Seen: "b"}, true},
 		"a diff misses a write":       {event{Action: diff, Repo: "g:f"}, false},
 		"a backup misses a write":     {event{Action: backUp, Repo: "g"}, false},

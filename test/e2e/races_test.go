@@ -18,6 +18,7 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/internal/api"
+	"bulkhead/internal/fault"
 )
 
 // A move is an event as it is drawn, before there are repos and checkpoints to name.
@@ -130,7 +131,7 @@ func (r *trial) run(plans [][]move) {
 			closing = slices.Insert(closing, 0, backUp) // Also after backups that were interrupted.
 		}
 		for _, last := range closing {
-			if e := r.perform(event{Action: last, Repo: repo}, false); e.Failure != "" && e.Failure != api.CodeNotFound {
+			if e := r.perform(event{Action: last, Repo: repo}, false); e.Failure != "" && e.Failure != fault.NotFound {
 				r.surprises = append(r.surprises, fmt.Sprintf("at the end: %+v", e))
 			}
 		}
@@ -185,8 +186,8 @@ func (r *trial) perform(e event, flag bool) event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		e.Failure = api.AsError(err).Code
-		if !slices.Contains([]api.Code{api.CodeNotFound, api.CodeExists, api.CodeBusy}, e.Failure) || strings.Contains(err.Error(), "context canceled") {
+		e.Failure = fault.Explain(err, "").Code
+		if !slices.Contains([]fault.Code{fault.NotFound, fault.Exists, fault.Busy}, e.Failure) || strings.Contains(err.Error(), "context canceled") {
 			r.surprises = append(r.surprises, fmt.Sprintf("%+v: %v", e, err))
 		}
 	} else if e.Child != "" {
@@ -241,7 +242,7 @@ func (e *event) send(flag bool, store backup.Target) (err error) {
 	case apply:
 		_, err = call(api.RepoApply, api.ApplyParams{Named: api.Named{Name: e.Source}, Digest: e.Digest, Path: []string{e.Word}}, none)
 		if err != nil && strings.Contains(err.Error(), "has no parent") { // It was deleted.
-			err = api.Errorf(api.CodeNotFound, "%v", err)
+			err = fault.Errorf(fault.NotFound, "%v", err)
 		}
 	case backUp:
 		var made api.BackupResult
@@ -269,7 +270,7 @@ func (e *event) shell(command string) error {
 	case err != nil:
 		return err
 	case code > killed:
-		return api.Errorf(api.CodeBusy, "its repo was stopped")
+		return fault.Errorf(fault.Busy, "its repo was stopped")
 	case code != 0:
 		return fmt.Errorf("exit code %d", code)
 	}
