@@ -35,10 +35,12 @@ linters:
             - bulkhead/internal/lazy
             - bulkhead/internal/reference
             - bulkhead/internal/share
+            - bulkhead/internal/terminal
             - bulkhead/internal/text
+            - bulkhead/internal/transcript
             - bulkhead/internal/tree
         leaves:
-          files: ["**/internal/{crashpoint,durable,fault,lazy,reference,share,text,tree}/**", "!$test"]
+          files: ["**/internal/{crashpoint,durable,fault,lazy,reference,share,terminal,text,transcript,tree}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: bulkhead/, desc: a leaf imports only leaves}]
           allow: *leaves

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"bulkhead/internal/caller"
 )
 
 // A Principal is "user:UID", "group:GID" or Members.
@@ -17,6 +15,9 @@ type Principal string
 
 // Members is everyone who may use Bulkhead.
 const Members Principal = "members"
+
+// MembersGroup is the host's group of those who may use Bulkhead.
+const MembersGroup = "bulkhead"
 
 // ErrUnknown means that a name is no user's and no group's.
 var ErrUnknown = errors.New("is neither a user nor a group of this host")
@@ -31,7 +32,7 @@ func Lookup(name string) (Principal, error) {
 		}
 		return Principal(fmt.Sprint("user:", id)), nil
 	}
-	if bare == caller.UserGroup && !onlyUser {
+	if bare == MembersGroup && !onlyUser {
 		return Members, nil
 	}
 	if found, err := user.Lookup(bare); err == nil && !onlyGroup {
@@ -46,13 +47,13 @@ func Lookup(name string) (Principal, error) {
 // Name returns a text that Lookup reads back as p.
 func (p Principal) Name() string {
 	if p == Members {
-		return "group:" + caller.UserGroup
+		return "group:" + MembersGroup
 	}
 	kind, id, _ := strings.Cut(string(p), ":")
 	if kind == "user" {
 		return UserName(id)
 	}
-	if found, err := user.LookupGroupId(id); err == nil && found.Name != caller.UserGroup {
+	if found, err := user.LookupGroupId(id); err == nil && found.Name != MembersGroup {
 		return "group:" + found.Name
 	}
 	return string(p)

@@ -39,7 +39,12 @@ func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
 	docker, err := client.New(
 		client.WithHost(client.DefaultDockerHost),
 		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
-		client.WithHTTPResponseHook(func(reply *http.Response) { reply.Body = &boundedReply{ReadCloser: reply.Body} }),
+		client.WithHTTPResponseHook(func(reply *http.Response) {
+			// Saved images are streamed on, and never held in memory.
+			if !strings.HasSuffix(reply.Request.URL.Path, "/images/get") || reply.StatusCode != http.StatusOK {
+				reply.Body = &boundedReply{ReadCloser: reply.Body}
+			}
+		}),
 	)
 	return &Stack{Client: docker, dial: dial}, err
 }

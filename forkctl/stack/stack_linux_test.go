@@ -55,3 +55,20 @@ func TestWatchingASilentDockerdHoldsUpNoOtherCall(t *testing.T) {
 	_, err := s.List(ctx, false)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
+
+func TestOnlySavedImagesMayExceedTheLimitOnReplies(t *testing.T) {
+	large := make([]byte, maxReplyBytes+1)
+	s := faulty(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(large) })
+	saved, err := s.ImageSave(t.Context(), []string{"shop"})
+	require.NoError(t, err)
+	defer saved.Close()
+	size, err := io.Copy(io.Discard, saved)
+	require.NoError(t, err)
+	require.EqualValues(t, len(large), size)
+
+	logs, err := s.ContainerLogs(t.Context(), "web", client.ContainerLogsOptions{})
+	require.NoError(t, err)
+	defer logs.Close()
+	_, err = io.Copy(io.Discard, logs)
+	require.ErrorIs(t, err, errReplyTooLarge)
+}

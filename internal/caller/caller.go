@@ -8,7 +8,7 @@ package caller
 
 // The groups that give rights.
 const (
-	UserGroup  = "bulkhead"
+	UserGroup  = ownership.MembersGroup
 	AdminGroup = "bulkhead-admin"
 )
 

@@ -27,6 +27,7 @@ func approvalCommands(s *session) *cobra.Command {
 		command[api.ApprovalID, api.Approval]{Operation: api.ApprovalRevoke, show: showAnswer}.cobra(s),
 		command[api.ApprovalWaitParams, api.Approval]{Operation: api.ApprovalWait, show: showAnswer, perform: s.waitForAnswer}.cobra(s),
 	)
+	cmd.Example = "  bulkhead approval list\n  bulkhead approval list --proxy /run/proxy/approvals"
 	cmd.PersistentFlags().Func("proxy", "ask the stand-alone proxy that was started with --approvals `DIR`, and not the daemon", func(dir string) error {
 		s.socket = filepath.Join(dir, approvalsSocket)
 		return nil

@@ -23,6 +23,8 @@ func repoCommands(s *session) []*cobra.Command {
 		repoDiff(s),
 		repoReport(s),
 		repoApply(s),
+		repoFetch(s),
+		repoPreview(s),
 		secretCommands(s),
 		command[api.Named, api.Repo]{Operation: api.RepoUp, show: showRepo}.cobra(s),
 		command[api.DownParams, api.Repo]{Operation: api.RepoDown, show: showState}.cobra(s),

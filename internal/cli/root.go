@@ -54,7 +54,7 @@ func Root() *cobra.Command { return newRoot(newSession(func() {})) }
 
 func newRoot(s *session) *cobra.Command {
 	root := group("bulkhead", "Give agents Docker against a fork of production",
-		group("repo", "Make, run, fork, review and delete repos", append(repoCommands(s), repoFetch(s), repoPreview(s))...),
+		group("repo", "Make, run, fork, review and delete repos", repoCommands(s)...),
 		mirrorCommands(s),
 		egressCommands(s),
 		machineCommands(s),
