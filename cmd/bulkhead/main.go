@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"bulkhead/internal/cli"
-	_ "bulkhead/internal/lazy/firstgc"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

@@ -6,6 +6,8 @@
 // falsify if it sets out to. docs/explanation/security.md says how.
 package caller
 
+import "bulkhead/forkctl/ownership"
+
 // The groups that give rights.
 const (
 	UserGroup  = ownership.MembersGroup

@@ -51,11 +51,16 @@ func execDockerd() error {
 	if err != nil {
 		return err
 	}
-	// Here and not in the daemon, which opens no database that a cell has written.
-	ctx, cancel := context.WithTimeout(context.Background(), forgetLimit)
-	defer cancel()
-	if err := forgetEndpointsApart(ctx, networkStore); err != nil {
-		fmt.Fprintln(os.Stderr, "bulkhead-cell: dockerd will clear its old endpoints itself:", err)
+	var settings plan.Runtime
+	if err := readJSON(plan.RuntimeFile, &settings); err != nil {
+		return err
+	}
+	if settings.IsFork { // Here and not in the daemon, which opens no database that a cell has written.
+		ctx, cancel := context.WithTimeout(context.Background(), forgetLimit)
+		defer cancel()
+		if err := forgetEndpointsApart(ctx, networkStore); err != nil {
+			fmt.Fprintln(os.Stderr, "bulkhead-cell: dockerd will clear its old endpoints itself:", err)
+		}
 	}
 	if err := addBuilderRunc(); err != nil {
 		return err

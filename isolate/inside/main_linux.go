@@ -42,8 +42,6 @@ func Main() {
 		}
 	case domainnameHook:
 		err = setDomainname(os.Args[len(os.Args)-1])
-	case networkHook:
-		err = announceNetwork(os.Args[1:], os.Stdin)
 	default:
 		err = errors.New("only the daemon starts this program: use `bulkhead`")
 	}

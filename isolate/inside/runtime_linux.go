@@ -69,7 +69,6 @@ func adjustBundle(container, path string) error {
 	}
 	trustGateway(&spec)
 	holdIfAsked(container, spec.Process)
-	takeOverNetworkHook(spec.Hooks)
 	for i := range spec.Mounts {
 		if err := resolveFile(&spec.Mounts[i], filepath.Dir(path)); err != nil {
 			return err

@@ -90,6 +90,8 @@ type Session struct {
 
 // Runtime is the content of RuntimeFile.
 type Runtime struct {
+	// IsFork is set for any cell that is not production.
+	IsFork bool
 	// Withheld are host paths that an ancestor was granted and this repo was not.
 	Withheld []string
 	// SetIDPaths are the writable grants in which the host would honor a setuid bit.
