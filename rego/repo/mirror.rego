@@ -10,16 +10,6 @@ deny contains {
 	not _is_root
 }
 
-_names_a_source if {
-	input.operation in {"mirror.create", "mirror.plan"}
-	input.params.from != ""
-}
-
-_names_a_source if {
-	startswith(input.operation, "mirror.")
-	count(input.params.database) > 0
-}
-
 deny contains {
 	"rule": "mirror-is-for-forks",
 	"message": $"{input.repo.name} is a mirror, in which nobody works",
@@ -27,16 +17,6 @@ deny contains {
 } if {
 	input.repo.mirror
 	not _suits_a_mirror
-}
-
-_suits_a_mirror if input.operation in _harmless_operations
-
-_suits_a_mirror if {
-	input.operation in {
-		"mirror.refresh", "repo.down", "repo.delete", "repo.undelete", "repo.purge", "repo.resize", "repo.key.export",
-		"egress.limit", "repo.secret.set", "repo.secret.unset", "repo.secret.scan",
-		"repo.secret.accept", "repo.secret.mask",
-	}
 }
 
 deny contains {
@@ -47,6 +27,26 @@ deny contains {
 	input.repo.closed_for != ""
 	not input.operation in {"repo.status", "repo.delete", "repo.down"}
 	_reaches_a_member
+}
+
+_names_a_source if {
+	input.operation in {"mirror.create", "mirror.plan"}
+	input.params.from != ""
+}
+
+_names_a_source if {
+	startswith(input.operation, "mirror.")
+	count(input.params.database) > 0
+}
+
+_suits_a_mirror if input.operation in _harmless_operations
+
+_suits_a_mirror if {
+	input.operation in {
+		"mirror.refresh", "repo.down", "repo.delete", "repo.undelete", "repo.purge", "repo.resize", "repo.key.export",
+		"egress.limit", "repo.secret.set", "repo.secret.unset", "repo.secret.scan",
+		"repo.secret.accept", "repo.secret.mask",
+	}
 }
 
 _reaches_a_member if not _is_admin
