@@ -7,12 +7,12 @@ import (
 )
 
 // AdoptShells is that of the repo's cell, if it runs. Each counts as a use of the repo.
-func (r *Repo) AdoptShells(callerOf func(isolate.SessionSpec) (proxy.Caller, error)) (shells []*running.Shell, err error) {
-	if cell := r.Cell.Running(); cell != nil {
+func (e *Entry) AdoptShells(callerOf func(isolate.SessionSpec) (proxy.Caller, error)) (shells []*running.Shell, err error) {
+	if cell := e.repo.Cell.Running(); cell != nil {
 		shells, err = cell.AdoptShells(callerOf)
 	}
 	for _, shell := range shells {
-		shell.OnClose = r.activity.Begin()
+		shell.OnClose = e.repo.activity.Begin()
 	}
 	return shells, err
 }

@@ -84,7 +84,7 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 			return err
 		}
 		if options.Seed != nil {
-			if err := job.Step("copy the folder", func() error { return r.unpack(ctx, job, options.Seed(), options.Synced) }); err != nil {
+			if err := job.Step("copy the folder", func() error { return r.Transfer.unpack(ctx, job, options.Seed(), options.Synced) }); err != nil {
 				return err
 			}
 		}
@@ -106,7 +106,8 @@ func (m *Manager) Create(ctx context.Context, job *Job, options CreateOptions) (
 	})
 }
 
-func (r *Repo) unpack(ctx context.Context, job *Job, stream io.Reader, synced func()) error {
+func (t *Transfer) unpack(ctx context.Context, job *Job, stream io.Reader, synced func()) error {
+	r := t.repo
 	folder, err := os.OpenRoot(r.image.Path(image.WorkingDir))
 	if err != nil {
 		return err

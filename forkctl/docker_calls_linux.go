@@ -91,7 +91,7 @@ func (d *DockerSocket) BeforeChange(ctx context.Context, change proxy.Change) (e
 	}
 	switch {
 	case !r.record.IsGrand():
-		err = r.beforeUse(ctx, reason)
+		err = r.Entry.beforeUse(ctx, reason)
 	case change.RemovesVolumes:
 		err = d.beforeRemoval(ctx, change, reason)
 	case slices.Contains(mayDestroy, change.Operation):

@@ -22,15 +22,19 @@ var (
 	errPrivate = fault.New(fault.Denied, "holds its creator's login").Try("Work in a fork of your own, which --tag makes")
 )
 
+// Entry is how people and agents get into a repo, and who may.
+type Entry struct{ repo *Repo }
+
 // OpenShell starts a command in a new sandbox, and before that the repo's cell
 // if it is stopped. In a repo that was taken down, no container starts.
-func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (shell *running.Shell, err error) {
+func (e *Entry) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec) (shell *running.Shell, err error) {
+	r := e.repo
 	defer r.activity.Begin()()
 	cell, err := r.ensureOpen(ctx, job, true)
 	if err != nil {
 		return nil, err
 	}
-	err = inOrder(func() error { return r.beforeUse(ctx, "before a shell") }, func() error { return r.Review.noteShell(&spec) })
+	err = inOrder(func() error { return e.beforeUse(ctx, "before a shell") }, func() error { return r.Review.noteShell(&spec) })
 	if err == nil {
 		spec.Agent = job.Caller.Agent
 		shell, err = cell.OpenShell(job.Caller, spec)
@@ -44,11 +48,12 @@ func (r *Repo) OpenShell(ctx context.Context, job *Job, spec isolate.SandboxSpec
 }
 
 // OpenPort returns a way to a TCP port on the repo's own localhost, and starts the repo if need be.
-func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (running.Dialer, error) {
+func (e *Entry) OpenPort(ctx context.Context, job *Job, port uint16) (running.Dialer, error) {
+	r := e.repo
 	if _, err := r.ensureOpen(ctx, job, false); err != nil {
 		return nil, err
 	}
-	if err := r.beforeUse(ctx, "before a tunnel"); err != nil {
+	if err := e.beforeUse(ctx, "before a tunnel"); err != nil {
 		return nil, err
 	}
 	oneAtATime := make(chan struct{}, 1) // Each dial holds a thread.
@@ -64,18 +69,20 @@ func (r *Repo) OpenPort(ctx context.Context, job *Job, port uint16) (running.Dia
 }
 
 // admitToPort counts a client of a fork's published port as someone who works in it.
-func (r *Repo) admitToPort(protocol string, client, host netip.AddrPort) bool {
+func (e *Entry) admitToPort(protocol string, client, host netip.AddrPort) bool {
+	r := e.repo
 	if !r.m.config.Gatekeeper.AdmitToPort(r, protocol, client, host) {
 		return false
 	}
 	r.activity.Begin()()
-	r.logFailure("note the use of a fork", r.beforeUse(r.m.closing, "before a connection"))
+	r.logFailure("note the use of a fork", e.beforeUse(r.m.closing, "before a connection"))
 	return true
 }
 
 // beforeUse checkpoints a grand now and then. Of a fork, it records that it may now
 // differ from its starting point, or from its last review.
-func (r *Repo) beforeUse(ctx context.Context, reason string) error {
+func (e *Entry) beforeUse(ctx context.Context, reason string) error {
+	r := e.repo
 	if r.record.IsGrand() {
 		r.Checkpoints.NoteUse()
 		return r.Checkpoints.BeforeUse(ctx, reason)
@@ -87,18 +94,18 @@ func (r *Repo) beforeUse(ctx context.Context, reason string) error {
 }
 
 // Share changes whom a fork or scratch repo is shared with.
-func (r *Repo) Share(change func(ownership.Ownership) ownership.Ownership) error {
-	return r.record.Update(func(record *catalog.Repo) { record.Ownership = new(change(record.Owners())) })
+func (e *Entry) Share(change func(ownership.Ownership) ownership.Ownership) error {
+	return e.repo.record.Update(func(record *catalog.Repo) { record.Ownership = new(change(record.Owners())) })
 }
 
 // MakePrivate marks a repo that holds its creator's own files, such as an agent's login.
-func (r *Repo) MakePrivate() error {
-	return mark(r.record, func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Private, &record.Shared }, errShared)
+func (e *Entry) MakePrivate() error {
+	return mark(e.repo.record, func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Private, &record.Shared }, errShared)
 }
 
 // MakeShared marks a repo that someone other than its creator is about to work in.
-func (r *Repo) MakeShared() error {
-	return mark(r.record, func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Shared, &record.Private }, errPrivate)
+func (e *Entry) MakeShared() error {
+	return mark(e.repo.record, func(record *catalog.Repo) (wanted, opposite *bool) { return &record.Shared, &record.Private }, errPrivate)
 }
 
 func mark(handle *catalog.Handle, flags func(*catalog.Repo) (wanted, opposite *bool), conflict error) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/moby/moby/client"
@@ -31,8 +32,12 @@ type Exported struct {
 	Secrets []string
 }
 
+// Transfer moves a stack into and out of a repo.
+type Transfer struct{ repo *Repo }
+
 // Export writes a repo that is down to w as a stream of package seed. With a nil w it only lists the contents.
-func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options ExportOptions) (contents Exported, _ error) {
+func (t *Transfer) Export(ctx context.Context, job *Job, w io.Writer, options ExportOptions) (contents Exported, _ error) {
+	r := t.repo
 	err := r.operate(ctx, job, func(ctx context.Context) (err error) {
 		if record := r.Record(); r.Cell.Running() != nil || record.Unprepared || !record.Desired.IsDown() && len(record.Resume) > 0 {
 			return fmt.Errorf("%s %w", r.Name(), errStillServing)
@@ -61,7 +66,7 @@ func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options Export
 			err = job.Step("copy the folder", func() error { return stream.Folder(ctx, r.image.Path(image.WorkingDir)) })
 		}
 		if err == nil && options.Docker {
-			err = job.Step("copy the volumes and images", func() error { return r.exportDocker(ctx, cell.Docker.Client, stream, contents.Inventory) })
+			err = job.Step("copy the volumes and images", func() error { return t.exportDocker(ctx, cell.Docker.Client, stream, contents.Inventory) })
 		}
 		if err != nil {
 			return err
@@ -74,9 +79,9 @@ func (r *Repo) Export(ctx context.Context, job *Job, w io.Writer, options Export
 	return contents, err
 }
 
-func (r *Repo) exportDocker(ctx context.Context, docker *client.Client, stream *seed.Writer, inventory seed.Inventory) error {
+func (t *Transfer) exportDocker(ctx context.Context, docker *client.Client, stream *seed.Writer, inventory seed.Inventory) error {
 	for _, v := range inventory.Volumes {
-		err := r.image.WithDataRoot(func(data *dataroot.DataRoot) error {
+		err := t.repo.image.WithDataRoot(func(data *dataroot.DataRoot) error {
 			volume, err := data.OpenVolume(v.Name)
 			if err != nil {
 				return err
@@ -100,5 +105,27 @@ func (r *Repo) exportDocker(ctx context.Context, docker *client.Client, stream *
 	for _, placeholder := range inventory.Placeholders {
 		err = cmp.Or(err, stream.Placeholder(placeholder))
 	}
+	return err
+}
+
+// OldContainersStartCommand returns the command that restarts the containers which a move stopped, or "" once the repo has been up.
+func (t *Transfer) OldContainersStartCommand() string {
+	if origin, _ := t.repo.image.Origin(); origin.Stopped != nil && t.repo.record.IsGrand() { // It is only a hint.
+		return origin.Stopped.StartCommand()
+	}
+	return ""
+}
+
+// ForgetOldContainers is for a repo that has come up, after which the old containers' data is out of date.
+func (t *Transfer) ForgetOldContainers() error {
+	r := t.repo
+	_, err := r.image.IfMounted(func(*os.Root) error {
+		origin, err := r.image.Origin()
+		if origin.Stopped == nil {
+			return err
+		}
+		origin.Stopped = nil
+		return r.image.SetOrigin(origin)
+	})
 	return err
 }

@@ -11,23 +11,27 @@ import (
 	"bulkhead/isolate"
 )
 
+// Grants are the host paths that a grand's containers may bind.
+type Grants struct{ repo *Repo }
+
 // Grant lets the containers of a stopped grand bind a host path.
-func (r *Repo) Grant(ctx context.Context, job *Job, grant isolate.Grant) error {
-	if err := r.m.checkGrant(job, r.Record().Kind, &grant); err != nil {
+func (g *Grants) Grant(ctx context.Context, job *Job, grant isolate.Grant) error {
+	if err := g.repo.m.checkGrant(job, g.repo.Record().Kind, &grant); err != nil {
 		return err
 	}
-	return r.regrant(ctx, job, grant.Path, grant)
+	return g.regrant(ctx, job, grant.Path, grant)
 }
 
 // Revoke takes a grant back from a stopped grand.
-func (r *Repo) Revoke(ctx context.Context, job *Job, path string) error {
-	if !slices.ContainsFunc(r.Record().Grants, func(g isolate.Grant) bool { return g.Path == path }) {
-		return fmt.Errorf("a grant of %s to %s %w", path, r.Name(), catalog.ErrNotFound)
+func (g *Grants) Revoke(ctx context.Context, job *Job, path string) error {
+	if !slices.ContainsFunc(g.repo.Record().Grants, func(g isolate.Grant) bool { return g.Path == path }) {
+		return fmt.Errorf("a grant of %s to %s %w", path, g.repo.Name(), catalog.ErrNotFound)
 	}
-	return r.regrant(ctx, job, path)
+	return g.regrant(ctx, job, path)
 }
 
-func (r *Repo) regrant(ctx context.Context, job *Job, path string, grants ...isolate.Grant) error {
+func (g *Grants) regrant(ctx context.Context, job *Job, path string, grants ...isolate.Grant) error {
+	r := g.repo
 	return r.operate(ctx, job, func(context.Context) error {
 		if r.Cell.Running() != nil {
 			return r.record.Error(errRunning)

@@ -24,6 +24,9 @@ type Repo struct {
 	Checkpoints *checkpoint.History
 	Preparer    *prepare.Preparer
 	Docker      DockerSocket
+	Entry       Entry
+	Grants      Grants
+	Transfer    Transfer
 	Secrets     Secrets
 	Egress      Egress
 	Review      Review
@@ -66,8 +69,9 @@ func newRepo(m *Manager, record catalog.Repo) *Repo {
 	r.image = m.images.Of(r.record)
 	r.Checkpoints = checkpoint.New(r.record, r.image, m.config.Gatekeeper.Audit)
 	r.Preparer = prepare.New(r.record, r.image, r.Checkpoints, r.ancestors)
-	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.admitToPort, CellDied: r.retryLater})
+	r.Cell = m.cells.Supervise(r.record, r.image, running.Owner{ServeDocker: r.Docker.serve, AdmitToPort: r.Entry.admitToPort, CellDied: r.retryLater})
 	r.Docker.repo, r.Secrets.repo, r.Egress.repo, r.Backups.repo, r.Mirror.repo = r, r, r, r, r
+	r.Entry.repo, r.Grants.repo, r.Transfer.repo = r, r, r
 	r.Review.repo, r.Review.lock = r, make(chan struct{}, 1)
 	return r
 }

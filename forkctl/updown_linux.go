@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"bulkhead/forkctl/catalog"
@@ -111,25 +110,4 @@ func (r *Repo) dropFailedMount(ctx context.Context, job *Job) error {
 		return err
 	}
 	return job.Step("unmount the read-only image", func() error { return inOrder(r.Cell.Kill, func() error { return r.unmount(ctx) }) })
-}
-
-// OldContainersStartCommand returns the command that restarts the containers which a move stopped, or "" once the repo has been up.
-func (r *Repo) OldContainersStartCommand() string {
-	if origin, _ := r.image.Origin(); origin.Stopped != nil && r.record.IsGrand() { // It is only a hint.
-		return origin.Stopped.StartCommand()
-	}
-	return ""
-}
-
-// ForgetOldContainers is for a repo that has come up, after which the old containers' data is out of date.
-func (r *Repo) ForgetOldContainers() error {
-	_, err := r.image.IfMounted(func(*os.Root) error {
-		origin, err := r.image.Origin()
-		if origin.Stopped == nil {
-			return err
-		}
-		origin.Stopped = nil
-		return r.image.SetOrigin(origin)
-	})
-	return err
 }

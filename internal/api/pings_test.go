@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"bulkhead/internal/caller"
+
+	"bulkhead/internal/fault"
 )
 
 func serveEcho(t *testing.T) (client net.Conn) {

@@ -47,7 +47,7 @@ func (d *daemon) runAgent(ctx context.Context, r *request, p api.AgentParams) (a
 		}
 		spec.ReadOnly = map[string]string{api.InstalledPrograms: note.Programs}
 	}
-	if err := r.repo.MakePrivate(); err != nil {
+	if err := r.repo.Entry.MakePrivate(); err != nil {
 		return api.Exit{}, err
 	}
 	if err := r.scopeLogin(ctx, input.Login); err != nil {

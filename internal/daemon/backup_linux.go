@@ -51,12 +51,12 @@ func cleanPaths(paths []string) (clean []string) {
 	return clean
 }
 
-func (d *daemon) listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
+func listBackups(ctx context.Context, r *request, p api.BackupListParams) ([]api.Snapshot, error) {
 	target, err := targetToList(r, p)
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := d.repos.ListBackups(ctx, r.job, target)
+	snapshots, err := r.repos.ListBackups(ctx, r.job, target)
 	listed := []api.Snapshot{}
 	for _, snapshot := range snapshots {
 		if p.Name == "" || snapshot.Name() == p.Name {
@@ -84,7 +84,7 @@ func verifyBackup(ctx context.Context, r *request, p api.BackupVerifyParams) (ap
 	return api.VerifiedBackup{Snapshot: describeSnapshot(snapshot), Containers: containers}, err
 }
 
-func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (_ api.RestoredBackup, err error) {
+func restore(ctx context.Context, r *request, p api.RestoreParams) (_ api.RestoredBackup, err error) {
 	options := forkctl.RestoreOptions{Name: p.Name, As: p.As, Snapshot: p.Snapshot, Unencrypted: p.NoEncrypt, Places: map[string]string{}}
 	for _, pair := range p.GrantTo {
 		path, place, found := strings.Cut(pair, "=/")
@@ -99,7 +99,7 @@ func (d *daemon) restore(ctx context.Context, r *request, p api.RestoreParams) (
 	if err != nil {
 		return api.RestoredBackup{}, err
 	}
-	repo, snapshot, err := d.repos.Restore(ctx, r.job, options)
+	repo, snapshot, err := r.repos.Restore(ctx, r.job, options)
 	if errors.Is(err, forkctl.ErrExists) {
 		return api.RestoredBackup{}, fault.Errorf(fault.Exists, "%v, and a restore never replaces one", err).Try("Restore beside it with --as NAME, or delete it first")
 	}

@@ -101,5 +101,5 @@ func noteVisitor(repo *forkctl.Repo, identity caller.Identity, operation api.Inf
 		record.CreatedBy == identity.UID && (!identity.LimitedKey || identity.Key == record.Owners().Key) {
 		return nil
 	}
-	return repo.MakeShared()
+	return repo.Entry.MakeShared()
 }

@@ -21,6 +21,7 @@ type request struct {
 	*api.Call
 	caller caller.Identity
 	job    *forkctl.Job
+	repos  *forkctl.Manager
 	// repo is the very one that was judged, if the operation has a subject.
 	repo *forkctl.Repo
 	// session is likewise that of a SessionSubject.
@@ -67,11 +68,11 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.RepoRenew, renew),
 		handle(api.RepoResize, resize),
 		handle(api.RepoBackup, backUp),
-		handle(api.BackupList, d.listBackups),
+		handle(api.BackupList, listBackups),
 		handle(api.BackupVerify, verifyBackup),
-		handle(api.RepoRestore, d.restore),
-		handle(api.MirrorCreate, d.createMirror),
-		handle(api.MirrorPlan, d.planMirror),
+		handle(api.RepoRestore, restore),
+		handle(api.MirrorCreate, createMirror),
+		handle(api.MirrorPlan, planMirror),
 		handle(api.MirrorRefresh, refreshMirror),
 		handle(api.RepoClose, closeGrand),
 		handle(api.EgressAllow, d.allowEgress),
@@ -92,10 +93,10 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.TermAttach, attach),
 		handle(api.TermEnd, endSession),
 		handle(api.RepoKeyExport, exportKey),
-		handle(api.HostKeyStatus, d.hostKey),
-		handle(api.HostKeySet, d.setHostKey),
-		handle(api.HostKeyExport, d.exportRecoveryKey),
-		handle(api.Unlock, d.unlock),
+		handle(api.HostKeyStatus, hostKey),
+		handle(api.HostKeySet, setHostKey),
+		handle(api.HostKeyExport, exportRecoveryKey),
+		handle(api.Unlock, unlock),
 		handle(api.AgentRun, d.runAgent),
 		handle(api.AgentInstall, d.installPrograms),
 		handle(api.PolicyStatus, d.policyStatus),
@@ -141,7 +142,7 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 		return nil, outdated("these parameters (%v)", err)
 	}
 	identity, params = narrow(identity, call, params)
-	r := &request{Call: call, caller: identity, job: &forkctl.Job{
+	r := &request{Call: call, repos: d.repos, caller: identity, job: &forkctl.Job{
 		Caller: proxyCaller(identity, viaControl), Key: identity.Key, Progress: call.Progress, Warn: call.Warn, Output: call.Stderr,
 	}}
 	r.mayUseDocker = func(ctx context.Context, repo *forkctl.Repo) bool { return d.mayUseDocker(ctx, identity, repo) }

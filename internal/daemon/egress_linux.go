@@ -79,8 +79,8 @@ func (d *daemon) changeEgress(repo *forkctl.Repo, change func([]egress.Rule) err
 }
 
 func (d *daemon) limitEgress(_ context.Context, r *request, p api.EgressLimitParams) (api.Egress, error) {
-	byDefault, defaultErr := d.parseLimit(p.Default)
-	ceiling, ceilingErr := d.parseLimit(p.Ceiling)
+	byDefault, defaultErr := parseLimit(d.egress.Sets, p.Default)
+	ceiling, ceilingErr := parseLimit(d.egress.Sets, p.Ceiling)
 	if err := errors.Join(defaultErr, ceilingErr); err != nil {
 		return api.Egress{}, err
 	}
@@ -95,14 +95,14 @@ func (d *daemon) limitEgress(_ context.Context, r *request, p api.EgressLimitPar
 	return describeEgress(r.repo), err
 }
 
-func (d *daemon) parseLimit(texts []string) ([]egress.Rule, error) {
+func parseLimit(sets egress.Sets, texts []string) ([]egress.Rule, error) {
 	switch {
 	case slices.Equal(texts, []string{api.LimitHost}):
 		return nil, nil
 	case slices.Equal(texts, []string{api.LimitNone}):
 		return []egress.Rule{}, nil
 	default:
-		return d.egress.Sets.Parse(texts)
+		return sets.Parse(texts)
 	}
 }
 

@@ -13,7 +13,7 @@ func export(ctx context.Context, r *request, p api.ExportParams) (api.Export, er
 	if !p.ListOnly {
 		stream = r.Stdout
 	}
-	contents, err := r.repo.Export(ctx, r.job, stream, forkctl.ExportOptions{Docker: p.Docker, Secrets: p.WithSecrets})
+	contents, err := r.repo.Transfer.Export(ctx, r.job, stream, forkctl.ExportOptions{Docker: p.Docker, Secrets: p.WithSecrets})
 	result := api.Export{
 		Name: p.Name, Project: r.repo.Record().Project, Volumes: []string{}, Containers: []string{},
 		Images: append([]string{}, contents.Images...), Secrets: append([]string{}, contents.Secrets...),

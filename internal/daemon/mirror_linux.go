@@ -23,7 +23,7 @@ import (
 // maxMirrorInput has room for the longest rules, however JSON spells them.
 const maxMirrorInput = 32 << 20
 
-func (d *daemon) createMirror(ctx context.Context, r *request, p api.MirrorCreateParams) (api.Refreshed, error) {
+func createMirror(ctx context.Context, r *request, p api.MirrorCreateParams) (api.Refreshed, error) {
 	spec, specErr := r.mirrorSpec(p.MirrorSource)
 	size, sizeErr := parseSize(cmp.Or(p.Size, api.DefaultSize))
 	every, everyErr := parseEvery(cmp.Or(p.Every, "never"))
@@ -33,18 +33,18 @@ func (d *daemon) createMirror(ctx context.Context, r *request, p api.MirrorCreat
 	if p.Size == "" && r.repo != nil {
 		size = r.repo.Record().Size
 	}
-	repo, result, err := d.repos.CreateMirror(ctx, r.job, forkctl.MirrorOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Spec: spec, Every: every})
+	repo, result, err := r.repos.CreateMirror(ctx, r.job, forkctl.MirrorOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Spec: spec, Every: every})
 	if err != nil {
 		return api.Refreshed{}, err
 	}
 	return api.Refreshed{Repo: r.inspect(ctx, repo), Files: result.Files, Bytes: result.Bytes}, nil
 }
 
-func (d *daemon) planMirror(ctx context.Context, r *request, p api.MirrorSource) (draft api.Draft, _ error) {
+func planMirror(ctx context.Context, r *request, p api.MirrorSource) (draft api.Draft, _ error) {
 	spec, specErr := r.mirrorSpec(p)
 	size, err := parseSize(api.DefaultSize)
 	if err = cmp.Or(specErr, err); err == nil {
-		draft.Rules, err = d.repos.PlanMirror(ctx, r.job, spec, size)
+		draft.Rules, err = r.repos.PlanMirror(ctx, r.job, spec, size)
 	}
 	return draft, err
 }

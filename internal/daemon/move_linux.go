@@ -12,9 +12,9 @@ import (
 func upOrOfferOldContainers(ctx context.Context, r *request) error {
 	err := r.repo.Up(ctx, r.job)
 	if err == nil {
-		return r.repo.ForgetOldContainers()
+		return r.repo.Transfer.ForgetOldContainers()
 	}
-	restart := r.repo.OldContainersStartCommand()
+	restart := r.repo.Transfer.OldContainersStartCommand()
 	if restart == "" || ctx.Err() != nil {
 		return err
 	}

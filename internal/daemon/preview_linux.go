@@ -113,10 +113,10 @@ func (p *previews) Dial(ctx context.Context, link preview.Link) (net.Conn, error
 	}
 	job := &forkctl.Job{Caller: proxyCaller(link.Issuer, viaControl), Progress: func(string) {}, Warn: func(string) {}, Output: io.Discard}
 	wasRunning := repo.Cell.Running() != nil
-	dial, err := repo.OpenPort(ctx, job, link.Port)
+	dial, err := repo.Entry.OpenPort(ctx, job, link.Port)
 	if errors.Is(err, forkctl.ErrDown) {
 		if err = repo.Up(ctx, job); err == nil {
-			dial, err = repo.OpenPort(ctx, job, link.Port)
+			dial, err = repo.Entry.OpenPort(ctx, job, link.Port)
 		}
 	}
 	if err != nil {

@@ -46,7 +46,7 @@ func (d *daemon) create(ctx context.Context, r *request, p api.CreateParams) (ap
 	if err != nil {
 		return api.Repo{}, err
 	}
-	d.adviseRecoveryKey(r)
+	adviseRecoveryKey(r)
 	return describe(repo), nil
 }
 
@@ -113,9 +113,9 @@ func env(_ context.Context, r *request, _ api.Named) (api.Env, error) {
 
 func grant(ctx context.Context, r *request, p api.GrantParams) (_ api.Repo, err error) {
 	if path := filepath.Clean(p.Path); p.Revoke {
-		err = r.repo.Revoke(ctx, r.job, path)
+		err = r.repo.Grants.Revoke(ctx, r.job, path)
 	} else {
-		err = r.repo.Grant(ctx, r.job, isolate.Grant{Path: path, ReadOnly: p.ReadOnly})
+		err = r.repo.Grants.Grant(ctx, r.job, isolate.Grant{Path: path, ReadOnly: p.ReadOnly})
 	}
 	return describe(r.repo), err
 }

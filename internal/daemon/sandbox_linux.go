@@ -67,7 +67,7 @@ func (r *request) openShell(ctx context.Context, spec isolate.SandboxSpec) (_ *r
 		return nil, nil, fault.Errorf(fault.Busy, "%s has as many shells and commands open as its share of the daemon allows", r.repo.Name()).
 			Try("End some, and try again", "bulkhead", "term", "list")
 	}
-	shell, err := r.repo.OpenShell(ctx, r.job, spec)
+	shell, err := r.repo.Entry.OpenShell(ctx, r.job, spec)
 	if err != nil {
 		release()
 	}

@@ -188,7 +188,7 @@ func (d *daemon) endWhenRefused(ctx context.Context, s *session, approvals []pol
 // adoptSessions takes over those that an earlier daemon started in repo.
 func (d *daemon) adoptSessions(repo *forkctl.Repo) {
 	notes := map[string]sessionNote{}
-	shells, err := repo.AdoptShells(func(spec isolate.SessionSpec) (proxy.Caller, error) {
+	shells, err := repo.Entry.AdoptShells(func(spec isolate.SessionSpec) (proxy.Caller, error) {
 		var note sessionNote
 		if json.Unmarshal(spec.Note, &note) != nil || d.handlers[note.Operation].decode == nil {
 			return proxy.Caller{}, fmt.Errorf("the record of the session %s is damaged", spec.ID)

@@ -31,7 +31,7 @@ func shareRepo(_ context.Context, r *request, p api.ShareParams) (api.Repo, erro
 		}
 		principals = append(principals, principal)
 	}
-	err := r.repo.Share(func(o ownership.Ownership) ownership.Ownership {
+	err := r.repo.Entry.Share(func(o ownership.Ownership) ownership.Ownership {
 		if p.Remove {
 			return o.Without(principals)
 		}

@@ -21,7 +21,7 @@ func tunnel(ctx context.Context, r *request, p api.TunnelParams) (api.None, erro
 	if p.Port < 1 || p.Port > math.MaxUint16 {
 		return api.None{}, fault.Errorf(fault.Usage, "%d is not a port", p.Port).Try("See the repo's ports", "bulkhead", "repo", "status", "--name", p.Name)
 	}
-	dial, err := r.repo.OpenPort(ctx, r.job, uint16(p.Port))
+	dial, err := r.repo.Entry.OpenPort(ctx, r.job, uint16(p.Port))
 	if err != nil {
 		return api.None{}, err
 	}
