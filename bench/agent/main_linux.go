@@ -92,7 +92,7 @@ func forkAlone(int) (float64, error) {
 	return took, errors.Join(err, removeFork())
 }
 
-func removeFork() error { return measure.Run("bulkhead", "repo", "delete", "shop:run") }
+func removeFork() error { return measure.Run("bulkhead", "repo", "delete", "shop:run", "--purge") }
 
 // start times one agent, each time with a new home, as it has in a new fork.
 type start struct {

@@ -13,7 +13,7 @@ func measureForks() error {
 	const inImage = `cd $BULKHEAD_ROOT/mounts/$(bulkhead repo status $TREE -o json | grep -Pom1 '"guid": *"\K[^"]+')`
 	measure.Table(fmt.Sprintf("With %d files", smallTree))
 	for _, j := range []job{
-		{name: "fork", prepare: `bulkhead repo delete $TREE:try || true`, ours: fork},
+		{name: "fork", prepare: `bulkhead repo delete $TREE:try --purge || true`, ours: fork},
 		{name: "an agent's fork", ours: "BULKHEAD_AGENT=1 " + fork},
 		{name: "an agent's fork after 10 edits", before: inImage + `; for file in repo/src/0/[0-4]/[05]0.txt; do echo edited >>"$file"; done`, ours: "BULKHEAD_AGENT=1 " + fork},
 		{name: "an agent's fork after a new file in the folder that has half of them", before: inImage + `; mktemp -p repo/uploads`, ours: "BULKHEAD_AGENT=1 " + fork},
@@ -36,7 +36,7 @@ func measureForks() error {
 				if err != nil {
 					return 0, err
 				}
-				return took, script(count, `bulkhead repo delete $TREE:timed`)(round)
+				return took, script(count, `bulkhead repo delete $TREE:timed --purge`)(round)
 			})
 		}
 		took, err := measure.Medians(*rounds, contenders...)

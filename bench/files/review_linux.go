@@ -9,7 +9,7 @@ import (
 // measureReview compares the large tree with the small one, each with 100 files changed in a new fork.
 func measureReview() error {
 	const (
-		fork = `bulkhead repo delete $TREE:review || true; bulkhead repo fork $TREE --tag review
+		fork = `bulkhead repo delete $TREE:review --purge || true; bulkhead repo fork $TREE --tag review
 			(cd $TREE; find src -type f) | shuf -n 100 --random-source=/bin/bash |
 				bulkhead term connect $TREE:review -c 'while read -r file; do echo $RANDOM >>$file; done; sync -f .'`
 		diff = `bulkhead repo diff $TREE:review --stat | sed -n 's/^Digest: //p' | grep . >digest`

@@ -80,7 +80,7 @@ func (g grand) timedFork(tag string) measure.Contender {
 		if err != nil {
 			return 0, err
 		}
-		return took, errors.Join(measure.Run("bulkhead", "repo", "delete", "--name", fork.Name), g.settle())
+		return took, errors.Join(measure.Run("bulkhead", "repo", "delete", "--name", fork.Name, "--purge"), g.settle())
 	}
 }
 

@@ -116,7 +116,7 @@ func raceForks(folder, socket, size string) error {
 	}
 	fork := func(parent string) measure.Contender {
 		return timedThen(fmt.Sprintf(`bulkhead repo fork %s --tag race
-			[[ $(bulkhead term connect -r %[1]s:race -c "%s shop -c 'SELECT id FROM orders WHERE id = 1'" </dev/null) == 1 ]]`, parent, psql), "bulkhead repo delete "+parent+":race")
+			[[ $(bulkhead term connect -r %[1]s:race -c "%s shop -c 'SELECT id FROM orders WHERE id = 1'" </dev/null) == 1 ]]`, parent, psql), "bulkhead repo delete "+parent+":race --purge")
 	}
 	times, err := measure.Medians(*rounds, fork("copy"), fork("shop"))
 	if err == nil {

@@ -42,7 +42,6 @@ func (a *agentRun) conclude(ctx context.Context, repo api.Repo, started time.Tim
 	ctx = context.WithoutCancel(ctx)
 	result, named := agentResult{Repo: repo.Name, Exit: exit}, api.Named{Name: repo.Name}
 	result.offer("Review it", "bulkhead", "repo", "diff", "--name", repo.Name)
-	result.offer("Make a branch of it, in your git checkout", "bulkhead", "repo", "fetch", "--name", repo.Name)
 	result.offer("See what it ran", "bulkhead", "repo", "report", "--name", repo.Name)
 	wantsPatch := repo.Kind == "scratch" || a.patch != ""
 	diff, diffErr := call(ctx, a.session, api.RepoDiff, api.DiffParams{Named: named, Stat: !wantsPatch, Patch: wantsPatch, NoInspect: true}, a.attachments())
@@ -69,6 +68,7 @@ func (a *agentRun) conclude(ctx context.Context, repo api.Repo, started time.Tim
 	}
 	result.offer("Go back in", a.again(repo.Name)...)
 	result.offer("Delete it", "bulkhead", "repo", "delete", "--name", repo.Name)
+	result.offer("Make a branch of it, in your git checkout", "bulkhead", "repo", "fetch", "--name", repo.Name)
 	a.remote.address(result.Next)
 	report(a.session, result, func(_ io.Writer, result agentResult) { showAgentResult(a.stderr, result) })
 	return err

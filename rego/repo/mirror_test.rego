@@ -2,7 +2,7 @@ package bulkhead.repo_test
 
 import data.bulkhead.repo
 
-_denials(caller, operation, facts, params) := {violation.rule | some violation in denied} if {
+_mirror_denials(caller, operation, facts, params) := {violation.rule | some violation in denied} if {
 	denied := repo.deny with input as {"caller": caller, "operation": operation, "repo": facts, "params": params}
 }
 
@@ -16,16 +16,16 @@ test_only_root_names_an_outside_source[operation] if {
 
 test_nobody_works_in_a_mirror if {
 	facts := {"name": "copy", "kind": "grand", "mirror": true}
-	_denials(_member, "repo.fork", facts, {}) == set()
-	_denials(_admin, "mirror.refresh", facts, {}) == set()
-	_denials(_root, "term.connect", facts, {}) == {"mirror-is-for-forks"}
+	_mirror_denials(_member, "repo.fork", facts, {}) == set()
+	_mirror_denials(_admin, "mirror.refresh", facts, {}) == set()
+	_mirror_denials(_root, "term.connect", facts, {}) == {"mirror-is-for-forks"}
 }
 
 test_a_closed_grand_is_for_administrators_in_person if {
 	facts := {"name": "shop", "kind": "grand", "closed_for": "copy"}
-	_denials(_admin, "repo.fork", facts, {}) == set()
-	_denials(_member, "repo.status", facts, {}) == set()
-	_denials(_member, "repo.fork", facts, {}) == {"closed"}
-	_denials(_roots_agent, "repo.fork", facts, {}) == {"closed"}
-	_denials(_admin, "repo.fork", facts, {"for_agent": true}) == {"closed"}
+	_mirror_denials(_admin, "repo.fork", facts, {}) == set()
+	_mirror_denials(_member, "repo.status", facts, {}) == set()
+	_mirror_denials(_member, "repo.fork", facts, {}) == {"closed"}
+	_mirror_denials(_roots_agent, "repo.fork", facts, {}) == {"closed"}
+	_mirror_denials(_admin, "repo.fork", facts, {"for_agent": true}) == {"closed"}
 }
