@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 )
 
 // The cell may have replaced its dockerd. Values are counted as well as bytes,
@@ -15,6 +16,17 @@ const (
 )
 
 var errReplyTooLarge = errors.New("dockerd's reply is too large")
+
+// boundedTransport wraps each reply itself, since the client's response hooks get only a copy.
+type boundedTransport struct{ base http.RoundTripper }
+
+func (t boundedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	reply, err := t.base.RoundTrip(request)
+	if err == nil {
+		reply.Body = &boundedReply{ReadCloser: reply.Body}
+	}
+	return reply, err
+}
 
 type boundedReply struct {
 	io.ReadCloser

@@ -32,28 +32,31 @@ const (
 type Stack struct {
 	*client.Client
 	dial func(context.Context) (net.Conn, error)
+	// queries lists and inspects containers, with a limit on each reply. It must not attach: that would bypass its transport.
+	queries   *client.Client
+	transport *http.Transport
 }
 
 // New returns a Stack that reaches dockerd through dial.
 func New(dial func(context.Context) (net.Conn, error)) (*Stack, error) {
-	docker, err := client.New(
-		client.WithHost(client.DefaultDockerHost),
-		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
-		client.WithHTTPResponseHook(func(reply *http.Response) {
-			// Saved images are streamed on, and never held in memory.
-			if !strings.HasSuffix(reply.Request.URL.Path, "/images/get") || reply.StatusCode != http.StatusOK {
-				reply.Body = &boundedReply{ReadCloser: reply.Body}
-			}
-		}),
-	)
-	return &Stack{Client: docker, dial: dial}, err
+	dialCell := func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }
+	docker, err := client.New(client.WithHost(client.DefaultDockerHost), client.WithDialContext(dialCell))
+	transport := &http.Transport{DialContext: dialCell}
+	queries, queriesErr := client.New(client.WithHost(client.DefaultDockerHost), client.WithHTTPClient(&http.Client{Transport: boundedTransport{transport}}))
+	return &Stack{Client: docker, dial: dial, queries: queries, transport: transport}, errors.Join(err, queriesErr)
+}
+
+// Close ends the idle connections.
+func (s *Stack) Close() error {
+	s.transport.CloseIdleConnections()
+	return s.Client.Close()
 }
 
 // List returns the containers, by name; all includes those that do not run.
 func (s *Stack) List(ctx context.Context, all bool) ([]container.Summary, error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	list, err := s.ContainerList(ctx, client.ContainerListOptions{All: all})
+	list, err := s.queries.ContainerList(ctx, client.ContainerListOptions{All: all})
 	slices.SortFunc(list.Items, func(a, b container.Summary) int { return cmp.Compare(Name(a), Name(b)) })
 	return list.Items, err
 }
@@ -62,7 +65,7 @@ func (s *Stack) List(ctx context.Context, all bool) ([]container.Summary, error)
 func (s *Stack) ContainerInspect(ctx context.Context, id string, options client.ContainerInspectOptions) (client.ContainerInspectResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	return s.Client.ContainerInspect(ctx, id, options)
+	return s.queries.ContainerInspect(ctx, id, options)
 }
 
 // Name returns a container's own name, not one that a link gave it.

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/require"
 )
 
@@ -57,19 +57,14 @@ func TestWatchingASilentDockerdHoldsUpNoOtherCall(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
-func TestOnlySavedImagesMayExceedTheLimitOnReplies(t *testing.T) {
-	large := make([]byte, maxReplyBytes+1)
-	s := faulty(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(large) })
-	saved, err := s.ImageSave(t.Context(), []string{"shop"})
-	require.NoError(t, err)
-	defer saved.Close()
-	size, err := io.Copy(io.Discard, saved)
-	require.NoError(t, err)
-	require.EqualValues(t, len(large), size)
-
-	logs, err := s.ContainerLogs(t.Context(), "web", client.ContainerLogsOptions{})
-	require.NoError(t, err)
-	defer logs.Close()
-	_, err = io.Copy(io.Discard, logs)
-	require.ErrorIs(t, err, errReplyTooLarge)
+func TestAListPastTheLimitIsRefused(t *testing.T) {
+	list := func(containers int) error {
+		s := faulty(t, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "["+strings.Repeat("{},", containers)+"{}]")
+		})
+		_, err := s.List(t.Context(), true)
+		return err
+	}
+	require.NoError(t, list(1000))
+	require.ErrorIs(t, list(maxReplyValues+1), errReplyTooLarge)
 }

@@ -19,8 +19,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -74,8 +76,9 @@ func (f File) cipher() (cipher.AEAD, error) {
 // Append adds a command, unless the file has had its share of the disk.
 func (f File) Append(command Command) error {
 	command.Version, command.Time = version, time.Now().UTC()
+	command.Line = escapeInvalid(command.Line)
 	if over := len(command.Line) - maxCommand; over > 0 {
-		command.Line = fmt.Sprintf("%s… (%d more bytes)", command.Line[:maxCommand], over)
+		command.Line = fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(command.Line[:maxCommand], ""), over)
 	}
 	plain, err := json.Marshal(command)
 	if err != nil {
@@ -174,4 +177,17 @@ func (f File) Read() (commands []Command, complete bool, _ error) {
 		commands = append(commands, command)
 	}
 	return commands, complete, nil
+}
+
+// escapeInvalid writes each byte that is not UTF-8 as <XX>. JSON would replace them all with one character.
+func escapeInvalid(text string) string {
+	var escaped strings.Builder
+	for i, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
+			fmt.Fprintf(&escaped, "<%02X>", text[i])
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
