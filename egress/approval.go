@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -104,15 +105,16 @@ func (c *connection) noteTrial(violations []policy.Violation) (isNew bool) {
 }
 
 func explain(decision policy.Decision) string {
-	text := "bulkhead: this request may not leave the fork"
+	var text strings.Builder
+	text.WriteString("bulkhead: this request may not leave the fork")
 	for _, violation := range decision.Violations {
-		text += fmt.Sprintf("\n%s: %s", violation.Rule, violation.Message)
+		fmt.Fprintf(&text, "\n%s: %s", violation.Rule, violation.Message)
 		if violation.Hint != "" {
-			text += " (" + violation.Hint + ")"
+			fmt.Fprintf(&text, " (%s)", violation.Hint)
 		}
 	}
 	for _, remedy := range decision.Remedies {
-		text += "\n" + remedy
+		fmt.Fprintf(&text, "\n%s", remedy)
 	}
-	return text
+	return text.String()
 }

@@ -102,7 +102,10 @@ func (o *Mirror) Refresh(ctx context.Context, job *Job, edit func(*mirror.Spec, 
 		every := r.Record().Refresh.Every
 		spec, err := o.load()
 		if err == nil && edit != nil {
-			if err := inOrder(func() error { return edit(&spec, &every) }, func() error { return spec.Check() }, func() error { return o.store(spec) }); err != nil {
+			if err := edit(&spec, &every); err != nil {
+				return err
+			}
+			if err := inOrder(spec.Check, func() error { return o.store(spec) }); err != nil {
 				return err
 			}
 		}

@@ -30,15 +30,15 @@ func (j Job) Plan(ctx context.Context, target Target) (string, error) {
 			return "", err
 		}
 	}
-	draft := draftHead
+	var draft strings.Builder
 	for _, db := range c.databases {
 		rules, err := c.draftService(ctx, db)
 		if err != nil {
 			return "", db.explain("read", err)
 		}
-		draft += anonymize.Quote(db.name) + ":" + rules
+		fmt.Fprintf(&draft, "%s:%s", anonymize.Quote(db.name), rules)
 	}
-	return draft + volumes, nil
+	return draftHead + draft.String() + volumes, nil
 }
 
 func (c *copier) draftService(ctx context.Context, db *service) (string, error) {

@@ -78,7 +78,7 @@ func (p *Plan) Record(file string) error {
 		if err != nil {
 			return err
 		}
-		versions := append(history.Paths[Quote(c.Path)], v)
+		versions := append(slices.Clip(history.Paths[Quote(c.Path)]), v)
 		history.Paths[Quote(c.Path)] = versions[max(0, len(versions)-keptVersions):]
 	}
 	encoded, err := json.Marshal(history)

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -186,11 +187,12 @@ func (s *Store) notify(r *request) {
 	if s.config.Notify == nil {
 		return
 	}
-	text := fmt.Sprintf("Approval needed: %s\nAsked by %s\nCall: %s %s %s\n", r.ID, oneLine(r.Asker.String()), oneLine(r.Repo), r.Operation, oneLine(r.Target))
+	var text strings.Builder
+	fmt.Fprintf(&text, "Approval needed: %s\nAsked by %s\nCall: %s %s %s\n", r.ID, oneLine(r.Asker.String()), oneLine(r.Repo), r.Operation, oneLine(r.Target))
 	for _, reason := range r.Reasons[:min(len(r.Reasons), 5)] {
-		text += fmt.Sprintf("Why: %s [%s]\n", oneLine(reason.Message), oneLine(reason.Rule))
+		fmt.Fprintf(&text, "Why: %s [%s]\n", oneLine(reason.Message), oneLine(reason.Rule))
 	}
-	s.config.Notify(text+"Review: "+s.command("show", r), func() {
+	s.config.Notify(text.String()+"Review: "+s.command("show", r), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.requests[r.ID] == r {

@@ -31,10 +31,11 @@ func showMarkdown(w io.Writer, report api.Report) {
 		fmt.Fprintf(w, "\n<details%s><summary>%s: %d</summary>\n\n| %s |\n%s|\n", open, s.Title, len(s.Rows), strings.Join(s.Columns, " | "), strings.Repeat("|---", len(s.Columns)))
 		size := 0
 		for i, row := range s.Rows {
-			line := "|"
+			var cells []string
 			for _, cell := range row {
-				line += " " + strings.ReplaceAll(codeSpan(cell), "|", `\|`) + " |"
+				cells = append(cells, strings.ReplaceAll(codeSpan(cell), "|", `\|`))
 			}
+			line := "| " + strings.Join(cells, " | ") + " |"
 			if size += len(line); size > markdownTableSize {
 				fmt.Fprintf(w, "\nAnd %d more, which `bulkhead repo report` lists.\n", len(s.Rows)-i)
 				break

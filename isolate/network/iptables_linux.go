@@ -35,28 +35,28 @@ func (f family) jumps() []string {
 // passHostFirewall acts even while the policy is ACCEPT, since `ufw enable` can come at any time. A
 // host whose iptables does not work has no such policy, and a failure opens nothing.
 func (f family) passHostFirewall() {
-	rules := passRules
+	var jumps strings.Builder
 	for _, jump := range f.jumps() {
 		if !f.has(jump) {
-			rules += "-A " + jump + "\n"
+			fmt.Fprintln(&jumps, "-A", jump)
 		}
 	}
-	if err := f.changeFilter(rules); err != nil {
+	if err := f.changeFilter(passRules + jumps.String()); err != nil {
 		slog.Warn("let grands' traffic through the host's firewall", "error", err)
 	}
 }
 
 func (f family) leaveHostFirewall() error {
-	var rules string
+	var jumps strings.Builder
 	for _, jump := range f.jumps() {
 		if f.has(jump) {
-			rules += "-D " + jump + "\n"
+			fmt.Fprintln(&jumps, "-D", jump)
 		}
 	}
-	if rules == "" {
+	if jumps.Len() == 0 {
 		return nil
 	}
-	if err := f.changeFilter(rules + "-F " + passChain + "\n-X " + passChain + "\n"); err != nil {
+	if err := f.changeFilter(jumps.String() + "-F " + passChain + "\n-X " + passChain + "\n"); err != nil {
 		return err
 	}
 	// If it was we who made iptables create its table, this is all that is left in it.

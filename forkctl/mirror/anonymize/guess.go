@@ -50,7 +50,7 @@ func words(name string) string {
 
 func kindByName(name string) Kind {
 	spelt := words(name)
-	if strings.HasSuffix(spelt, " id ") && !strings.Contains(" tax id national id vat id ", spelt) { // It refers to a row, as address_id does.
+	if strings.HasSuffix(spelt, " id ") && !slices.Contains([]string{" tax id ", " national id ", " vat id ", " id "}, spelt) { // It refers to a row, as address_id does.
 		return ""
 	}
 	for _, candidate := range byName {
