@@ -89,7 +89,7 @@ func catalogAgreesWithDisk(ts *script) error {
 	var surplus []string
 	for line := range strings.SplitSeq(strings.TrimSpace(string(out)), "\n") {
 		delete(missing, line)
-		owner := ownersName.FindString(line)
+		owner := strings.TrimSuffix(ownersName.FindString(line), ".programs") // That transcript is its repo's.
 		isFile := strings.HasPrefix(line, "file ") && !strings.Contains(line, ".tmp-") && (owner == "" || images[owner])
 		if !needed[line] && !isFile {
 			surplus = append(surplus, line)
