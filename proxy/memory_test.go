@@ -46,6 +46,8 @@ func TestLongStreamsTakeLittleMemory(t *testing.T) {
 		switch filepath.Base(r.URL.Path) {
 		case "json":
 			fmt.Fprint(w, `{"Id":"c","Config":{"Labels":`+owned+`}}`)
+		case "volumes":
+			fmt.Fprint(w, "{}")
 		case "export":
 			copyAll(w, io.LimitReader(zeros{}, size))
 		case "archive":
