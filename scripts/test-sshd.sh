@@ -39,3 +39,5 @@ ip link set to-server up
 ip -n server address add 192.0.2.2/24 dev eth0
 ip -n server link set eth0 up
 nsenter --net=/run/netns/server /usr/sbin/sshd -f "$dir/sshd_config" -E "$dir/sshd.log"
+# sshd goes into the background before it listens, and writes this file after.
+timeout 60 bash -c 'until [[ -s sshd.pid ]]; do sleep 0.02; done'

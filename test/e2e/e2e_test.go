@@ -27,6 +27,7 @@ import (
 
 const (
 	maxScriptsAtOnce = 4
+	excerptSize      = 2000
 	checkout         = "../.."
 	runDir           = "/run/bh" // A private host has its own /run.
 
@@ -88,7 +89,11 @@ func runOnPrivateHost(t *testing.T, script string, kit kit) {
 	cmd.Stdout, cmd.Stderr = &log, &log
 	err = errors.Join(testhost.Run(cmd), awaitNoLoopDevices(dir))
 	// The marks of the inner test would confuse whatever reads this one's.
-	t.Log(strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String()))
+	transcript := strings.NewReplacer("--- ", "", "=== ", "").Replace(log.String())
+	if at := strings.Index(transcript, "FAIL: "); err != nil && at >= 0 { // A long transcript is often cut off before its end.
+		t.Logf("it failed here:\n%s", transcript[max(0, at-excerptSize):min(len(transcript), at+excerptSize)])
+	}
+	t.Log(transcript)
 	require.NoError(t, err)
 	t.Logf("%s took %.0f s of processor time", script, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	if strings.Contains(log.String(), "--- SKIP") {
