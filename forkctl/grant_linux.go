@@ -55,8 +55,8 @@ func (m *Manager) checkGrant(job *Job, kind catalog.Kind, grant *isolate.Grant) 
 		return fmt.Errorf("%s %w: %w", grant.Path, errBadGrant, err)
 	}
 	if grant.HonorsSetID() {
-		job.Warnf("containers that can write to %s cannot set the setuid or setgid bit on any file or folder; "+
-			"if they must, mount it nosuid on the host", grant.Path)
+		job.Warnf("the host honors setuid in %s, so containers that can write there cannot set the setuid or setgid bit, "+
+			"and only root can run or change code in this repo; to lift both limits, mount it nosuid", grant.Path)
 	}
 	return nil
 }

@@ -174,6 +174,11 @@ func (d *daemon) dispatch(ctx context.Context, identity caller.Identity, call *a
 
 	input := repoInput{Operation: h.Name, Caller: identity, Repo: factsOf(r.repo), Session: r.session.facts(), Params: params}
 	input.Egress = d.egressFactsOf(h.Name, r.repo, params)
+	if apply, ok := params.(api.ApplyParams); ok && !apply.Rehearse && r.repo != nil {
+		if parent, err := r.repo.Parent(); err == nil { // Without one, the apply fails.
+			input.Repo.SetuidGrants = factsOf(parent).SetuidGrants
+		}
+	}
 	allowed, refused := d.authorize(ctx, input, event, h.Effect)
 	if refused != nil {
 		return nil, refused

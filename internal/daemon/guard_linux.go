@@ -17,6 +17,7 @@ import (
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/fault"
+	"bulkhead/isolate"
 	"bulkhead/policy"
 	"bulkhead/proxy"
 )
@@ -52,6 +53,8 @@ type repoFacts struct {
 	// Mirror is set for a mirror, whose Kind is grand. ClosedFor names the one that stands in for a closed grand and its forks.
 	Mirror    bool   `json:"mirror"`
 	ClosedFor string `json:"closed_for"`
+	// SetuidGrants are the writable grants that the host has not mounted nosuid.
+	SetuidGrants []string `json:"setuid_grants"`
 	// OpenFindings is counted only where an agent would get them.
 	OpenFindings int `json:"open_findings"`
 }
@@ -68,7 +71,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	return repoFacts{
 		Name: record.Name, Kind: string(record.Kind), Parent: record.Parent,
 		CreatedBy: record.CreatedBy, Key: owners.Key, SharedWith: owners.SharedWith, Private: record.Private,
-		Mirror: repo.Record().Kind == catalog.Mirror, ClosedFor: closedFor(repo),
+		Mirror: repo.Record().Kind == catalog.Mirror, ClosedFor: closedFor(repo), SetuidGrants: isolate.SetIDPaths(record.Grants),
 	}
 }
 
