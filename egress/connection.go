@@ -34,9 +34,8 @@ type connection struct {
 	// pullOnly is set if the connection was limited to pulls when it began. Only then are its requests certain to be
 	// inspected.
 	pullOnly bool
-	// unseen is set if the host had no credential when the connection began, so that it may be relayed without
-	// inspection.
-	unseen atomic.Bool
+	// uninspected is set if the host had no credential when the connection began, so that it may be relayed as it is.
+	uninspected bool
 }
 
 type dialled struct {
@@ -70,12 +69,14 @@ func (c *connection) serve() error {
 	if decision := c.decide(c.ctx, in); !decision.Allowed {
 		return &blockedError{decision}
 	}
+	c.mu.Lock() // In one step, or a review could miss both a new credential and this connection.
 	credentials, err := c.credentials()
+	endsTLS := in.PullOnly || len(credentials) > 0
+	c.uninspected = !endsTLS
+	c.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	endsTLS := in.PullOnly || len(credentials) > 0
-	c.unseen.Store(!endsTLS)
 	if _, isAddress := c.to.Address(); isAddress && !endsTLS {
 		return c.relay(nil)
 	}
@@ -172,12 +173,12 @@ func (c *connection) cut(decision policy.Decision) {
 
 func (c *connection) rejudge() policy.Decision {
 	c.mu.Lock()
-	in, addresses, wasPullOnly := c.describe(opResolve, c.to), maps.Clone(c.dialled), c.pullOnly
+	in, addresses, wasPullOnly, uninspected := c.describe(opResolve, c.to), maps.Clone(c.dialled), c.pullOnly, c.uninspected
 	c.mu.Unlock()
 	if in.PullOnly && !wasPullOnly {
 		return refusal("pull-only", "%s can now only be pulled from", c.to.Host)
 	}
-	if credentials, err := c.credentials(); c.unseen.Load() && err == nil && hasExclusive(credentials) {
+	if credentials, err := c.credentials(); uninspected && err == nil && hasExclusive(credentials) {
 		return refusal("other-key", "%s now takes only the key that the agent was started with", c.to.Host)
 	}
 	for d := range addresses {

@@ -17,7 +17,9 @@ func (r *rig) dialWebSocket(login string) (*websocket.Conn, error) {
 	roots.AddCert(r.fork.Authority.certificate)
 	config, err := websocket.NewConfig("wss://api.example.com/socket", "https://api.example.com")
 	require.NoError(r, err)
-	config.Header.Set("Authorization", "Bearer "+login)
+	if login != "" {
+		config.Header.Set("Authorization", "Bearer "+login)
+	}
 	return websocket.NewClient(config, tls.Client(r.connect("api.example.com:443"), &tls.Config{RootCAs: roots, ServerName: "api.example.com"}))
 }
 
@@ -49,14 +51,20 @@ func TestAnAgentsKeyIsTheOnlyOneAtItsHost(t *testing.T) {
 	for _, request := range [][]string{
 		{"/", "X-Api-Key", "another"}, {"/", "X-Api-Key", reference, "Authorization", "Bearer another"},
 		{"/", "Authorization", "Bearer another " + reference}, {"/?KEY=another", "X-Api-Key", reference},
+		{"/?upload_id=another", "X-Api-Key", reference}, {"/"}, {"/", "X-Api-Key", ""},
 	} {
-		status, text := r.fetch(http.MethodPost, "https://api.example.com"+request[0], nil, request[1:]...)
+		status, text := r.fetch(http.MethodPost, "https://api.example.com"+request[0], strings.NewReader("rows"), request[1:]...)
 		require.Equal(t, http.StatusForbidden, status, request)
 		require.Contains(t, text, "other-key")
 	}
 
-	_, err = r.dialWebSocket("another")
-	require.Error(t, err)
+	status, _ = r.fetch(http.MethodGet, "https://api.example.com/", nil)
+	require.Equal(t, http.StatusOK, status, "a request that sends nothing needs no key")
+
+	for _, login := range []string{"another", ""} {
+		_, err = r.dialWebSocket(login)
+		require.Error(t, err)
+	}
 	conn, err := r.dialWebSocket(reference)
 	require.NoError(t, err)
 	for _, size := range []int{1, 1000, 100_000} { // A frame's length has three forms.
