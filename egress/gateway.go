@@ -10,13 +10,14 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"bulkhead/internal/share"
 )
 
 const (
@@ -117,15 +118,7 @@ func (g *Gateway) save() {
 }
 
 func (g *Gateway) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
-	for {
-		client, err := listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // Out of descriptors, for now.
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
+	for client := range share.Connections(listener.AcceptTCP) {
 		leave, ok := g.admit()
 		if !ok {
 			g.count(Rule{Host: Others}, refusal("too-many", "a fork can have %d connections at once, or fewer while other forks have many", maxConnections))

@@ -107,8 +107,7 @@ func (r *Repo) endIntent(intent catalog.Intent) error {
 	if r.Record().Intent != intent || r.record.IsRetired() {
 		return nil
 	}
-	// In memory first, so that a full disk does not have the step repeated.
-	return errors.Join(r.record.Stage(func(record *catalog.Repo) { record.Intent = "" }), r.record.SetIntent(""))
+	return r.record.Force(func(record *catalog.Repo) { record.Intent = "" }) // Or a full disk would have the step repeated.
 }
 
 // dropFailedIntent keeps a failed up hook from being run again and again. One that

@@ -37,8 +37,7 @@ func (r *Repo) Up(ctx context.Context, job *Job) error {
 		restore := func(record *catalog.Repo) {
 			record.Intent, record.Desired, record.Resume = "", before.Desired, before.Resume
 		}
-		// In memory first, so that a full disk does not have the repo started again.
-		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.record.Stage(restore), r.record.Update(restore))
+		return errors.Join(err, undo(context.WithoutCancel(ctx)), r.record.Force(restore)) // Or a full disk would have the repo started again.
 	})
 }
 

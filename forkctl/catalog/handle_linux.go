@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -79,6 +80,9 @@ func (h *Handle) Stage(edit func(*Repo)) error {
 		return nil
 	})
 }
+
+// Force is Update for a change that must hold in memory even if the disk is full.
+func (h *Handle) Force(edit func(*Repo)) error { return errors.Join(h.Stage(edit), h.Update(edit)) }
 
 // Remove deletes the record, and retires the Handle.
 func (h *Handle) Remove() error {

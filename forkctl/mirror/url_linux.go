@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/forkctl/mirror/database"
 	"bulkhead/forkctl/mirror/shell"
+	"bulkhead/internal/share"
 	"bulkhead/isolate/thread"
 )
 
@@ -80,11 +81,7 @@ func listenIn(network *os.File, address netip.Addr) (listener net.Listener, _ er
 }
 
 func relay(listener net.Listener, dial func() (net.Conn, error)) {
-	for {
-		inside, err := listener.Accept()
-		if err != nil {
-			return
-		}
+	for inside := range share.Connections(listener.Accept) {
 		go func() {
 			defer inside.Close()
 			outside, err := dial()

@@ -3,17 +3,16 @@ package approval
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net"
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/audit"
 	"bulkhead/internal/caller"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/share"
 )
 
 // maxCallsEach bounds one user's commands at a stand-alone proxy, so that nobody's waiting keeps a person from answering.
@@ -39,14 +38,7 @@ func (s *Store) Serve(ctx context.Context, listener net.Listener, signs caller.S
 		api.ApprovalGrant.Name: commandOf(s.Grant), api.ApprovalRefuse.Name: commandOf(s.Refuse), api.ApprovalRevoke.Name: commandOf(s.Revoke),
 	}
 	var calls sync.Map // from a uid to an *atomic.Int32
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // Out of descriptors, for now.
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
+	for conn := range share.Connections(listener.Accept) {
 		go func() {
 			defer conn.Close()
 			id, err := caller.Identify(conn, signs)

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +24,7 @@ import (
 	"bulkhead/internal/caller"
 	"bulkhead/internal/doctor"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/share"
 	"bulkhead/internal/webhook"
 )
 
@@ -174,16 +174,7 @@ func open(ctx context.Context) (*daemon, error) {
 }
 
 func (d *daemon) accept(ctx context.Context, listener net.Listener, calls *sync.WaitGroup) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			slog.Error("accept", "error", err)
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
+	for conn := range share.Connections(listener.Accept) {
 		calls.Go(func() {
 			defer conn.Close()
 			uid, err := caller.UID(conn)

@@ -83,11 +83,7 @@ func (d *daemon) serveSandbox(ctx context.Context, shell *running.Shell, repo *f
 	listener := netutil.LimitListener(shell.Control, maxSandboxCalls)
 	var calls sync.WaitGroup
 	calls.Go(func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
+		for conn := range share.Connections(listener.Accept) {
 			calls.Go(func() { d.serve(ctx, conn, identity) })
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/share"
 	"bulkhead/internal/terminal/screen"
 	"bulkhead/isolate/session"
 	"bulkhead/isolate/thread"
@@ -89,12 +90,7 @@ func (h *Holder) Finish(code int) {
 }
 
 func (h *Holder) accept(listener *net.UnixListener) {
-	for {
-		conn, err := listener.AcceptUnix()
-		if err != nil {
-			time.Sleep(100 * time.Millisecond) // Memory or descriptors are short.
-			continue
-		}
+	for conn := range share.Connections(listener.AcceptUnix) {
 		go h.serve(&session.Conn{UnixConn: conn})
 	}
 }

@@ -2,7 +2,6 @@ package network
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -98,15 +97,7 @@ func Dial(ctx context.Context, namespace *os.File, protocol string, address neti
 }
 
 func (p *relayedPort) serveTCP(listener *net.TCPListener) {
-	for {
-		client, err := listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // Out of descriptors, for now.
-			time.Sleep(100 * time.Millisecond)
-			continue
-		}
+	for client := range share.Connections(listener.AcceptTCP) {
 		if end, ok := p.beginFlow(); ok {
 			go func() {
 				defer end()
