@@ -14,6 +14,9 @@ import (
 	"bulkhead/internal/fault"
 )
 
+// thinEvery is under a day, so that each daily backup is followed by a prune, and not each hourly one.
+const thinEvery = 12 * time.Hour
+
 // errNotGrand means that a repo is expendable, and so has no backups.
 var errNotGrand = fault.New(fault.Usage, "is not a grand, and only grands are backed up").
 	Try("Take a checkpoint instead", "bulkhead", "repo", "checkpoint", "--name", fault.Repo)
@@ -68,50 +71,70 @@ func (b *Backups) Make(ctx context.Context, job *Job, options BackupOptions) (su
 		}
 	}()
 
-	store, snapshots, err := b.openStore(ctx, job, options.Target)
+	store, isUsual, err := b.storeAt(job, options.Target)
 	if err != nil {
 		return summary, err
 	}
-	parent, _ := backup.Pick(snapshots, "", b.owns) // The first has none.
-	source := backup.Source{Parent: parent.ID}
-	if summary, err = b.save(ctx, job, store, &source, excluded); err != nil {
+	// Each run of restic spends half a second on the password, so a backup to the usual store does not list it first.
+	last := r.Record().Backup
+	source := backup.Source{Parent: last.Snapshot}
+	if isUsual = isUsual && last.Snapshot != ""; isUsual {
+		summary, err = b.save(ctx, job, store, &source, excluded)
+		isUsual = !errors.Is(err, backup.ErrGone)
+	}
+	if !isUsual {
+		if source.Parent, err = b.latestIn(ctx, job, store, options.Target != nil); err == nil {
+			summary, err = b.save(ctx, job, store, &source, excluded)
+		}
+	}
+	if err != nil {
 		return summary, err
 	}
 	if err := b.keepTarget(store.Target); err != nil {
 		return summary, err
 	}
+	if !isUsual || keep != last.Keep {
+		last.Thinned = time.Time{}
+	}
 	err = r.record.Update(func(record *catalog.Repo) {
 		record.Backup = catalog.Backup{
 			Time: source.Cloned, Snapshot: summary.Snapshot, Keep: keep, Verified: record.Backup.Verified, VerifyFailed: record.Backup.VerifyFailed,
-			Grants: pathsOf(source.Grants), ExcludedGrants: excluded,
+			Thinned: last.Thinned, Grants: pathsOf(source.Grants), ExcludedGrants: excluded,
 		}
 	})
-	if err != nil {
+	if err != nil || time.Since(last.Thinned).Abs() < thinEvery {
 		return summary, err
 	}
 	if err := job.Step("expire old backups", func() error { return store.Expire(ctx, r.Name(), r.record.GUID, retention) }); err != nil {
 		job.Warnf("the backup is good, but old ones stay until the next: %v", err)
+		return summary, nil
 	}
-	return summary, nil
+	return summary, r.record.Update(func(record *catalog.Repo) { record.Backup.Thinned = source.Cloned })
 }
 
 func (b *Backups) owns(snapshot backup.Snapshot) bool { return snapshot.GUID() == b.repo.record.GUID }
 
-// openStore makes a store only where one is named: a scheduled run must fail if its disk is not mounted.
-func (b *Backups) openStore(ctx context.Context, job *Job, named *backup.Target) (store backup.Store, snapshots []backup.Snapshot, err error) {
-	store = backup.Store{Cache: b.cacheDir(), Progress: job.Progress}
-	open := backup.Store.Snapshots
-	if named != nil {
-		store.Target, open = *named, backup.Store.OpenOrInit
-	} else if store.Target, err = b.Target(); err != nil {
-		return store, nil, err
+// storeAt returns the named store, or else that of the last good backup, and whether the two are the same.
+func (b *Backups) storeAt(job *Job, named *backup.Target) (store backup.Store, isUsual bool, _ error) {
+	usual, err := b.Target()
+	if named == nil && err != nil {
+		return store, false, err
 	}
-	if err := b.repo.m.checkBackupTarget(job, store.Target); err != nil {
-		return store, nil, err
+	store = backup.Store{Target: *cmp.Or(named, &usual), Cache: b.cacheDir(), Progress: job.Progress}
+	return store, store.Location == usual.Location, b.repo.m.checkBackupTarget(job, store.Target)
+}
+
+// latestIn returns the repo's latest snapshot, or "". It makes a store only where one was named: a scheduled run must
+// fail if its disk is not mounted.
+func (b *Backups) latestIn(ctx context.Context, job *Job, store backup.Store, isNamed bool) (string, error) {
+	open := store.Snapshots
+	if isNamed {
+		open = store.OpenOrInit
 	}
 	job.Progress("open the store")
-	snapshots, err = open(store, ctx)
-	return store, snapshots, err
+	snapshots, err := open(ctx)
+	latest, _ := backup.Pick(snapshots, "", b.owns) // The first has none.
+	return latest.ID, err
 }
 
 // save holds the repo's opLock only for the clone, so that image and secrets are of

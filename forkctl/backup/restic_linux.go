@@ -34,7 +34,11 @@ var (
 	errInitialized = errors.New("the store is there already")
 
 	saysInitialized = regexp.MustCompile(`config (file )?already (exists|initialized)`)
+	saysGone        = regexp.MustCompile(`no matching ID found|Is there a repository at`)
 )
+
+// ErrGone means that the store, or a snapshot that was named, is not there.
+var ErrGone = errors.New("not found")
 
 // Store runs restic on a Target.
 type Store struct {
@@ -116,6 +120,8 @@ func (s Store) run(ctx context.Context, call invocation) error {
 		return fmt.Errorf("%w: %w", ErrRestic, errLocked)
 	case strings.Contains(complaint, "repository already contains "): // Keys or snapshots, says init.
 		return fmt.Errorf("%s %w: it has part of a store and no config file, as when its creation was interrupted", Redact(s.Location), ErrBadTarget)
+	case saysGone.MatchString(complaint):
+		return fmt.Errorf("%w: %w: %s", ErrRestic, ErrGone, strings.ToValidUTF8(complaint, ""))
 	case saysInitialized.MatchString(complaint):
 		return errInitialized
 	default:

@@ -180,6 +180,8 @@ type Backup struct {
 	Verified time.Time `json:"verified,omitzero"`
 	// VerifyFailed is zero once a verification has passed since.
 	VerifyFailed time.Time `json:"verify_failed,omitzero"`
+	// Thinned is when Keep was last applied to the store.
+	Thinned time.Time `json:"thinned,omitzero"`
 	// Grants are the granted paths that the snapshot has, and ExcludedGrants those that root has left out.
 	Grants         []string `json:"grants,omitempty"`
 	ExcludedGrants []string `json:"excluded_grants,omitempty"`
