@@ -43,6 +43,24 @@ func operationOf(input any) string {
 	return ""
 }
 
+// Restricts reports whether a rule of the user's, other than allow, names the operation.
+func (p *Policy) Restricts(operation string) (found bool) {
+	if p == nil {
+		return false
+	}
+	for name, module := range p.compiler.Modules {
+		for _, rule := range module.Rules {
+			if !strings.HasPrefix(name, "preset:") && rule.Head.Ref().String() != "allow" {
+				ast.WalkTerms(rule, func(term *ast.Term) bool {
+					found = found || term.Value == ast.String(operation)
+					return found
+				})
+			}
+		}
+	}
+	return found
+}
+
 // InputRefs lists the parts of the input that the user's rules refer to, each up to its first variable.
 // Indexes of lists are dropped. The presets' are left out: they refer to large parts, and read no secret in them.
 func (p *Policy) InputRefs() (refs []ast.Ref) {

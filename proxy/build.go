@@ -21,12 +21,13 @@ import (
 
 // hasImageRules reports whether a verdict could depend on the images that a build reads.
 func hasImageRules(p *policy.Policy) bool {
-	return p.ReadsFor("ImageBuild", "image") || p.ReadsFor("ImageCreate", "image") || p.ReadsFor("ImageCreate", "params")
+	return p.ReadsFor("ImageBuild", "image") || p.ReadsFor("ImageCreate", "image") || p.ReadsFor("ImageCreate", "params") || p.Restricts("ImageCreate")
 }
 
 // hasBuildRules reports whether a verdict could depend on details that only BuildKit's gRPC messages show.
 func hasBuildRules(p *policy.Policy) bool {
-	return hasImageRules(p) || p.ReadsFor("ImageBuild", "tags") || p.ReadsFor("ImageBuild", "build") || p.ReadsFor("ImagePush", "image")
+	return hasImageRules(p) || p.ReadsFor("ImageBuild", "tags") || p.ReadsFor("ImageBuild", "build") || p.ReadsFor("ImagePush", "image") ||
+		p.Restricts("ImageBuild") || p.Restricts("ImagePush")
 }
 
 // buildJudge asks the policy about the parts of one build, classic or BuildKit's, from any goroutine.

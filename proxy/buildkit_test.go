@@ -266,9 +266,18 @@ func TestLongBuildKitStepsShareTheDefaultBridge(t *testing.T) {
 		ip neigh replace IP dev docker0 lladdr 02:00:00:00:00:01 nud stale; ip netns exec port busybox arping -U -c 2 -w 2 -I eth0 IP >/dev/null || true
 		ip neigh show IP | grep -c "$(ip netns exec port cat /sys/class/net/eth0/address)" || true; ip -n port address flush dev eth0; ip neigh flush dev docker0`, "IP", neighbour)
 
+	// With an address of its own, it stands for another tenant's step.
+	other := neighbour[:strings.LastIndex(neighbour, ".")] + ".200"
+	listen := "ip link set port master docker0; ip -n port address add " + other + "/16 dev eth0"
+	toOther := showing("FROM busybox ; RUN timeout 3 wget http://"+other+"/none 2>&1 | grep -c 404 >/out || true", "--no-cache")
+	root.run(listen + "; ip netns exec port busybox httpd &>/dev/null")
+
+	unconfined.prints(toOther, "1")
 	unconfined.prints(step, "1 1 1")
 	root.prints(claim, "1")
 	confined.prints(step, "0 0 1")
+	root.run(listen)
+	confined.prints(toOther, "0")
 	root.prints(claim, "0")
 
 	// The operator's containers reach all that they did, also under a proxy that has seen no step.
@@ -326,6 +335,21 @@ func TestLongBuildKitAndClassicBuildsObeyImageRulesInARepo(t *testing.T) {
 			some tag in input.tags; tag.tag == "stable" }`))
 		fork.refuses(building("FROM busybox", "-t app:stable"), "named")
 		fork.run(building("FROM busybox", "-t app:next"))
+	})
+	t.Run("rules that read no image", func(t *testing.T) {
+		root.on(t).run("docker rmi -f " + good + " " + bad)
+		push := login + building("FROM busybox", "--push -t "+registry+"/pushed")
+		for condition, script := range map[string]string{
+			`input.operation == "ImagePush"`:                            push,
+			`input.operation in {"ImageCreate", "ImageLoad"}`:           login + building("FROM "+bad, ""),
+			`some exporter in input.build.exporters; exporter.push`:     push,
+			`some cache in input.build.cache_exports; cache.type != ""`: building("FROM busybox", "--cache-to type=inline"),
+		} {
+			fork := startProxy(t, root.socket, loadPolicy(t, "fork", `deny contains {"rule": "never", "message": "no", "hint": "do without"} if { `+condition+" }"))
+			fork.refuses(script, "never")
+			fork.run(building("FROM busybox", "-t plain"))
+			startProxy(t, root.socket, loadPolicy(t, "fork", "")).run(script)
+		}
 	})
 	t.Run("without such a rule nothing is judged", func(t *testing.T) {
 		for _, preset := range []string{"fork", "grand"} {

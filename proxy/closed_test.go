@@ -115,16 +115,21 @@ func TestTenantsAreClosedByDefault(t *testing.T) {
 			Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer(root.socket)(ctx) }},
 		}
 		mockDaemon(t, faulty, func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasSuffix(r.URL.Path, "/tag") {
+			if strings.HasSuffix(r.URL.Path, "/tag") || r.Method == http.MethodDelete {
 				panic(http.ErrAbortHandler)
 			}
 			toDaemon.ServeHTTP(w, r)
 		})
 		startProxy(t, faulty, rules, asTenant("ann", tenant.NewLedger())).run(login + `docker pull $R/late || true`)
+		root.run(login + `printf 'FROM busybox
+ENV N=open' | docker build -t registry.example/shared -
+			docker tag registry.example/shared $R/shared; docker push $R/shared; docker rmi $R/shared`)
+		startProxy(t, faulty, rules, asTenant("ann", tenant.NewLedger())).run(login + `docker pull $R/shared || true`)
 		root.prints(anonymous+`docker inspect -f '{{.RepoTags}}' $R/late`, "[127.0.0.1:5000/late:latest]")
 		next := tenant.NewLedger()
 		startProxy(t, root.socket, rules, asTenant("bob", next)).fails(anonymous+`docker inspect $R/late`, "o such")
 		startProxy(t, root.socket, rules, asTenant("ann", next)).run(anonymous + `docker inspect $R/late`)
+		bob.run("docker inspect registry.example/shared")
 		root.prints("docker volume ls -q | grep -c pull || true", "0")
 
 		ann.run(login + `echo FROM busybox | docker build -t $R/replaced -; docker pull $R/replaced`)

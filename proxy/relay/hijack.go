@@ -11,6 +11,8 @@ import (
 // Hijack passes the daemon's 101 on, and gives both connections to the caller, to speak another protocol on.
 func (c *Client) Hijack(response *http.Response, to *Upstream) (client, daemon net.Conn) {
 	c.acceptUpgrade(response) // A failure shows in the first read.
+	growSendBuffer(c.conn)
+	growSendBuffer(to.conn)
 	return withBuffered(c.conn, c.reader), withBuffered(to.conn, to.reader)
 }
 

@@ -59,7 +59,7 @@ func (l *Ledger) accessTo(image lookup.Object) (a access) {
 			a.marked = append(a.marked, admission{parts[1], parts[2], parts[3]})
 		}
 		for _, pull := range pulls {
-			if slices.Contains(pull.names, name) && !pull.wasShared[image.ID] {
+			if slices.Contains(pull.names, name) && !pull.wasShared(image.ID) {
 				a.pending = append(a.pending, admissionTo(name, pull.tenant))
 			}
 		}

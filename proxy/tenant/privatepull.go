@@ -20,6 +20,8 @@ import (
 const (
 	// pullLabel is on an empty volume that records a privatePull for the next proxy, as "TENANT NAME...".
 	pullLabel = "bulkhead.private-pull"
+	// sharedLabel is on the same volume, and has the pull's shared images.
+	sharedLabel = "bulkhead.shared-before"
 	// abandonAfter is when a recorded pull that has brought no image is taken to have failed.
 	abandonAfter = 24 * time.Hour
 )
@@ -29,9 +31,11 @@ type privatePull struct {
 	tenant string
 	names  []string
 	volume string
-	// wasShared has the ids of the images that all tenants saw before. A private copy does not hide one.
-	wasShared map[string]bool
+	// shared has the hashed ids of the images that all tenants saw before. A private copy does not hide one.
+	shared []string
 }
+
+func (p *privatePull) wasShared(id string) bool { return slices.Contains(p.shared, shortHash(id)) }
 
 // privatePuller keeps the images that one request pulls with a login from other tenants.
 type privatePuller struct {
@@ -48,12 +52,16 @@ func (p *privatePuller) beginPrivatePull(names ...string) error {
 		return err
 	}
 	volume := "bulkhead-pull-" + strings.ToLower(rand.Text())
-	pull := &privatePull{tenant: p.scope.Tenant, names: names, volume: volume, wasShared: map[string]bool{}}
+	pull := &privatePull{tenant: p.scope.Tenant, names: names, volume: volume}
 	nobody := Scope{Ledger: p.scope.Ledger}
 	for _, image := range images {
-		pull.wasShared[image.ID] = nobody.isShared(image.Object(route.Image))
+		if nobody.isShared(image.Object(route.Image)) {
+			pull.shared = append(pull.shared, shortHash(image.ID))
+		}
 	}
-	record := body.VolumeCreate{Name: pull.volume, Labels: map[string]string{pullLabel: p.scope.Tenant + " " + strings.Join(names, " ")}}
+	record := body.VolumeCreate{Name: pull.volume, Labels: map[string]string{
+		pullLabel: p.scope.Tenant + " " + strings.Join(names, " "), sharedLabel: strings.Join(pull.shared, " "),
+	}}
 	if err := p.scope.Daemon.Post("/volumes/create", record, nil); err != nil {
 		return err
 	}
@@ -82,7 +90,7 @@ func (s *Scope) ResumePulls() error {
 		if len(fields) < 2 || volume.Labels[OwnerLabel] != "" { // A tenant can give its own volume any label.
 			continue
 		}
-		pull := &privatePull{tenant: fields[0], names: fields[1:], volume: volume.Name}
+		pull := &privatePull{tenant: fields[0], names: fields[1:], volume: volume.Name, shared: strings.Fields(volume.Labels[sharedLabel])}
 		if created, err := time.Parse(time.RFC3339, volume.CreatedAt); s.Ledger.addPull(pull) {
 			abandoned[pull] = err == nil && time.Since(created) > abandonAfter
 		}
@@ -124,7 +132,7 @@ func (p *privatePuller) mark(pull *privatePull, ended bool) error {
 			return err
 		}
 		ended = ended || strings.Contains(name, "@") // A tag may still be on the image that the pull replaces.
-		if image.Labels[ImageOwnerLabel] != "" || pull.wasShared[image.ID] {
+		if image.Labels[ImageOwnerLabel] != "" || pull.wasShared(image.ID) {
 			continue
 		}
 		access, admission := p.scope.Ledger.accessTo(image), admissionTo(name, pull.tenant)
