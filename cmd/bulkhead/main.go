@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"bulkhead/internal/cli"
+	_ "bulkhead/internal/lazy/minheap"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }
