@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,10 +34,31 @@ func startCell(cell plan.Cell, _ *os.File) (*os.Process, error) {
 	}
 	listener := os.NewFile(plan.DockerListenerFD, "docker")
 	defer listener.Close()
-	return os.StartProcess(plan.Program, []string{plan.RoleDockerd}, &os.ProcAttr{
+	stopping := make(chan os.Signal, 1)
+	signal.Notify(stopping, unix.SIGTERM)
+	dockerd, err := os.StartProcess(plan.Program, []string{plan.RoleDockerd}, &os.ProcAttr{
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr, listener},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
+	if err == nil {
+		go func() {
+			<-stopping
+			killWhenAlone(dockerd)
+		}()
+	}
+	return dockerd, err
+}
+
+// killWhenAlone ends a stopping dockerd once the cell has no other process. dockerd stops containerd
+// last of all, and then sleeps for a second before it looks whether that has worked.
+func killWhenAlone(dockerd *os.Process) {
+	const thisAndDockerd = 2
+	for range time.Tick(20 * time.Millisecond) {
+		if processes, _ := filepath.Glob("/proc/[0-9]*"); len(processes) == thisAndDockerd { // The pattern is well formed.
+			_ = dockerd.Kill() // It may have ended.
+			return
+		}
+	}
 }
 
 func mountKernelViews(cgroups []cgroup.Hierarchy) error {
