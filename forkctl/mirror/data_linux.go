@@ -20,7 +20,7 @@ const largeSQL = 1 << 20
 
 var (
 	dumpName   = lazy.Regexp(`(?i)\.(dump|bak|rdb|(sqlite3?|db)(-wal|-journal)?|(sql|dump)\.(gz|zst|xz|bz2|zip))$`)
-	sqliteName = lazy.Regexp(`(?i)\.(sqlite3?|(sqlite3?|db)-(wal|journal))$`)
+	sqliteName = lazy.Regexp(`(?i)\.(sqlite3?|db3?)(-wal|-journal)?$`)
 
 	enginesByProgram = map[string]database.Engine{
 		"postgres": database.Postgres, "postmaster": database.Postgres, "mysqld": database.MySQL, "mariadbd": database.MySQL,
@@ -71,10 +71,10 @@ func (s *stack) addArea(t *tree, name string, names []string) *area {
 	return s.areas[len(s.areas)-1]
 }
 
-// addMount takes what is bound read-only from the folder for code, and a single such file from elsewhere for a setting.
+// addMount takes a single file that is bound read-only for code or a setting.
 func (s *stack) addMount(t *tree, name string, by *member, mounted container.MountPoint) {
 	entry, exists := t.Find(name)
-	if !exists && !t.HasSymlink(name) || !mounted.RW && (t == s.trees[0] || !entry.IsFolder()) {
+	if !exists && !t.HasSymlink(name) || !mounted.RW && !entry.IsFolder() {
 		return
 	}
 	names := []string{t.volume.Name}
@@ -139,7 +139,7 @@ func engineOf(names []string) string {
 		return engine
 	case slices.Contains(names, "dump.rdb") || slices.Contains(names, "appendonly.aof"):
 		return string(database.Redis)
-	case slices.ContainsFunc(names, sqliteName.MatchString):
+	case slices.ContainsFunc(names, func(name string) bool { return sqliteName.MatchString(name) && name != "Thumbs.db" }):
 		return "SQLite"
 	}
 	return ""

@@ -128,8 +128,7 @@ func (c *copier) copyDatabase(ctx context.Context, db *service, source database.
 		return err
 	}
 	if db.engine == database.Redis {
-		c.progressf("copy %s", db.name)
-		if err = database.CopyRedis(ctx, source, target); err == nil {
+		if err = database.CopyRedis(ctx, source, target, c.options(ctx, db).Progress); err == nil {
 			_, err = c.docker.ContainerStop(ctx, made.ID, client.ContainerStopOptions{Timeout: new(0)})
 		}
 		return err

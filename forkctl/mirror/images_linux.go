@@ -10,6 +10,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/moby/moby/client"
 
+	"bulkhead/forkctl/progress"
 	"bulkhead/forkctl/seed"
 )
 
@@ -44,13 +45,12 @@ func (c *copier) copyImage(ctx context.Context, name, id string) error {
 		if now, err := c.Source.Docker.ImageInspect(ctx, name); isTag && err == nil && now.ID == id {
 			saved = name // Dockers with different image stores agree on names, and not on ids.
 		}
-		c.progressf("copy the image %s", name)
 		archive, err := c.Source.Docker.ImageSave(ctx, []string{saved})
 		if err != nil {
 			return err
 		}
 		defer archive.Close()
-		if err := seed.LoadImages(ctx, c.docker, archive); err != nil || saved == name {
+		if err := seed.LoadImages(ctx, c.docker, progress.Reader(archive, "copy the image "+name, c.Progress)); err != nil || saved == name {
 			return err
 		}
 	}

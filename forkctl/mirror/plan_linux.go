@@ -73,7 +73,9 @@ func (c *copier) draftVolumes() string {
 			}
 		}
 		action, about := anonymize.Skip, fmt.Sprintf("%d files, %s", count, units.HumanSize(float64(size)))
-		if entry, exists := a.tree.Find(a.path); c.isWholeFolder(a) || exists && !entry.IsFolder() && !dumpName.MatchString(a.path) {
+		entry, exists := a.tree.Find(a.path)
+		mayBeCode := a.tree == c.trees[0] && entry.IsFolder() && len(a.writers) == 0 && a.holds == ""
+		if c.isWholeFolder(a) || mayBeCode || exists && !entry.IsFolder() && !dumpName.MatchString(a.path) {
 			action = anonymize.CopyAll // The service would not start without it.
 		} else {
 			a.tree.Empty(a.path)

@@ -155,6 +155,15 @@ func TestBindNamesWhatHasNoRule(t *testing.T) {
 	assert.Contains(t, b.Invalid[0], "joined by a foreign key")
 }
 
+func TestANameCanMakeAHarmlessTypeNeedARule(t *testing.T) {
+	for name, class := range map[string]Class{"api_key": UUID, "national_id": UUID, "city": Enum, "born_at": Timestamp} {
+		assert.True(t, (&Column{Name: name, Class: class}).needsRule(), name)
+	}
+	for name, class := range map[string]Class{"id": UUID, "address_id": UUID, "status": Enum, "email_verified": Boolean} {
+		assert.False(t, (&Column{Name: name, Class: class}).needsRule(), name)
+	}
+}
+
 func TestParseNamesTheLine(t *testing.T) {
 	for _, text := range []string{"db:\n  t: {c: emial}", "db:\n  t: hash", "volumes:\n  v: [skip]", "db: skip\ndb: keep"} {
 		_, err := Parse([]byte(text))

@@ -105,7 +105,9 @@ func (c *Column) needsRule() bool {
 	switch c.Class {
 	case Integer:
 		return !c.Primary && len(c.joined) == 0 || kindByName(c.Name) != ""
-	case Boolean, Enum, UUID, Timestamp:
+	case Enum, UUID:
+		return kindByName(c.Name) != "" || sensitive.MatchString(words(c.Name))
+	case Boolean, Timestamp: // As in email_verified or password_changed_at.
 		return sensitive.MatchString(words(c.Name))
 	default:
 		return true

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"bulkhead/forkctl/mirror/shell"
+	"bulkhead/forkctl/progress"
 )
 
 const (
@@ -24,10 +25,10 @@ rm -f "./$file" && cat >"./$file" && chown "$(stat -c %u:%g .)" "./$file"`
 )
 
 // CopyRedis writes a dump of the source where the target loads it from. The target must then be killed, not stopped.
-func CopyRedis(ctx context.Context, source, target Server) error {
+func CopyRedis(ctx context.Context, source, target Server, report func(string)) error {
 	stream := shell.Stream(ctx, source.Shell, source.command(redisDump, nil))
 	defer stream.Close()
-	dump := bufio.NewReaderSize(stream, bufferSize)
+	dump := bufio.NewReaderSize(progress.Reader(stream, "copy the dump", report), bufferSize)
 	if start, err := dump.Peek(5); string(start) != "REDIS" && string(start) != "VALKE" {
 		return errors.Join(errors.New("it gave no dump"), err)
 	}
