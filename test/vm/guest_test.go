@@ -25,9 +25,9 @@ const (
 		"systemd.default_device_timeout_sec=600 systemd.default_timeout_start_sec=600"
 )
 
-// guest is a fresh copy of the built guest, with the payload at /mnt and no network card.
+// guest is a fresh copy of the built guest, with the payload at /mnt, an empty /dev/vdc and no network card.
 type guest struct {
-	dir   string // its disk and its console's log
+	dir   string // its disks and its console's log
 	tpm   string // the state folder of its TPM, if it has one
 	qemu  *exec.Cmd
 	shell *ssh.Client
@@ -40,6 +40,10 @@ func newGuest(t testing.TB) (*guest, error) {
 	copyDisk := exec.Command("cp", "--reflink=auto", filepath.Join(*guestDir, "disk.img"), g.dir)
 	if out, err := copyDisk.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("copy the guest's disk: %w: %s", err, out)
+	}
+	spare := filepath.Join(g.dir, "spare.img")
+	if err := errors.Join(os.WriteFile(spare, nil, 0o600), os.Truncate(spare, 8<<30)); err != nil {
+		return nil, err
 	}
 	return g, g.boot()
 }
@@ -61,6 +65,7 @@ func (g *guest) boot(options ...string) error {
 		"-append", kernelOptions+" "+strings.Join(options, " "),
 		"-drive", "if=virtio,format=raw,cache=unsafe,discard=unmap,file="+filepath.Join(g.dir, "disk.img"),
 		"-drive", "if=virtio,format=raw,readonly=on,file="+*payload,
+		"-drive", "if=virtio,format=raw,cache=unsafe,file="+filepath.Join(g.dir, "spare.img"),
 		"-device", "virtio-rng", "-device", "virtio-serial",
 		"-chardev", "socket,id=port,fd=3", "-device", "virtserialport,chardev=port,name=test")
 	g.qemu.ExtraFiles, g.qemu.Stderr = []*os.File{theirs}, os.Stderr
