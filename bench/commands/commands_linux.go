@@ -16,6 +16,8 @@ type command struct {
 	// before and after are commands that are not timed.
 	before, after string
 	slow          bool
+	// local commands take no -m.
+	local bool
 }
 
 func commands() []command {
@@ -42,6 +44,18 @@ func commands() []command {
 		{title: "`egress log`", line: "egress log --name FORK", tool: "egress_log"},
 		{title: "`egress allow`", line: "egress allow FORK NEW.example.org"},
 		{title: "`policy status`", line: "policy status"},
+		{title: "`policy eval`", line: "policy eval -- docker run --rm busybox true", local: true},
+		{title: "`approval list`", line: "approval list --all"},
+		{title: "`freeze`", line: "freeze", after: "thaw"},
+		{title: "`thaw`", line: "thaw", before: "freeze"},
+		{title: "`repo share`", line: "repo share FORK --with nobody", after: "repo share FORK --with nobody --remove"},
+		{title: "`repo preview`", line: "repo preview FORK --port 8080", after: "repo preview FORK --revoke"},
+		{title: "`repo fetch`", line: "repo fetch FORK --branch NEW"},
+		{title: "`term list`", line: "term list", tool: "term_list"},
+		{title: "`host-key export`", line: "host-key export"},
+		{title: "`mirror plan`", line: "mirror plan --from-repo GRAND", slow: true},
+		{title: "`mirror create`", line: "mirror create extra --from-repo GRAND --no-encrypt", after: "repo delete extra --confirm extra", slow: true},
+		{title: "`repo export`", line: "repo export GRAND --to ../NEW", before: "repo down GRAND", after: "repo up GRAND", slow: true},
 		{title: "`audit log`", line: "audit log", slow: true},
 		{title: "`audit log -o json`", line: "audit log -o json", slow: true},
 		{title: "`audit log --repo`", line: "audit log --repo app-17", slow: true},
@@ -56,7 +70,10 @@ func commands() []command {
 // timeCommands returns the times of each command through each door that has it.
 func timeCommands(h host, doors *doors, commands []command) (times [][]float64, _ error) {
 	for _, c := range commands {
-		contenders := []measure.Contender{c.through(h, locally), c.through(h, overSSH)}
+		contenders := []measure.Contender{c.through(h, locally)}
+		if !c.local {
+			contenders = append(contenders, c.through(h, overSSH))
+		}
 		if c.tool != "" {
 			contenders = append(contenders, c.through(h, doors.asTool(c.tool)))
 		}

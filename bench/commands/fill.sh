@@ -1,5 +1,6 @@
 #!/bin/bash
 # Makes a grand and its fork, and prints the fork's DOCKER_HOST and the folder in which the grand is mounted.
+# The git checkout that the grand was made from stays.
 name=$1 folder=$2/$1 busybox=$3 repos=$4 containers=$5 secrets=$6 checkpoints=$7 destinations=$8 megabytes=$9
 exec 3>&1 >/dev/null
 
@@ -15,8 +16,15 @@ services:
     env_file: .env
     stop_signal: SIGKILL
 END
+cd "$folder" || exit
+for i in $(seq "$containers"); do echo "$i" >"$i.txt"; done
+git init -q
+git config --global user.name bench
+git config --global user.email bench@example.com
+git add compose.yaml ./*.txt
+git commit -qm 'Add the files'
 bulkhead repo create "$name" --from "$folder" --no-encrypt
-rm -r "$folder"
+rm data
 eval "$(bulkhead repo env "$name")"
 docker load -qi "$busybox"
 bulkhead repo up "$name"

@@ -53,7 +53,7 @@ func (h host) fill(busybox string) error {
 	}
 	printed, err := measure.Shell(fillScript, args...)
 	dockerHost, mount, _ := strings.Cut(printed, "\n")
-	return errors.Join(err, os.Setenv("DOCKER_HOST", dockerHost), os.Setenv("MOUNT", mount), os.Setenv("STORE", filepath.Join(h.dir, "store")))
+	return errors.Join(err, os.Chdir(filepath.Join(h.dir, h.name)), os.Setenv("DOCKER_HOST", dockerHost), os.Setenv("MOUNT", mount), os.Setenv("STORE", filepath.Join(h.dir, "store")))
 }
 
 // writeRecords adds Docker calls on 50 repos, of which one in a thousand was refused.

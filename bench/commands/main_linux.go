@@ -20,6 +20,8 @@ var (
 	only   = flag.String("only", "", "time only the rows whose titles match this regular expression; the last table is \"costs\"")
 )
 
+const enablePreviews = `mkdir -p "$BULKHEAD_ROOT"; printf '[preview]\naddress = "127.0.0.1:8099"\n' >"$BULKHEAD_ROOT/config.toml"`
+
 func main() { measure.Main(run) }
 
 func run(dir string) error {
@@ -30,6 +32,9 @@ func run(dir string) error {
 	commands := slices.DeleteFunc(commands(), func(c command) bool { return !wanted.MatchString(c.title) })
 	peers := slices.DeleteFunc(peers(), func(p peer) bool { return !wanted.MatchString(p.title) })
 	busybox := testhost.BusyboxTar(measure.Fixtures(dir))
+	if _, err := measure.Shell(enablePreviews); err != nil {
+		return err
+	}
 	if err := startSSH(dir); err != nil {
 		return err
 	}

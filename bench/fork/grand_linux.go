@@ -1,22 +1,16 @@
 package main
 
 import (
-	"bufio"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"bulkhead/bench/internal/measure"
 )
-
-//go:embed byhand.sh
-var byHandScript string
 
 // firstRow is what stack.sh's shop answers.
 const firstRow = "1 orders"
@@ -86,33 +80,3 @@ func (g grand) timedFork(tag string) measure.Contender {
 
 // settle keeps a round from paying for the removal of the last one's copy.
 func (g grand) settle() error { return measure.Run("sync", "--file-system", g.image) }
-
-func (g grand) byHand(dir string) measure.Contender {
-	copies := filepath.Join(os.Getenv("BULKHEAD_ROOT"), "pool", "copies")
-	image := filepath.Join(copies, "image")
-	return func(int) (float64, error) {
-		// btrfs clones a nodatacow file only into another such file.
-		_, err := measure.Shell(`mkdir -p "$1" "$2"; [[ $(stat -fc %T "$1") != btrfs ]] || chattr +C "$1"`, copies, filepath.Join(dir, "root"))
-		if err != nil {
-			return 0, err
-		}
-		var stderr strings.Builder
-		cmd := exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "bash", "-c", byHandScript, "byhand",
-			g.image, image, filepath.Join(os.Getenv("HOME"), g.name, "shop", ".env"))
-		cmd.Stderr = &stderr
-		stdout, err := cmd.StdoutPipe()
-		if err != nil {
-			return 0, err
-		}
-		began := time.Now()
-		if err := cmd.Start(); err != nil {
-			return 0, err
-		}
-		err = expectRow(bufio.NewReader(stdout).ReadString('\n'))
-		took := measure.Milliseconds(time.Since(began))
-		if err := errors.Join(err, cmd.Wait()); err != nil {
-			return 0, fmt.Errorf("fork by hand: %w\n%s", err, &stderr)
-		}
-		return took, errors.Join(os.RemoveAll(copies), g.settle())
-	}
-}

@@ -27,10 +27,10 @@ var (
 
 func main() { measure.Main(run) }
 
-func run(dir string) error {
+func run(string) error {
 	measure.Table("By hand")
 	if *interval > 0 {
-		if err := raceTwenty(dir); err != nil {
+		if err := raceTwenty(); err != nil {
 			return err
 		}
 	}
@@ -42,7 +42,10 @@ func run(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := shop.race(dir, fmt.Sprintf("the shop, %d MB in %s extents", *megabytes, extents)); err != nil || *forks == 0 {
+	if err := shop.race(fmt.Sprintf("the shop, %d MB in %s extents", *megabytes, extents)); err != nil {
+		return err
+	}
+	if err := shop.resetOutage(); err != nil || *forks == 0 {
 		return err
 	}
 	if err := shop.lateFork(); err != nil {
@@ -51,12 +54,12 @@ func run(dir string) error {
 	return shop.crowd()
 }
 
-func raceTwenty(dir string) error {
+func raceTwenty() error {
 	twenty, err := startGrand("twenty", 16, strings.ReplaceAll(twentyContainers, "INTERVAL", interval.String()))
 	if err != nil {
 		return err
 	}
-	if err := twenty.race(dir, fmt.Sprintf("20 containers, checked every %v", *interval)); err != nil {
+	if err := twenty.race(fmt.Sprintf("20 containers, checked every %v", *interval)); err != nil {
 		return err
 	}
 	return measure.Run("bulkhead", "repo", "down", "--name", twenty.name)
@@ -70,10 +73,10 @@ func startGrand(name string, megabytes int, override string) (grand, error) {
 	return grand{name, imageOf(repo.GUID)}, err
 }
 
-func (g grand) race(dir, work string) error {
-	times, err := measure.Medians(*rounds, g.timedFork("race"), g.byHand(dir))
+func (g grand) race(work string) error {
+	times, err := measure.Medians(*rounds, g.timedFork("race"), g.byHand(1))
 	if err == nil {
-		measure.Row("fork to first row, re-keyed: "+work, "ms", times[0], times[1], measure.Target{AtMost: 0.45})
+		measure.Row("fork to first row, re-keyed: "+work, "ms", times[0], times[1], measure.Target{AtMost: 0.33})
 	}
 	return err
 }

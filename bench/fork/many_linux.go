@@ -30,11 +30,11 @@ func (g grand) lateFork() error {
 	return nil
 }
 
-// crowd makes many forks at the same moment, has them all serve, freezes them, and stops them.
+// crowd makes many forks at the same moment, has them all serve, freezes them, and stops them. Then it does as many by hand.
 func (g grand) crowd() error {
 	running := make([]description, *atOnce)
 	began := time.Now()
-	err := together(func(i int) (err error) {
+	err := together(len(running), func(i int) (err error) {
 		running[i], err = g.fork(fmt.Sprint("crowd", i))
 		return err
 	})
@@ -42,7 +42,7 @@ func (g grand) crowd() error {
 		return err
 	}
 	took := time.Since(began)
-	if err := together(func(i int) error { return running[i].serves() }); err != nil {
+	if err := together(len(running), func(i int) error { return running[i].serves() }); err != nil {
 		return err
 	}
 	busy, err := processesOfForks()
@@ -52,15 +52,20 @@ func (g grand) crowd() error {
 	if err := timeFreeze(running); err != nil {
 		return err
 	}
-	if err := together(func(i int) error { return measure.Run("bulkhead", "repo", "down", "--name", running[i].Name) }); err != nil {
+	if err := together(len(running), func(i int) error { return measure.Run("bulkhead", "repo", "down", "--name", running[i].Name) }); err != nil {
 		return err
 	}
 	left, err := processesOfForks()
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\n%d forks made at once all served after %s s, with %d processes. Stopped, they have %d (target: 0).\n",
-		*atOnce, measure.Round(took.Seconds()), busy, left)
+	byHand, err := g.byHand(*atOnce)(0)
+	if err != nil {
+		return err
+	}
+	measure.Table("By hand")
+	measure.Row(fmt.Sprintf("%d forks at once", *atOnce), "s", took.Seconds(), byHand/1000, measure.Target{AtMost: 0.4})
+	fmt.Printf("\nThe forks had %d processes. Stopped, they have %d (target: 0).\n", busy, left)
 	return nil
 }
 
@@ -75,7 +80,7 @@ func timeFreeze(running []description) error {
 		if err == nil && frozen != strconv.Itoa(len(running)) {
 			err = fmt.Errorf("%s of %d forks are frozen", frozen, len(running))
 		}
-		return took, errors.Join(err, measure.Run("bulkhead", "thaw"), together(func(i int) error { return running[i].serves() }))
+		return took, errors.Join(err, measure.Run("bulkhead", "thaw"), together(len(running), func(i int) error { return running[i].serves() }))
 	})
 	if err == nil {
 		measure.Table("The limit")
@@ -84,8 +89,8 @@ func timeFreeze(running []description) error {
 	return err
 }
 
-func together(work func(i int) error) error {
-	errs := make([]error, *atOnce)
+func together(count int, work func(i int) error) error {
+	errs := make([]error, count)
 	var all sync.WaitGroup
 	for i := range errs {
 		all.Go(func() { errs[i] = work(i) })

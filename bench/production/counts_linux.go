@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"strconv"
 	"strings"
@@ -13,37 +12,53 @@ import (
 	"bulkhead/bench/internal/measure"
 )
 
-// flushes prints how often the machine's disk is flushed for each of work's commits.
-func (p pair) flushes(row string, commits int, work func(*engine) (float64, error)) error {
-	if _, err := diskFlushes(); err != nil {
-		log.Printf("flushes are not counted on this disk: %v", err)
-		return nil
+// counts are those of the whole machine, in the order of countNames.
+type counts [4]float64
+
+const contextSwitches = 3
+
+var countNames = [len(counts{})]string{"writes", "KiB written", "flushes", "context switches"}
+
+// count prints what each of work's transactions costs. Unlike times, these figures do not depend on the hardware.
+func (p pair) count(title string, transactions int, work func(*engine) (float64, error)) error {
+	var costs [len(p)]counts
+	for i, e := range p {
+		var err error
+		if costs[i], err = costOf(transactions, func() error { _, err := work(e); return err }); err != nil {
+			return err
+		}
 	}
-	return p.compare(row, "", measure.Target{}, 1, func(e *engine) (float64, error) {
-		before, beforeErr := diskFlushes()
-		_, err := work(e)
-		after, afterErr := diskFlushes()
-		return (after - before) / float64(commits), errors.Join(beforeErr, err, afterErr)
-	})
+	for n, name := range countNames {
+		measure.Row(name+" "+title, "", costs[0][n], costs[1][n], measure.Target{})
+	}
+	return nil
 }
 
-func diskFlushes() (float64, error) {
-	var scratch unix.Stat_t
-	if err := unix.Stat(os.Getenv("HOME"), &scratch); err != nil {
-		return 0, err
+// costOf returns the counts for each of work's transactions.
+func costOf(transactions int, work func() error) (counts, error) {
+	unix.Sync()
+	before, beforeErr := readCounts()
+	err := work()
+	after, afterErr := readCounts()
+	for n := range after {
+		after[n] = (after[n] - before[n]) / float64(transactions)
 	}
-	disk := fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(scratch.Dev), unix.Minor(scratch.Dev))
-	if _, err := os.Stat(disk + "/partition"); err == nil { // Only whole disks count flushes.
-		disk += "/.."
+	return after, errors.Join(beforeErr, err, afterErr)
+}
+
+func readCounts() (c counts, _ error) {
+	// Only whole disks count flushes, and a filesystem with no disk of its own shows zeros.
+	// The fields are in the kernel's Documentation/block/stat.rst.
+	text, err := measure.Shell(`disk=/sys/dev/block/$(stat -c %Hd:%Ld "$1"); [[ ! -e $disk/partition ]] || disk+=/..
+		awk '{ printf "%s %.0f %s ", $5, $7 / 2, $16 }' "$disk/stat" || echo 0 0 0; awk '$1 == "ctxt" { print $2 }' /proc/stat`, os.Getenv("HOME"))
+	fields := strings.Fields(text)
+	if err != nil || len(fields) != len(c) {
+		return c, errors.Join(err, fmt.Errorf("its statistics are %q", text))
 	}
-	stat, err := os.ReadFile(disk + "/stat")
-	if err != nil {
-		return 0, err
+	for i, field := range fields {
+		if c[i], err = strconv.ParseFloat(field, 64); err != nil {
+			break
+		}
 	}
-	const flushRequests = 15 // Documentation/block/stat.rst
-	fields := strings.Fields(string(stat))
-	if len(fields) <= flushRequests || fields[flushRequests] == "0" {
-		return 0, errors.New("it has had none")
-	}
-	return strconv.ParseFloat(fields[flushRequests], 64)
+	return c, err
 }

@@ -85,11 +85,19 @@ func (p pair) transactions(age string) error {
 	write := func(clients, each int) func(*engine) (float64, error) {
 		return func(e *engine) (float64, error) { return e.pgbench("tpcb-like", clients, each) }
 	}
+	const uncache = "dd if={} iflag=nocache count=0 status=none"
 	return errors.Join(
-		p.compare("pgbench reads from disk, "+age, "tps", reads, *rounds, read("dd if={} iflag=nocache count=0 status=none", *commits)),
+		p.compare("pgbench reads from disk, "+age, "tps", reads, *rounds, read(uncache, *commits)),
+		p.compare("context switches per read from disk, "+age, "", measure.Target{}, 1, func(e *engine) (float64, error) {
+			if err := e.tables(uncache); err != nil {
+				return 0, err
+			}
+			cost, err := costOf(8**commits, func() error { _, err := e.pgbench("select-only", 8, *commits); return err })
+			return cost[contextSwitches], err
+		}),
 		p.compare("pgbench reads from memory, "+age, "tps", reads, *rounds, read("cat {}", 4**commits)),
 		p.compare("pgbench writes, 1 client, "+age, "tps", writes, *rounds, write(1, *commits)),
 		p.compare("pgbench writes, 8 clients, "+age, "tps", writes, *rounds, write(8, max(1, *commits/4))),
-		p.flushes("flushes of the disk per commit, "+age, *commits, write(1, *commits)),
+		p.count("per commit, "+age, *commits, write(1, *commits)),
 	)
 }

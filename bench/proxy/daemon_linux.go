@@ -34,6 +34,9 @@ func serveDaemon(socket string) error {
 		"/_ping": framed(http.StatusOK, "OK"),
 		"/v1.41/networks/bulkhead-default-" + tenant: framed(http.StatusOK, networkInspect),
 	}
+	for _, version := range []string{"", "/v1.41"} { // No private pull is unfinished.
+		d[version+"/volumes"] = framed(http.StatusOK, `{"Volumes":[]}`)
+	}
 	for n := range variants {
 		whole, _ := volumeList(n)
 		d[fmt.Sprint("/v1.41/volumes", n)] = framed(http.StatusOK, whole)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type client struct {
 	net.Conn
 	reader *bufio.Reader
 	body   bytes.Buffer
+	// isPeer lets a reply have any body, since another proxy may edit it.
+	isPeer bool
 }
 
 func dial(socket string) (*client, error) {
@@ -32,7 +35,7 @@ func dial(socket string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{Conn: conn, reader: bufio.NewReaderSize(conn, readSize)}, conn.SetDeadline(time.Now().Add(time.Minute))
+	return &client{Conn: conn, reader: bufio.NewReaderSize(conn, readSize), isPeer: socket == *peer}, conn.SetDeadline(time.Now().Add(time.Minute))
 }
 
 func (c *client) send(request []byte) (*http.Response, error) {
@@ -55,7 +58,7 @@ func (c *client) expect(request []byte, status int, want string) error {
 	if _, err := c.body.ReadFrom(response.Body); err != nil {
 		return err
 	}
-	if response.StatusCode != status || string(c.body.Bytes()) != want { //nolint:staticcheck // This form makes no copy.
+	if response.StatusCode != status || !c.isPeer && string(c.body.Bytes()) != want { //nolint:staticcheck // This form makes no copy.
 		return fmt.Errorf("%.100q\n got %d %.600s\nwant %d %.600s", request, response.StatusCode, &c.body, status, want)
 	}
 	return nil
@@ -85,8 +88,13 @@ func list(target string, want func(variant int) string) call {
 	}
 }
 
-func containers(owner string) call {
-	return list("/containers/json?all=1&", func(n int) string { return containerList(n, owner) })
+func containers(owner string, redacted bool) call {
+	return list("/containers/json?all=1&", func(n int) string {
+		if redacted {
+			return strings.ReplaceAll(containerList(n, owner), " serve", " <redacted>")
+		}
+		return containerList(n, owner)
+	})
 }
 
 func volumes(filtered bool) call {

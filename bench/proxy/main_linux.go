@@ -25,6 +25,7 @@ var (
 	roundTime = flag.Duration("time", 500*time.Millisecond, "how long a round of requests lasts")
 	streamMiB = flag.Int("stream", 1024, "MiB in a stream")
 	only      = flag.String("only", "", "measure only the work that this `REGEXP` matches")
+	peer      = flag.String("peer", "", "compare with the proxy on this `SOCKET` instead, whose upstream must be SOCKET.daemon")
 	asDaemon  = flag.String("daemon", "", "be the mock daemon, on this `SOCKET`")
 )
 
@@ -39,6 +40,7 @@ const (
 	readOnly        = "read-only.sock"
 	readOnlyTenant  = "read-only-tenant.sock"
 	allowStreams    = "streams.sock"
+	withOneRule     = "one-rule.sock"
 )
 
 func main() {
@@ -64,6 +66,7 @@ func run(dir string) error {
 		os.WriteFile("haproxy.cfg", haproxyConfig, 0o600),
 		os.WriteFile("many.rego", []byte(otherRules(500)), 0o600),
 		os.WriteFile("streams.rego", []byte(streamRules), 0o600),
+		os.WriteFile("one.rego", []byte(oneRule), 0o600),
 		os.Setenv("LISTEN", filepath.Join(dir, haproxy)),
 		os.Setenv("DAEMON", filepath.Join(dir, daemon)),
 	)
@@ -80,6 +83,7 @@ func run(dir string) error {
 			"--listen", "unix://" + readOnly + "?preset=read-only",
 			"--listen", "unix://" + readOnlyTenant + "?preset=read-only&tenant=" + tenant,
 			"--listen", "unix://" + allowStreams + "?preset=read-only&policy=streams.rego",
+			"--listen", "unix://" + withOneRule + "?preset=none&policy=one.rego",
 		},
 	} {
 		stop, err := start(socket, argv)
@@ -88,8 +92,23 @@ func run(dir string) error {
 		}
 		defer stop()
 	}
-	return report(wanted)
+	if *peer == "" {
+		return report(wanted)
+	}
+	if err := errors.Join(os.Chmod(daemon, 0o666), os.Symlink(filepath.Join(dir, daemon), *peer+".daemon")); err != nil {
+		return err
+	}
+	defer os.Remove(*peer + ".daemon")
+	log.Printf("waiting for a proxy on %s, with the upstream %[1]s.daemon", *peer)
+	if err := awaitListener(*peer); err != nil {
+		return err
+	}
+	return table("The peer", besidePeer(), wanted)
 }
+
+const oneRule = `package bulkhead.docker
+allow := true
+deny contains "no privileged containers" if input.body.HostConfig.Privileged`
 
 const streamRules = `package bulkhead.docker
 allow if input.operation in {"ContainerExport", "PutContainerArchive", "ContainerAttach"}`
@@ -107,13 +126,20 @@ func start(socket string, argv []string) (stop func(), _ error) {
 		return nil, err
 	}
 	stop = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+	if err := awaitListener(socket); err != nil {
+		stop()
+		said, _ := os.ReadFile(output.Name())
+		return nil, fmt.Errorf("%w: %s", err, said)
+	}
+	return stop, nil
+}
+
+func awaitListener(socket string) error {
 	for range 600 {
 		if conn, err := net.Dial("unix", socket); err == nil {
-			return stop, conn.Close()
+			return conn.Close()
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-	stop()
-	said, _ := os.ReadFile(output.Name())
-	return nil, fmt.Errorf("%s does not listen: %s", argv[0], said)
+	return fmt.Errorf("nothing listens on %s", socket)
 }

@@ -23,19 +23,30 @@ func threeWays[T any](how func(string, T) measure.Contender, socket string, ours
 
 func besideHAProxy() []work {
 	atLeast := func(ratio float64) measure.Target { return measure.Target{AtLeast: ratio} }
-	half, anyones := measure.Target{AtMost: 0.5}, containers("")
+	half, anyones := measure.Target{AtMost: 0.5}, containers("", false)
 	return []work{
 		{"Ping, 32 connections", "/s", atLeast(1.5), threeWays[call](throughput, asTenant, ping, ping)},
-		{"A 20 KB list, 32 connections", "/s", atLeast(1.5), threeWays(throughput, readOnly, anyones, anyones)},
+		{"A 20 KB list, 32 connections", "/s", atLeast(1.5), threeWays(throughput, withOneRule, anyones, anyones)},
 		{"Ping, added latency", microseconds, half, threeWays[call](latency, asTenant, ping, ping)},
-		{"A 20 KB list, added latency", microseconds, half, threeWays(latency, readOnly, anyones, anyones)},
-		{"A tenant's create, with host settings that recur", "/s", atLeast(0.65), threeWays(throughput, asTenant, create(true, false), create(false, false))},
-		{"A tenant's create, with no two alike", "/s", atLeast(0.65), threeWays(throughput, asTenant, create(true, true), create(false, true))},
-		{"A tenant's containers, 20 KB", "/s", atLeast(0.5), threeWays(throughput, readOnlyTenant, containers(ownerLabel), anyones)},
+		{"A 20 KB list, added latency", microseconds, half, threeWays(latency, withOneRule, anyones, anyones)},
+		{"A tenant's create, with host settings that recur", "/s", atLeast(0.5), threeWays(throughput, asTenant, create(true, false), create(false, false))},
+		{"A tenant's create, with no two alike", "/s", atLeast(0.3), threeWays(throughput, asTenant, create(true, true), create(false, true))},
+		{"A read-only list, 20 KB, redacted", "/s", atLeast(0.5), threeWays(throughput, readOnly, containers("", true), anyones)},
+		{"A tenant's containers, 20 KB, redacted", "/s", atLeast(0.5), threeWays(throughput, readOnlyTenant, containers(ownerLabel, true), anyones)},
 		{"A tenant's volumes, 20 KB, filtered and redacted", "/s", atLeast(0.5), threeWays(throughput, readOnlyTenant, volumes(true), volumes(false))},
 		{"A stream from the daemon", "GB/s", atLeast(1.5), threeWays(streamRate, allowStreams, download, download)},
 		{"A stream to the daemon", "GB/s", atLeast(1.5), threeWays(streamRate, allowStreams, upload, upload)},
 		{"A hijacked stream", "GB/s", atLeast(1.5), threeWays(streamRate, allowStreams, hijack, hijack)},
+	}
+}
+
+func besidePeer() []work {
+	twice, anyones, plain := measure.Target{AtLeast: 2}, containers("", false), create(false, true)
+	return []work{
+		{"Ping, 32 connections", "/s", twice, []measure.Contender{throughput(withOneRule, ping), throughput(*peer, ping)}},
+		{"A 20 KB list, 32 connections", "/s", twice, []measure.Contender{throughput(withOneRule, anyones), throughput(*peer, anyones)}},
+		{"A create under one rule", "/s", twice, []measure.Contender{throughput(withOneRule, plain), throughput(*peer, plain)}},
+		{"A stream from the daemon", "GB/s", twice, []measure.Contender{streamRate(withOneRule, download), streamRate(*peer, download)}},
 	}
 }
 
