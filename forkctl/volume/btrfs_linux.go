@@ -76,6 +76,32 @@ func btrfsCleaned(dir string) error {
 	return cmp.Or(err, busy)
 }
 
+// extents does not use FIEMAP, which on btrfs looks for each extent in every other snapshot.
+func (subvolumes) extents(image int, visit func(start, length uint64)) error {
+	return searchExtents(image, 0, func(_ uint64, e fileExtent) {
+		if e.onDisk != 0 { // It is no hole.
+			visit(e.onDisk+e.offset, e.length)
+		}
+	})
+}
+
+// fileExtent says that length bytes of a file lie at offset in the extent that begins at onDisk.
+type fileExtent struct{ generation, onDisk, offset, length uint64 }
+
+// searchExtents is searchTree for a file's extents, each with its position in the file.
+func searchExtents(file int, since uint64, visit func(position uint64, e fileExtent)) error {
+	const onDiskAt, offsetAt, lengthAt, size = 21, 37, 45, 53
+	var stat unix.Stat_t
+	if err := unix.Fstat(file, &stat); err != nil {
+		return err
+	}
+	return searchTree(file, 0, stat.Ino, btrfsExtentData, since, func(position uint64, item []byte) {
+		if number := binary.LittleEndian.Uint64; len(item) == size { // Only a tiny file lies in the item itself.
+			visit(position, fileExtent{number(item), number(item[onDiskAt:]), number(item[offsetAt:]), number(item[lengthAt:])})
+		}
+	})
+}
+
 // searchTree visits an object's items of one type, but for those in nodes that have not been written since a transaction.
 // Tree 0 is the file's own subvolume.
 func searchTree(file int, tree, object uint64, itemType uint32, since uint64, visit func(offset uint64, item []byte)) error {

@@ -140,11 +140,10 @@ func changedInodes(image int, device string, since uint64) (*InodeSet, error) {
 		return nil, err
 	}
 	changed := &InodeSet{}
-	err = searchTree(image, 0, stat.Ino, btrfsExtentData, since+1, func(offset uint64, item []byte) {
-		const lengthAt = 45
-		if binary.LittleEndian.Uint64(item) > since {
-			start := int64(offset) - header
-			tables.inodesIn(start, start+int64(binary.LittleEndian.Uint64(item[lengthAt:])), changed)
+	err = searchExtents(image, since+1, func(position uint64, e fileExtent) {
+		if e.generation > since {
+			start := int64(position) - header
+			tables.inodesIn(start, start+int64(e.length), changed)
 		}
 	})
 	slices.SortFunc(changed.runs, func(a, b inodeRun) int { return int(a.first) - int(b.first) })

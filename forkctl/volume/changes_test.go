@@ -50,6 +50,11 @@ func checkChanges(t *testing.T, p *Pool, key []byte) {
 		for _, edit := range edits {
 			require.NoError(t, edit(name(random.IntN(folders*filesInEach))))
 		}
+		if round%4 == 3 {
+			crash(t, live)
+			require.NoError(t, p.Unmount(ctx, "live", live))
+			require.NoError(t, p.Mount(ctx, "live", live, key))
+		}
 		id, at := "live", live
 		if round%3 != 2 {
 			id, at = "clone", t.TempDir()
@@ -90,6 +95,14 @@ func checkChanges(t *testing.T, p *Pool, key []byte) {
 	changes, err := p.ChangesSince("other", mounted(t, p, "other", key), mark)
 	require.NoError(t, err)
 	require.Nil(t, changes.Inodes, "the mark of another image says nothing")
+}
+
+// crash stops a filesystem as a power cut would, with its latest changes in the journal only.
+func crash(t *testing.T, at string) {
+	t.Helper()
+	const ext4Shutdown, afterLogFlush = 0x8004587d, 1
+	require.NoError(t, withFile(at, func(dir int) error { return unix.IoctlSetPointerInt(dir, ext4Shutdown, afterLogFlush) }))
+	require.ErrorIs(t, os.WriteFile(filepath.Join(at, "late"), nil, 0o600), unix.EIO)
 }
 
 // overwriteUnseen writes through a mapping, keeps the size, and forges the times.

@@ -3,7 +3,6 @@ package volume
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -13,43 +12,12 @@ type Extents []extent
 
 type extent struct{ start, end int64 }
 
-// From linux/fiemap.h.
-const (
-	fiemapRequest = 0xc020660b
-	fiemapLast    = 0x1
-	fiemapUnknown = 0x2 // The data has no place on disk yet.
-)
-
-type fiemap struct {
-	start, length          uint64
-	_, mapped, capacity, _ uint32
-	extents                [1024]struct {
-		logical, physical, length uint64
-		_                         [2]uint64
-		flags                     uint32
-		_                         [3]uint32
-	}
-}
-
 // Extents returns what the images occupy together. Its time grows with their fragmentation.
 func (p *Pool) Extents(ids ...string) (Extents, error) {
 	var all []extent
 	for _, id := range ids {
-		err := withFile(p.ImagePath(id), func(fd int) error {
-			for request := new(fiemap); ; {
-				request.length, request.capacity = math.MaxInt64-request.start, uint32(len(request.extents))
-				if err := ioctl(fd, fiemapRequest, request); err != nil || request.mapped == 0 {
-					return err
-				}
-				for _, e := range request.extents[:request.mapped] {
-					if e.flags&fiemapUnknown == 0 {
-						all = append(all, extent{int64(e.physical), int64(e.physical + e.length)})
-					}
-					if request.start = e.logical + e.length; e.flags&fiemapLast != 0 {
-						return nil
-					}
-				}
-			}
+		err := withFile(p.ImagePath(id), func(image int) error {
+			return p.folders.extents(image, func(start, length uint64) { all = append(all, extent{int64(start), int64(start + length)}) })
 		})
 		if err != nil {
 			return nil, fmt.Errorf("map image %s: %w", id, err)

@@ -38,11 +38,13 @@ type Pool struct {
 	wasFull  bool // since HasRecovered last said so
 }
 
-// folders is how one filesystem makes, clones and removes the folder around an image.
+// folders is how one filesystem makes, clones and removes the folder around an image, and maps the image.
 type folders interface {
 	create(dir string) error
 	clone(from, to string) error
 	remove(dir string) error
+	// extents visits the ranges of the disk that an open image occupies.
+	extents(image int, visit func(start, length uint64)) error
 }
 
 type marker struct {

@@ -3,6 +3,7 @@ package volume
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -71,4 +72,39 @@ func requireReflinks(dir string) (retErr error) {
 		return fmt.Errorf("%w: it is XFS without reflinks (%w)", ErrCannotClone, err)
 	}
 	return nil
+}
+
+// From linux/fiemap.h.
+const (
+	fiemapRequest = 0xc020660b
+	fiemapLast    = 0x1
+	fiemapUnknown = 0x2 // The data has no place on disk yet.
+)
+
+type fiemap struct {
+	start, length          uint64
+	_, mapped, capacity, _ uint32
+	extents                [1024]struct {
+		logical, physical, length uint64
+		_                         [2]uint64
+		flags                     uint32
+		_                         [3]uint32
+	}
+}
+
+func (reflinks) extents(image int, visit func(start, length uint64)) error {
+	for request := new(fiemap); ; {
+		request.length, request.capacity = math.MaxInt64-request.start, uint32(len(request.extents))
+		if err := ioctl(image, fiemapRequest, request); err != nil || request.mapped == 0 {
+			return err
+		}
+		for _, e := range request.extents[:request.mapped] {
+			if e.flags&fiemapUnknown == 0 {
+				visit(e.physical, e.length)
+			}
+			if request.start = e.logical + e.length; e.flags&fiemapLast != 0 {
+				return nil
+			}
+		}
+	}
 }
