@@ -92,6 +92,9 @@ func (r *Repo) Failures(ctx context.Context, containers []container.Summary) (fa
 	ctx, cancel := context.WithTimeout(ctx, running.QueryLimit)
 	defer cancel()
 	for _, c := range containers {
+		if stack.IsAtRest(c) { // A fork may have thousands.
+			continue
+		}
 		if failure := cell.Docker.FailureOf(ctx, c.ID, r.Record().Created); failure != nil {
 			state, _ := r.Secrets.Load() // Without them, the remedy names no key.
 			failures = append(failures, Failure{failure, stack.Name(c), standInsOf(failure, state)})

@@ -13,5 +13,5 @@ FROM generate_series(1, :rows) n;
 ALTER TABLE customers ADD PRIMARY KEY (id), ADD UNIQUE (email);
 ALTER TABLE orders ADD PRIMARY KEY (id), ADD FOREIGN KEY (customer) REFERENCES customers;
 CREATE INDEX ON orders (customer);
-VACUUM ANALYZE;
+VACUUM (ANALYZE, PARALLEL 0); -- Its workers would need more than a container's /dev/shm.
 CHECKPOINT;

@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/forkctl/mirror/files"
 	"bulkhead/forkctl/mirror/shell"
+	"bulkhead/forkctl/review"
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/fault"
 )
@@ -94,10 +95,11 @@ func (s *stack) findMembers(ctx context.Context) (others []string, _ error) {
 		return nil, fmt.Errorf("list the source's containers: %w", err)
 	}
 	slices.SortFunc(all.Items, func(a, b container.Summary) int { return cmp.Compare(seed.ContainerName(a), seed.ContainerName(b)) })
+	var byHand []string
 	for _, c := range all.Items {
 		dir := label(c, "project.working_dir")
 		if dir == "" && s.Source.Checkpoint {
-			s.warnf("compose has not made the container %q, so the mirror lacks it and its volumes", seed.ContainerName(c))
+			byHand = append(byHand, seed.ContainerName(c))
 		}
 		if dir == "" || label(c, "oneoff") == "True" {
 			continue
@@ -115,6 +117,9 @@ func (s *stack) findMembers(ctx context.Context) (others []string, _ error) {
 		if dir == s.Source.Folder {
 			s.project = label(c, "project")
 		}
+	}
+	if len(byHand) > 0 {
+		s.warnf("the mirror lacks the containers that compose has not made, and their volumes: %s", review.Some(byHand))
 	}
 	slices.Sort(others)
 	return slices.Compact(others), nil

@@ -23,7 +23,7 @@ func HealthOf(containers []container.Summary) Health {
 	health := Idle
 	for _, c := range containers {
 		isService := c.Labels[serviceLabel] != "" && c.Labels[oneOffLabel] != "True"
-		failed := isService && c.State == container.StateExited && !strings.HasPrefix(c.Status, "Exited (0)")
+		failed := isService && c.State == container.StateExited && !IsAtRest(c)
 		if failed || c.State == container.StateRestarting || strings.HasSuffix(c.Status, "(unhealthy)") {
 			return Degraded
 		}
@@ -32,4 +32,9 @@ func HealthOf(containers []container.Summary) Health {
 		}
 	}
 	return health
+}
+
+// IsAtRest reports whether a container has never run, or has ended with success.
+func IsAtRest(c container.Summary) bool {
+	return c.State == container.StateCreated || strings.HasPrefix(c.Status, "Exited (0)")
 }

@@ -32,6 +32,7 @@ func liftSecrets(ctx context.Context, r *request, p api.LiftParams) (api.Lifted,
 }
 
 func scanSecrets(ctx context.Context, r *request, p api.Named) (api.Findings, error) {
+	r.Progress("look for credentials")
 	report, err := r.repo.Preparer.Scan(ctx)
 	if err != nil {
 		return api.Findings{}, err
@@ -67,6 +68,7 @@ func acceptFindings(ctx context.Context, r *request, p api.AcceptParams) (api.Fi
 	if len(p.ID) == 0 && !p.All && !p.Reset {
 		return api.Findings{}, fault.Errorf(fault.Usage, "name the findings with --id, or use --all").Try("See their ids", showThem...)
 	}
+	r.Progress("look for credentials")
 	report, err := r.repo.Preparer.Scan(ctx)
 	if err != nil {
 		return api.Findings{}, err

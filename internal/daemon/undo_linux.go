@@ -46,6 +46,7 @@ func takeCheckpoint(ctx context.Context, r *request, p api.CheckpointParams) (ap
 
 func checkpoints(ctx context.Context, r *request, _ api.Named) ([]api.Checkpoint, error) {
 	all, listed := r.repo.Record().Checkpoints, []api.Checkpoint{}
+	r.Progress("measure what each checkpoint holds")
 	held := r.repo.Checkpoints.Held(ctx, all)
 	for _, c := range slices.Backward(all) {
 		described := describeCheckpoint(c)

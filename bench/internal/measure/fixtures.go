@@ -9,13 +9,17 @@ import (
 // A failure panics, so that Main still clears up.
 func Fixtures(dir string) testing.TB { return fixtures{dir: dir} }
 
+// cleanups are run by Main, last first.
+var cleanups []func()
+
 type fixtures struct {
 	testing.TB
 	dir string
 }
 
 func (fixtures) Helper()                           {}
-func (fixtures) Cleanup(func())                    {} // The private host ends with the benchmark.
+func (fixtures) Cleanup(undo func())               { cleanups = append(cleanups, undo) }
+func (fixtures) Failed() bool                      { return false }
 func (fixtures) Fatal(args ...any)                 { log.Panic(args...) }
 func (fixtures) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
 func (fixtures) Errorf(format string, args ...any) { log.Panicf(format, args...) }

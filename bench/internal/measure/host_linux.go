@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"bulkhead/internal/testhost"
@@ -35,7 +36,13 @@ func withScratch(run func(dir string) error) (retErr error) {
 	if err != nil {
 		return err
 	}
-	defer func() { retErr = errors.Join(retErr, Run("bulkhead", "shutdown"), os.RemoveAll(dir)) }()
+	defer func() {
+		retErr = errors.Join(retErr, Run("bulkhead", "shutdown"))
+		for _, undo := range slices.Backward(cleanups) {
+			undo()
+		}
+		retErr = errors.Join(retErr, os.RemoveAll(dir))
+	}()
 	err = errors.Join(
 		os.Chmod(dir, 0o711),
 		os.Setenv("HOME", dir),

@@ -17,7 +17,8 @@ const (
 	postgresWorkers = 2
 
 	// postgresRestore comes before each use of pg_restore. The schema lies in memory, and its user mappings, which hold passwords, are left out.
-	postgresRestore = `export PGOPTIONS='-c synchronous_commit=off -c default_transaction_read_only=off -c maintenance_work_mem=256MB'
+	// A parallel build of pgvector's index would need all of maintenance_work_mem in /dev/shm, which has 64 MB.
+	postgresRestore = `export PGOPTIONS='-c synchronous_commit=off -c default_transaction_read_only=off -c maintenance_work_mem=256MB -c max_parallel_maintenance_workers=0'
 restore() { pg_restore -w --exit-on-error --no-tablespaces -L /dev/shm/mirror.list "$@" /dev/shm/mirror.dump; }
 `
 	postgresStoreSchema = `cat >/dev/shm/mirror.dump && pg_restore --create -l /dev/shm/mirror.dump | grep -v '^[0-9; ]* USER MAPPING ' >/dev/shm/mirror.list && `
