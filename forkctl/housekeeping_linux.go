@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"bulkhead/forkctl/catalog"
-	"bulkhead/forkctl/ownership"
 	"bulkhead/forkctl/progress"
 )
 
@@ -87,14 +85,6 @@ func (r *Repo) removeAutomatically(operation string, intent catalog.Intent) erro
 		return err
 	}
 	return r.remove(r.m.closing, progress.Unattended(r.Name()), intent)
-}
-
-// trimTrash keeps forks in the trash from taking every network id.
-func (m *Manager) trimTrash() {
-	forks := slices.DeleteFunc(m.Trash(), func(r *Repo) bool { return r.record.IsGrand() })
-	for _, r := range ownership.Excess(forks, m.config.Forks.Count, func(r *Repo) uint32 { return r.Record().CreatedBy }) {
-		r.logFailure("trim the trash", r.removeAutomatically("repo.evict", catalog.Deleting))
-	}
 }
 
 func (m *Manager) sweep() {

@@ -104,6 +104,7 @@ type Manager struct {
 	cells   *running.Host
 
 	freezing sync.Mutex
+	purging  sync.Mutex
 	shortage atomic.Pointer[Shortage]
 
 	// closing ends every operation, and the work that nobody asked for.

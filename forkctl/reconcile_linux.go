@@ -81,6 +81,9 @@ func (r *Repo) take(ctx context.Context, job *Job, step lifecycle.Step, cell *ru
 		if r.Record().Kind == catalog.Mirror && !r.building {
 			return r.record.Error(errIsMirror)
 		}
+		if !r.record.IsGrand() {
+			r.m.makeRoomForForks(ctx)
+		}
 		if err := job.Step("mount", func() error { return r.readyImage(ctx) }); err != nil {
 			return err
 		}

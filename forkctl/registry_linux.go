@@ -171,12 +171,17 @@ func (m *Manager) withNewRepo(ctx context.Context, job *Job, record catalog.Repo
 	defer func() { <-r.opLock }()
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
-	r.building = true
+	if r.building = true; !record.Kind.IsGrand() {
+		m.makeRoomForForks(ctx)
+	}
 	err = inOrder(
 		func() error { return m.pool.EnsureHeadroom(ctx) },
 		func() error { return r.record.SetIntent(record.Intent) },
 		func() error { return use(ctx, r) },
 	)
+	if err != nil && r.image.HasFailed() {
+		err = m.pool.BlameIfFull(err)
+	}
 	if r.building = false; r.Record().Intent.EndsInRemoval() {
 		err = errors.Join(err, r.destroy(context.WithoutCancel(ctx)))
 	}

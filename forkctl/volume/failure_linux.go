@@ -47,6 +47,15 @@ func (p *Pool) explainNoSpace(err error) error {
 		return fmt.Errorf("%w: %w", ErrPoolFull, err)
 	case !programFailed && !errors.Is(err, unix.EIO) && !errors.Is(err, unix.EROFS) && !errors.Is(err, unix.EDQUOT):
 		return err
+	}
+	return p.BlameIfFull(err)
+}
+
+// BlameIfFull wraps an error in ErrPoolFull if the pool, or the forks' share of it, has no room left.
+func (p *Pool) BlameIfFull(err error) error {
+	switch {
+	case errors.Is(err, ErrPoolFull):
+		return err
 	case p.isFull():
 		return fmt.Errorf("%w: %w", ErrPoolFull, err)
 	case p.quotas.forksAreFull():

@@ -47,21 +47,29 @@ func (p *Pool) Settle(ctx context.Context) error {
 	return cmp.Or(err, btrfsCommit(p.imagesDir()))
 }
 
-// limitForks sets the forks' common quota: the free space beyond the reserve, and by default at most
-// half of what the pool could offer them. Their usage is read first, so a concurrent write only
-// makes the limit tighter.
+// ForkRoom returns what forks hold together, and what they could hold once the pool has grown: the room beyond
+// the reserve, and by default at most half of what the pool could offer them. The limit is 0 without quotas.
+func (p *Pool) ForkRoom() (held, limit int64, _ error) {
+	if !p.HasQuotas() {
+		return 0, 0, nil
+	}
+	held, _, err := p.quotas.forkUsage() // It is read first, so a concurrent write only makes the limit tighter.
+	room, reserve, roomErr := p.Room()
+	return held, min(held+max(0, room-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2)), cmp.Or(err, roomErr)
+}
+
+// limitForks sets the forks' common quota to as much of their room as is free now.
 func (p *Pool) limitForks() error {
 	if !p.HasQuotas() {
 		return nil
 	}
-	held, current, err := p.quotas.forkUsage()
+	held, limit, err := p.ForkRoom()
 	usage, usageErr := p.Usage()
-	room, roomErr := p.room(usage)
-	if err := cmp.Or(err, usageErr, roomErr); err != nil {
+	_, current, currentErr := p.quotas.forkUsage()
+	if err := cmp.Or(err, usageErr, currentErr); err != nil {
 		return err
 	}
-	reserve := p.reserve(usage)
-	limit := min(held+max(0, usage.Free-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2))
+	limit = min(limit, held+max(0, usage.Free-p.reserve(usage)))
 	if limit = max(1, limit/quotaStep*quotaStep); limit == current {
 		return nil
 	}
