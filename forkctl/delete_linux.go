@@ -10,11 +10,12 @@ import (
 	"bulkhead/forkctl/lifecycle"
 )
 
-// Delete moves the repo to the trash, or destroys a fork that holds no work. It runs no
-// hook, and the repo's forks go on. Once it has begun it is not undone.
+// Delete moves the repo to the trash, or destroys a fork that holds no work and could be made again.
+// It runs no hook, and the repo's forks go on. Once it has begun it is not undone.
 func (r *Repo) Delete(ctx context.Context, job *Job) (inTrash bool, _ error) {
 	record, intent := r.Record(), catalog.Deleting
-	if record.Kind.IsGrand() || record.HasWork() && !record.Intent.EndsInRemoval() {
+	mayBeOnlyCopy := record.Kind == catalog.Fork && r.m.byGUID(record.ParentGUID) == nil
+	if record.Kind.IsGrand() || (record.HasWork() || mayBeOnlyCopy) && !record.Intent.EndsInRemoval() {
 		intent = catalog.Trashing
 	}
 	return intent == catalog.Trashing, r.remove(ctx, job, intent)
@@ -54,6 +55,7 @@ func (r *Repo) destroy(ctx context.Context) error {
 	}
 	err := inOrder(
 		func() error { return m.handDownMasks(guid) },
+		r.Mirror.handDownClosure,
 		r.Cell.Kill,
 		func() error { return r.unmount(ctx) },
 		func() error { return r.image.Remove(ctx) },

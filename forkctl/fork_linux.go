@@ -82,6 +82,9 @@ func (r *Repo) recordOfFork(name, at string) (record catalog.Repo, source string
 		Size: parent.Size, Encrypted: parent.Encrypted, Project: parent.Project,
 		Resume: parent.Resume, Withheld: slices.Concat(parent.Withheld, pathsOf(parent.Grants)),
 	}
+	if !parent.Kind.IsGrand() {
+		record.ClosedFor = parent.ClosedFor
+	}
 	if at == "" {
 		return record, parent.GUID, nil
 	}

@@ -50,7 +50,8 @@ func (m *Manager) withSource(ctx context.Context, job *Job, spec mirror.Spec, us
 	}
 	grand := m.byGUID(spec.RepoGUID)
 	if grand == nil || !grand.Record().Trashed.IsZero() {
-		return fault.InRepo(spec.Repo, catalog.ErrNotFound)
+		return fault.Errorf(fault.NotFound, "the grand %s, of which this is a mirror, has been deleted", spec.Repo).
+			Try("Bring it back from the trash, or delete the mirror and create it again from the repo that has taken its place")
 	}
 	record, guid, err := grand.recordOfFork(grand.Name()+":mirror-"+checkpoint.RandomID(), "")
 	if err != nil {

@@ -239,6 +239,22 @@ func (o *Mirror) CloseFor(ctx context.Context, job *Job, name string) error {
 	return nil
 }
 
+// ClosedFor names the mirror that stands in for the grand which the repo is, or descends from.
+func (r *Repo) ClosedFor() string { return cmp.Or(r.Origin(), r).Record().ClosedFor }
+
+// handDownClosure is for a grand that is about to be destroyed, whose forks must stay closed.
+func (o *Mirror) handDownClosure() error {
+	name := o.repo.Record().ClosedFor
+	for _, fork := range o.repo.m.ListAll() {
+		if name != "" && fork.Record().Egress.Origin == o.repo.record.GUID {
+			if err := fork.record.Update(func(record *catalog.Repo) { record.ClosedFor = name }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Origin returns the repo that was created, and from which this one descends. That may be itself, in the trash, or nil.
 func (r *Repo) Origin() *Repo {
 	if guid := r.Record().Egress.Origin; guid != "" {

@@ -50,6 +50,9 @@ func (r *Repo) takeOver(ctx context.Context, job *Job, strays []string) (err err
 	if record := r.Record(); record.Trashed.IsZero() && !record.Intent.EndsInRemoval() {
 		err = errors.Join(r.Docker.open(), r.image.SettleBarriers(), r.Cell.Adopt())
 	}
+	if r.Cell.Running() != nil { // When it was last used is not known, and an upgrade must not make it expire.
+		r.activity.Begin()()
+	}
 	r.logFailure("freeze", r.Cell.ApplyFreeze()) // The last daemon may have died in the middle of that.
 	if err == nil {
 		_, err = r.reconcile(ctx, job, lifecycle.Consistent)

@@ -54,7 +54,7 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 	}
 	record := found.record(name)
 	record.Kind, record.Intent, record.Desired = catalog.Grand, catalog.Creating, catalog.Down
-	record.Size, record.Egress.Limits = cmp.Or(options.Size, record.Size), found.manifest.Egress
+	record.Size, record.Egress.Limits, record.ClosedFor = cmp.Or(options.Size, record.Size), found.manifest.Egress, found.manifest.ClosedFor
 	if record.Grants, err = m.placeGrants(found.manifest, options.Places); err != nil {
 		return nil, backup.Snapshot{}, err
 	}

@@ -43,16 +43,21 @@ func (m *Manager) makeRoomForForks(ctx context.Context) {
 
 // trashedForkToPurge returns nil if none has to go, or the pool cannot be measured.
 func (m *Manager) trashedForkToPurge() *Repo {
-	forks := m.trashedForks()
-	if len(forks) == 0 {
+	held, quota, err := m.pool.ForkRoom()
+	if err != nil || !retention.ForksAreShort(held, quota) {
 		return nil
+	}
+	forks := m.trashedForks()
+	for _, r := range m.List() {
+		for _, ancestor := range r.ancestors() { // Its data would stay, in r.
+			forks = slices.DeleteFunc(forks, func(fork *Repo) bool { return fork.record.GUID == ancestor.GUID })
+		}
 	}
 	var sizes []int64
 	for _, r := range forks {
 		sizes = append(sizes, m.pool.Occupied(r.record.GUID))
 	}
-	held, quota, err := m.pool.ForkRoom()
-	if i, found := retention.TrashedForkToPurge(sizes, held, quota); found && err == nil {
+	if i, found := retention.TrashedForkToPurge(sizes, quota); found {
 		return forks[i]
 	}
 	return nil

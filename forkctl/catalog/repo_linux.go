@@ -139,6 +139,7 @@ type Repo struct {
 	Copy    Copy    `json:"copy,omitzero"`
 	Refresh Refresh `json:"refresh,omitzero"`
 	// ClosedFor is the name of the mirror that members and agents must fork in place of this grand.
+	// A fork has it once that grand is gone.
 	ClosedFor string `json:"closed_for,omitempty"`
 }
 

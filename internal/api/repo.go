@@ -42,7 +42,7 @@ var (
 	}}
 	RepoDelete = Operation[DeleteParams, Deleted]{Info{
 		Name: "repo.delete", Effect: Destroys, Summary: "Delete a repo; its forks stay",
-		Details: "It goes to the trash for 7 days, with its checkpoints, keys and secrets. A fork that nobody has worked in is gone at once.",
+		Details: "It goes to the trash for 7 days, with its checkpoints, keys and secrets. A fork that nobody has worked in is gone at once, unless its parent is gone too.",
 		Example: "bulkhead repo delete --name shop:try\nbulkhead repo delete --name shop --confirm shop",
 	}}
 	RepoShare = Operation[ShareParams, Repo]{Info{

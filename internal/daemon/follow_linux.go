@@ -14,7 +14,7 @@ import (
 // lastingOperations go on for as long as their caller likes. Any other that has begun may finish.
 var lastingOperations = []string{api.TermConnect.Name, api.TermAttach.Name, api.AgentRun.Name, api.RepoDocker.Name, api.RepoTunnel.Name, api.AuditLog.Name}
 
-// follow cuts an allowed call when its approval or its share ends, or when a later policy refuses it.
+// follow cuts an allowed call when its approval or its share ends, its grand is closed, or a later policy refuses it.
 func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cut func(error)) {
 	ctx, stop := context.WithCancel(ctx)
 	refuse := func(decision policy.Decision) {
@@ -38,7 +38,7 @@ func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cu
 			return nil
 		}
 		rules := d.policies.of(call.input.Repo.Name).repo
-		if d.refreshShares(&call.input.Repo) && !allows(rules) {
+		if d.refreshAccess(&call.input.Repo) && !allows(rules) {
 			return nil
 		}
 		return rules
@@ -49,6 +49,16 @@ func (d *daemon) follow(ctx context.Context, call judged, isOpen func() bool, cu
 	policy.CutWhenEnded(ctx, call.approvals, refuse)
 	// Begun from no policy at all, so that a reload since the verdict is not missed.
 	new(policy.Policy).Follow(ctx, current, holds)
+}
+
+// refreshAccess brings the facts about who may enter a repo up to date, and reports whether that changed them.
+func (d *daemon) refreshAccess(facts *repoFacts) (changed bool) {
+	if repo, err := d.repos.Find(facts.Name); err == nil {
+		sharedWith, closedFor := repo.Record().Owners().SharedWith, repo.ClosedFor()
+		changed = !slices.Equal(sharedWith, facts.SharedWith) || closedFor != facts.ClosedFor
+		facts.SharedWith, facts.ClosedFor = sharedWith, closedFor
+	}
+	return changed
 }
 
 // whileAllowed returns a context that ends when a lasting call is no longer allowed.

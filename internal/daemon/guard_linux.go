@@ -71,7 +71,7 @@ func factsOf(repo *forkctl.Repo) repoFacts {
 	return repoFacts{
 		Name: record.Name, Kind: string(record.Kind), Parent: record.Parent,
 		CreatedBy: record.CreatedBy, Key: owners.Key, SharedWith: owners.SharedWith, Private: record.Private,
-		Mirror: repo.Record().Kind == catalog.Mirror, ClosedFor: closedFor(repo), SetuidGrants: isolate.SetIDPaths(record.Grants),
+		Mirror: repo.Record().Kind == catalog.Mirror, ClosedFor: repo.ClosedFor(), SetuidGrants: isolate.SetIDPaths(record.Grants),
 	}
 }
 

@@ -151,14 +151,6 @@ func mirrorStatus(repo *forkctl.Repo) (status api.MirrorStatus) {
 	return status
 }
 
-// closedFor names the mirror that stands in for the grand which a repo is, or descends from.
-func closedFor(repo *forkctl.Repo) string {
-	if origin := repo.Origin(); origin != nil {
-		return origin.Record().ClosedFor
-	}
-	return ""
-}
-
 // describeFolder reads a folder of this host with the daemon's rights, which is why only root may name one.
 func describeFolder(ctx context.Context, dir string) (mirror.Folder, error) {
 	found, err := project.Inspect(ctx, dir)

@@ -148,7 +148,7 @@ func describe(repo *forkctl.Repo) api.Repo {
 		NetworkID: record.NetworkID, Socket: repo.Docker.Path(), Size: record.Size, Encrypted: record.Encrypted,
 		Created: record.Created, Occupied: status.Occupied, Expires: status.Deadline, Ports: []api.Port{},
 		Backup: api.BackupStatus(record.Backup), Owner: ownerOf(record), SharedWith: sharedWith(record),
-		Mirror: mirrorStatus(repo), ClosedFor: closedFor(repo),
+		Mirror: mirrorStatus(repo), ClosedFor: repo.ClosedFor(),
 	}
 	if record.Kind == catalog.Mirror {
 		described.Kind = string(catalog.Mirror)

@@ -61,12 +61,3 @@ func sharedWith(record catalog.Repo) (names []string) {
 	}
 	return names
 }
-
-// refreshShares brings the facts of a lasting call up to date, and reports whether that changed them.
-func (d *daemon) refreshShares(facts *repoFacts) (changed bool) {
-	if repo, err := d.repos.Find(facts.Name); err == nil {
-		now := repo.Record().Owners().SharedWith
-		changed, facts.SharedWith = !slices.Equal(now, facts.SharedWith), now
-	}
-	return changed
-}

@@ -45,7 +45,7 @@ _suits_a_mirror if {
 	input.operation in {
 		"mirror.refresh", "repo.down", "repo.delete", "repo.undelete", "repo.purge", "repo.resize", "repo.key.export",
 		"egress.limit", "repo.secret.set", "repo.secret.unset", "repo.secret.scan",
-		"repo.secret.accept", "repo.secret.mask",
+		"repo.secret.accept", "repo.secret.mask", "freeze", "thaw",
 	}
 }
 

@@ -18,6 +18,7 @@ test_nobody_works_in_a_mirror if {
 	facts := {"name": "copy", "kind": "grand", "mirror": true}
 	_mirror_denials(_member, "repo.fork", facts, {}) == set()
 	_mirror_denials(_admin, "mirror.refresh", facts, {}) == set()
+	_mirror_denials(_admin, "freeze", facts, {}) == set()
 	_mirror_denials(_root, "term.connect", facts, {}) == {"mirror-is-for-forks"}
 }
 
