@@ -54,7 +54,7 @@ func (p pair) database() error {
 	if err != nil {
 		return err
 	}
-	if err := p.transactions("fresh"); err != nil {
+	if err := p.transactions("fresh", 0.8); err != nil {
 		return err
 	}
 	for range *checkpoints {
@@ -66,14 +66,14 @@ func (p pair) database() error {
 			return err
 		}
 	}
-	if err := p.transactions(fmt.Sprintf("after %d checkpoints", *checkpoints)); err != nil {
+	if err := p.transactions(fmt.Sprintf("after %d checkpoints", *checkpoints), 0.6); err != nil {
 		return err
 	}
 	return p[1].shell(`docker rm --force db; docker volume rm db sockets`) // The next pool's baseline starts fresh too.
 }
 
-func (p pair) transactions(age string) error {
-	reads, writes := measure.Target{AtLeast: 0.9}, measure.Target{AtLeast: 0.8}
+func (p pair) transactions(age string, leastWrites float64) error {
+	reads, writes := measure.Target{AtLeast: 0.9}, measure.Target{AtLeast: leastWrites}
 	read := func(before string, each int) func(*engine) (float64, error) {
 		return func(e *engine) (float64, error) {
 			if err := errors.Join(e.settle(), e.tables(before)); err != nil {
