@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"bulkhead/egress"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/checkpoint"
 	"bulkhead/forkctl/image"
@@ -83,8 +82,7 @@ func (v *Review) Rehearse(ctx context.Context, job *Job, parent *Repo, options A
 	if err != nil {
 		return nil, Applied{}, err
 	}
-	// Its builds need what those of the reviewed fork did.
-	if err := rehearsal.Egress.changeAccess(func(egress.Access, []egress.Rule) egress.Access { return v.repo.Record().Egress.Access }, nil); err != nil {
+	if err := rehearsal.Egress.copyAccess(v.repo); err != nil { // Its builds need what those of the reviewed fork did.
 		return rehearsal, Applied{}, err
 	}
 	applied, err := v.Apply(ctx, job, rehearsal, options)
@@ -134,18 +132,19 @@ func (v *Review) planApply(ctx context.Context, fork *Repo, files *review.Files,
 	if err != nil {
 		return nil, nil, err
 	}
-	if files, err = files.Against(ctx, working, history, paths); err != nil {
+	state, err := fork.Secrets.Load()
+	if err != nil {
+		return nil, nil, err
+	}
+	standIns := review.StandIns{Values: state.Drawn(), Named: paths}
+	if files, err = files.Against(ctx, working, history, standIns); err != nil {
 		return nil, nil, err
 	}
 	choice, err := files.Choose(paths, written)
 	if err != nil {
 		return nil, nil, err
 	}
-	state, err := fork.Secrets.Load()
-	if err != nil {
-		return nil, nil, err
-	}
-	plan, err := files.Plan(ctx, choice.Taken, working, review.StandIns{Values: state.Drawn(), Named: paths})
+	plan, err := files.Plan(ctx, choice.Taken, working, standIns)
 	return plan, choice.Held, nothingCarried(err)
 }
 

@@ -155,7 +155,7 @@ func (b *Backups) save(ctx context.Context, job *Job, store backup.Store, source
 		source.Cloned, source.Manifest = time.Now().UTC(), backup.Manifest{
 			Name: r.Name(), GUID: r.record.GUID, LineageID: record.LineageID, Size: record.Size, Encrypted: record.Encrypted,
 			Project: record.Project, Grants: record.Grants, Egress: record.Egress.Limits, Resume: record.Resume, Secrets: secrets,
-			ClosedFor: record.ClosedFor,
+			Withheld: record.Withheld, ClosedFor: record.ClosedFor,
 		}
 		return r.image.Clone(ctx, r.record.GUID, id)
 	})

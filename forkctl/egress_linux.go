@@ -42,6 +42,24 @@ func (e *Egress) Deny(rules []egress.Rule) error {
 	return e.changeAccess(e.repo.m.config.Egress.Sets.Deny, rules)
 }
 
+// copyAccess allows what another fork may reach, except the hosts that take only that fork's agent's key. Here they would take any.
+func (e *Egress) copyAccess(from *Repo) error {
+	access := from.Record().Egress.Access // Before the secrets, since a key is stored before its hosts are allowed.
+	state, err := from.Secrets.Load()
+	var locked []string
+	for _, secret := range state.Secrets {
+		if secret.Exclusive {
+			locked = append(locked, secret.Hosts...)
+		}
+	}
+	sets := e.repo.m.config.Egress.Sets
+	rules, parseErr := sets.Parse(locked)
+	if err := cmp.Or(err, parseErr); err != nil {
+		return err
+	}
+	return e.changeAccess(func(_ egress.Access, rules []egress.Rule) egress.Access { return sets.Deny(access, rules) }, rules)
+}
+
 // changeAccess does not wait for the repo's opLock, which a hook can keep for as long as it likes.
 func (e *Egress) changeAccess(change func(egress.Access, []egress.Rule) egress.Access, rules []egress.Rule) error {
 	r := e.repo

@@ -7,13 +7,14 @@ import (
 )
 
 // Differing returns the keys that were added, removed or written since past. A value that was written again counts even
-// if it is unchanged, because otherwise a reset would reveal whether a guess was right.
+// if it is unchanged, because otherwise a reset would reveal whether a guess was right. An agent's keys are left out:
+// they keep its hosts from taking any other, and a reset leaves those hosts allowed.
 func (s State) Differing(past State) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.Secrets)), maps.Keys(past.Secrets))
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
 		now, then := s.Secrets[key], past.Secrets[key]
-		return now.Updated.Equal(then.Updated) && bytes.Equal(now.Value, then.Value)
+		return now.ForAgent || then.ForAgent || now.Updated.Equal(then.Updated) && bytes.Equal(now.Value, then.Value)
 	})
 }
 

@@ -38,6 +38,7 @@ type Manifest struct {
 	Egress    egress.Limits       `json:"egress,omitzero"`
 	Resume    []catalog.Container `json:"resume,omitempty"`
 	Secrets   secretsfs.State     `json:"secrets"`
+	Withheld  []string            `json:"withheld,omitempty"`
 	ClosedFor string              `json:"closed_for,omitempty"`
 	// SavedGrants are the granted paths whose files the snapshot has.
 	SavedGrants []string `json:"saved_grants,omitempty"`

@@ -62,11 +62,12 @@ func (f fixture) compare(written ...string) *Files {
 func (f fixture) plan(files *Files, named ...string) (*Plan, error) {
 	history, err := ReadHistory(f.stage + ".history")
 	f.must(err)
-	files, err = files.Against(f.Context(), f.open(f.parent), history, named)
+	values := []string{"standin-0123"}
+	files, err = files.Against(f.Context(), f.open(f.parent), history, StandIns{Values: values, Named: named})
 	f.must(err)
 	choice, err := files.Choose(named, nil)
 	f.must(err)
-	return files.Plan(f.Context(), choice.Taken, f.open(f.parent), StandIns{Values: []string{"standin-0123"}})
+	return files.Plan(f.Context(), choice.Taken, f.open(f.parent), StandIns{Values: values})
 }
 
 // arm gets an apply as far as its first change to the parent.

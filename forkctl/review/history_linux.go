@@ -105,8 +105,9 @@ func (t Tree) sum(unsafePath string, n Node) ([]byte, error) {
 	return hash.Sum(nil), err
 }
 
-// match returns what the target has at a path, and its version if an earlier apply put it there.
-func (h History) match(target Tree, unsafePath string) (found Node, _ *version, err error) {
+// match returns what the target has at a path, and its version if an earlier apply put it there. The
+// credentials in it may differ, as they do in a rehearsal.
+func (h History) match(target Tree, unsafePath string, standIns *merger) (found Node, _ *version, err error) {
 	if found, err = target.Lstat(unsafePath); err != nil {
 		return found, nil, err
 	}
@@ -120,7 +121,15 @@ func (h History) match(target Tree, unsafePath string) (found Node, _ *version, 
 				return found, nil, err
 			}
 		}
-		if slices.Equal(sum, v.Sum) {
+		isSame := slices.Equal(sum, v.Sum)
+		if !isSame && v.InFork != nil {
+			present, err := target.Content(unsafePath, found)
+			if err != nil {
+				return found, nil, err
+			}
+			_, isSame = standIns.replacedIn(v.InFork, present)
+		}
+		if isSame {
 			copy(found.Sum[:], sum)
 			return found, &v, nil
 		}
@@ -130,10 +139,10 @@ func (h History) match(target Tree, unsafePath string) (found Node, _ *version, 
 
 // Against returns the changes as an apply to target sees them: with the named contents of ignored
 // folders, from what earlier applies carried, and with what the fork has taken back since then.
-func (f *Files) Against(ctx context.Context, target Tree, history History, named []string) (*Files, error) {
-	against := *f
+func (f *Files) Against(ctx context.Context, target Tree, history History, standIns StandIns) (*Files, error) {
+	against, merger := *f, &merger{StandIns: standIns}
 	against.Changes, against.carried = slices.Clone(f.Changes), map[string][]byte{}
-	if err := against.expand(ctx, named); err != nil {
+	if err := against.expand(ctx, standIns.Named); err != nil {
 		return nil, err
 	}
 	positions := map[string]int{}
@@ -142,7 +151,7 @@ func (f *Files) Against(ctx context.Context, target Tree, history History, named
 	}
 	for _, quoted := range slices.Sorted(maps.Keys(history.Paths)) {
 		name := Unquote(quoted)
-		found, carried, err := history.match(target, name)
+		found, carried, err := history.match(target, name, merger)
 		switch i, changed := positions[name]; {
 		case err != nil || carried == nil:
 		case changed:

@@ -19,7 +19,7 @@ func TestAnyStateCanFollowAnother(t *testing.T) {
 		for round := range uint64(3) {
 			history, err := ReadHistory(f.stage + ".history")
 			f.must(err)
-			all, err := f.compare().Against(f.Context(), f.open(f.parent), history, nil)
+			all, err := f.compare().Against(f.Context(), f.open(f.parent), history, StandIns{})
 			f.must(err)
 			f.apply(paths(all.Changes)...)
 			f.equal(f.listing(f.after), f.listing(f.parent))
@@ -50,6 +50,22 @@ func TestLaterApplies(t *testing.T) {
 	f.sh(f.after, "put page three")
 	_, err = f.plan(f.compare())
 	if conflict, ok := errors.AsType[*ConflictError](err); !ok || !slices.Equal(conflict.Paths, []string{"page"}) {
+		t.Fatalf("got %v, want a conflict", err)
+	}
+}
+
+func TestARehearsalAfterAnApply(t *testing.T) {
+	f := newFixture(t, `put conf 'a\nKEY=standin-0123\n'`, `put conf 'b\nKEY=standin-0123\n'`)
+	f.sh(f.parent, "sed -i s/standin-0123/REAL-VALUE-1/ conf")
+	f.apply()
+	f.sh(f.parent, "sed -i s/REAL-VALUE-1/its-stand-in/ conf")
+	f.sh(f.after, `put conf 'c\nKEY=standin-0123\n'`)
+	f.apply()
+	f.sh(f.parent, `test "$(tr '\n' , <conf)" = c,KEY=its-stand-in,`)
+
+	f.sh(f.parent, "sed -i s/^c/x/ conf")
+	f.sh(f.after, `put conf 'd\nKEY=standin-0123\n'`)
+	if _, err := f.plan(f.compare()); !errors.As(err, new(*ConflictError)) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"bulkhead/internal/project"
 )
 
-// prepare returns the repo that the agent is to run in, which is never a grand.
+// prepare returns the repo that the agent is to run in, which is never a grand or a mirror.
 func (a *agentRun) prepare(ctx context.Context, egress []string) (repo api.Repo, isNew bool, err error) {
 	if a.from != "" {
 		repo, err = a.scratch(ctx, egress)
@@ -23,7 +23,7 @@ func (a *agentRun) prepare(ctx context.Context, egress []string) (repo api.Repo,
 	if repo, err = call(ctx, a.session, api.RepoStatus, api.Named{Name: a.repo}, a.attachments()); err != nil {
 		return repo, false, err
 	}
-	if repo.Kind == "grand" || a.tag != "" {
+	if repo.Kind == "grand" || repo.Kind == "mirror" || a.tag != "" {
 		params := api.ForkParams{Private: true, ForAgent: true, Parent: a.repo, Tag: cmp.Or(a.tag, uniqueName("agent")), TTL: a.ttl, AllowEgress: egress}
 		fork, err := call(ctx, a.session, api.RepoFork, params, a.attachments())
 		return fork.Repo, true, err

@@ -73,7 +73,7 @@ func adjustBundle(container, path string) error {
 		if err := resolveFile(&spec.Mounts[i], filepath.Dir(path)); err != nil {
 			return err
 		}
-		if err := adjustBind(&spec.Mounts[i], settings.Withheld); err != nil {
+		if err := adjustBind(&spec.Mounts[i], settings); err != nil {
 			return err
 		}
 	}
@@ -104,14 +104,17 @@ func adjustBundle(container, path string) error {
 // remounts the bind with exactly those, which has two effects: the kernel does
 // not refuse it for dropping a locked flag, and the container loses
 // nosymfollow, which is there to stop dockerd and runc from following links.
-func adjustBind(mount *specs.Mount, withheld []string) error {
+func adjustBind(mount *specs.Mount, settings plan.Runtime) error {
 	if mount.Type != "bind" {
 		return nil
 	}
-	for _, path := range withheld {
-		if mount.Source == path || strings.HasPrefix(mount.Source, path+"/") {
+	for _, path := range settings.Withheld {
+		switch isWithheld := mount.Source == path || strings.HasPrefix(mount.Source, path+"/"); {
+		case isWithheld && settings.IsFork:
 			return fmt.Errorf("the host path %s was granted to production, and forks do not get it: "+
 				"bind a folder under %s instead", path, plan.WorkingDir)
+		case isWithheld:
+			return fmt.Errorf("the host path %s is no longer granted to this repo: root can grant it with `bulkhead repo grant`", path)
 		}
 	}
 	var source unix.Statfs_t

@@ -22,5 +22,6 @@ _runs_nothing_new if {
 	input.operation in {
 		"repo.up", "repo.down", "repo.forget", "repo.resize", "repo.close", "repo.export",
 		"repo.delete", "repo.undelete", "repo.purge", "freeze", "thaw", "term.list", "term.end",
+		"repo.report", "repo.tunnel", "mirror.create", "mirror.plan",
 	}
 }

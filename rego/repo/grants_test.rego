@@ -15,6 +15,6 @@ test_only_root_runs_code_beside_a_setuid_grant[operation] if {
 }
 
 test_an_administrator_still_operates_it[operation] if {
-	some operation in {"repo.fork", "repo.up", "repo.backup.verify", "repo.checkpoints", "repo.secret.set", "freeze"}
+	some operation in {"repo.fork", "repo.up", "repo.backup.verify", "repo.checkpoints", "repo.secret.set", "freeze", "repo.report"}
 	_with_grants(_admin, operation, ["/srv"]) == set()
 }

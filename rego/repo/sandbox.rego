@@ -49,5 +49,5 @@ _meets_a_login if input.operation == "agent.run"
 _meets_a_login if {
 	input.repo.private
 	not input.operation in _harmless_operations
-	not input.operation in {"repo.diff", "repo.report"}
+	not input.operation in {"repo.diff", "repo.report", "repo.fetch"}
 }

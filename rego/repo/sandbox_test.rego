@@ -18,6 +18,7 @@ test_a_private_fork_is_for_its_creator_and_administrators if {
 	_denials(_member, "term.connect", shared) == {"private"}
 	_denials(_key("a"), "term.connect", shared) == {"private"}
 	_denials(_member, "repo.diff", shared) == set()
+	_denials(_member, "repo.fetch", shared) == set()
 	_denials(_owner, "term.connect", shared) == set()
 	_denials(_admin, "term.connect", shared) == set()
 }

@@ -36,7 +36,7 @@ deny contains {
 	input.session.key != input.caller.key
 }
 
-# An override ends with the agent that it was given to, and so must what it opened.
+# An override or an approval is for one agent, and what that opened must end with it.
 deny contains {
 	"rule": "agent-on-grand",
 	"message": $"{_is_production}, in which an agent may leave nothing running",
@@ -45,6 +45,6 @@ deny contains {
 	input.operation == "term.connect"
 	input.params.detach
 	input.caller.agent
-	_overridden
+	_is_privileged
 	_touches_a_grand
 }
