@@ -51,12 +51,13 @@ func (t *Transfer) Export(ctx context.Context, job *Job, w io.Writer, options Ex
 		if err != nil {
 			return err
 		}
-		contents.Secrets = slices.Sorted(maps.Keys(state.Modes()))
+		secrets := state.Exportable()
+		contents.Secrets = slices.Sorted(maps.Keys(secrets))
 		if contents.Inventory, err = seed.TakeInventory(ctx, cell.Docker.Client); err != nil || w == nil {
 			return err
 		}
 		stream := seed.NewWriter(w)
-		for key, secret := range state.Secrets {
+		for key, secret := range secrets {
 			if options.Secrets {
 				err = cmp.Or(err, stream.Secret(key, secret))
 			}

@@ -56,6 +56,9 @@ func (m *Manager) CreateMirror(ctx context.Context, job *Job, options MirrorOpti
 	spec := options.Spec
 	spec.Key = []byte(rand.Text())
 	record := catalog.Repo{Name: options.Name, Kind: catalog.Mirror, Intent: catalog.Creating, Size: options.Size, Encrypted: !options.Unencrypted}
+	if grand := m.byGUID(spec.RepoGUID); grand != nil { // Its forks take the place of the grand's.
+		record.Egress.Limits, record.LineageID = grand.Record().Egress.Limits, grand.Record().LineageID
+	}
 	created, err := m.createRepo(ctx, job, record, func(ctx context.Context, r *Repo) (err error) {
 		return inOrder(
 			func() error { return job.Step("make the image", func() error { return r.image.Create(ctx) }) },

@@ -2,6 +2,7 @@ package forkctl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,9 +10,11 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/running"
 	"bulkhead/forkctl/scrub"
 	"bulkhead/forkctl/stack"
+	"bulkhead/internal/fault"
 	"bulkhead/internal/reference"
 	"bulkhead/secretsfs"
 	"bulkhead/secretsfs/scan"
@@ -32,6 +35,11 @@ func (s *Secrets) Digest(state secretsfs.State, key string) string {
 func (s *Secrets) change(ctx context.Context, job *Job, key string, claim secretsfs.Precondition, edit func(*secretsfs.State) error) error {
 	r := s.repo
 	return r.operate(ctx, job, func(ctx context.Context) error {
+		if r.Record().Kind == catalog.Mirror {
+			if state, err := s.Load(); err != nil || state.Withheld[key] != "" {
+				return cmp.Or[error](err, fault.Errorf(fault.Usage, "%s gets %s from its grand at each refresh", r.Name(), key).Try("Change it on the grand, and refresh the mirror"))
+			}
+		}
 		if r.record.IsGrand() {
 			loses, err := r.m.secrets.WouldLose(r.record.GUID, key, claim, edit)
 			if loses {

@@ -74,7 +74,11 @@ func (s *Secrets) Set(ctx context.Context, job *Job, update SecretUpdate, claim 
 				return err
 			}
 		}
-		return update.apply(state, s.repo.Name(), s.repo.record.IsGrand())
+		kind := s.repo.Record().Kind
+		if err := update.apply(state, s.repo.Name(), kind.IsGrand()); err != nil {
+			return err
+		}
+		return state.CheckForkValues(kind.IsProduction())
 	})
 }
 
@@ -120,7 +124,7 @@ func (u SecretUpdate) apply(state *secretsfs.State, repo string, isGrand bool) e
 		}
 	}
 	state.Secrets[u.Key] = secret
-	return state.CheckForkValues(isGrand)
+	return nil
 }
 
 func shareAHost(a, b secretsfs.Secret) bool {

@@ -87,3 +87,12 @@ func TestAForkOfACheckpoint(t *testing.T) {
 	require.Equal(t, replacements["canary-gone"], string(state.delivered("GONE")))
 	require.Equal(t, []string{"acme.json", "old.key"}, state.Scrub.Masks)
 }
+
+func TestAForkExportsItsStandInsAndNoScopedKey(t *testing.T) {
+	grand := State{Secrets: map[string]Secret{"PASSWORD": {Mode: AsEnv, Value: Value("Kq7vN2xWm9Lp4Rt8")}}}
+	require.Equal(t, grand.Secrets, grand.Exportable())
+	fork := forkOf(grand, grand, Origin{Grand: true})
+	fork.DrawStandIns(nil)
+	fork.Secrets["MODEL"] = Secret{Mode: AsEnv, Value: Value("real"), Hosts: []string{"example.com"}}
+	require.Equal(t, map[string]Secret{"PASSWORD": {Mode: AsEnv, Value: Value(fork.Drawn()[0])}}, fork.Exportable())
+}

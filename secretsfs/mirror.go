@@ -29,13 +29,15 @@ func (s *Store) Mirror(previousID, grandID, toID string, known map[string]string
 	return s.save(toID, mirrorOf(previous, grand, known))
 }
 
-// mirrorOf is a fork of the grand that keeps what was set on the mirror itself.
+// mirrorOf is a fork of the grand that keeps what was set on the mirror itself, and nothing that the grand has withdrawn.
 func mirrorOf(previous, grand State, known map[string]string) State {
 	next := forkOf(grand, grand, Origin{Grand: true})
 	next.Masks, next.KeepLogs = previous.Masks, previous.KeepLogs
-	next.Accepted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Accepted, previous.Accepted))))
+	next.Scrub.Masks = slices.Concat(next.Scrub.Masks, previous.Masks) // Or what they hide would count as an open finding.
+	own := slices.DeleteFunc(slices.Clone(previous.Accepted), func(finding string) bool { return slices.Contains(previous.GrandAccepted, finding) })
+	next.Accepted, next.GrandAccepted = slices.Compact(slices.Sorted(slices.Values(slices.Concat(own, grand.Accepted)))), grand.Accepted
 	for key, secret := range previous.Secrets {
-		if _, isGrands := next.Withheld[key]; !isGrands {
+		if isGrands := previous.Withheld[key] != "" || next.Withheld[key] != ""; !isGrands {
 			next.Secrets[key] = secret
 			if secret.ForkInherit {
 				next.StandIns = append(next.StandIns, StandIn{Name: key, Real: secret.Value, Value: secret.Value, Chosen: true, Inherited: true})

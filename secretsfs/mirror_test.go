@@ -26,3 +26,17 @@ func TestAMirrorKeepsItsStandInsAcrossRefreshes(t *testing.T) {
 	assert.NotContains(t, third.Replacements(), key)
 	assert.Contains(t, third.Replacements(), found)
 }
+
+func TestAMirrorLosesWhatItsGrandWithdraws(t *testing.T) {
+	grand := State{Accepted: []string{"grands"}, Secrets: map[string]Secret{"PAY": {Mode: AsEnv, ForkValue: Value("test"), ForkHosts: []string{"example.com"}}}}
+	first := mirrorOf(State{}, grand, nil)
+	first.Secrets["OWN"], first.Accepted, first.Masks = Secret{Mode: AsEnv, Value: Value("own")}, append(first.Accepted, "own"), []string{"tls.key"}
+	second := mirrorOf(first, grand, nil)
+	assert.Len(t, second.Secrets, 2)
+	assert.Equal(t, []string{"grands", "own"}, second.Accepted)
+	assert.Equal(t, []string{"tls.key"}, second.ForScrub().Masks)
+
+	third := mirrorOf(second, State{}, nil)
+	assert.Equal(t, map[string]Secret{"OWN": first.Secrets["OWN"]}, third.Secrets)
+	assert.Equal(t, []string{"own"}, third.Accepted)
+}

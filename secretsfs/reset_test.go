@@ -36,3 +36,9 @@ func TestResetTakesOnlyTheChosenValues(t *testing.T) {
 	require.Equal(t, back, back.AfterReset(past, differing), "a reset that is repeated")
 	require.Len(t, present.Secrets, 4)
 }
+
+func TestAResetPassesOverARemovedRuleForForks(t *testing.T) {
+	past := State{Secrets: map[string]Secret{"PAY": {Mode: AsEnv, ForkValue: Value("test"), ForkHosts: []string{"example.com"}, Updated: time.Now()}}}
+	require.Equal(t, []string{"PAY"}, State{}.Differing(past))
+	require.NoError(t, State{}.AfterReset(past, []string{"PAY"}).Validate(true))
+}

@@ -79,6 +79,8 @@ type State struct {
 	Scrub Scrub `json:"scrub,omitzero"`
 	// Accepted are the fingerprints of the findings that a person lets forks have.
 	Accepted []string `json:"accepted,omitempty"`
+	// GrandAccepted are those of a mirror's Accepted that came from its grand.
+	GrandAccepted []string `json:"grand_accepted,omitempty"`
 	// Unreplaced are the fingerprints of the findings that this fork got as they were, unaccepted.
 	Unreplaced []string `json:"unreplaced,omitempty"`
 }
@@ -111,6 +113,17 @@ func (s State) Given() map[string][]byte {
 		}
 	}
 	return values
+}
+
+// Exportable returns each secret as the repo's containers get it. A value that is only for some hosts stays behind.
+func (s State) Exportable() map[string]Secret {
+	secrets := map[string]Secret{}
+	for key, mode := range s.Modes() {
+		if len(s.Secrets[key].Hosts) == 0 {
+			secrets[key] = Secret{Mode: mode, Value: s.delivered(key)}
+		}
+	}
+	return secrets
 }
 
 // Empty returns the withheld keys that have no value here.

@@ -13,9 +13,9 @@ import (
 // An old state folder that is put back has an old catalog and old copies, and nothing in it shows its age. So
 // each change of a repo's rights is also kept outside that folder, from where Load takes it if it is the later one.
 
-// withRightsOf returns r with what other may reach, and with whom other is shared.
+// withRightsOf returns r with what other may reach, and who may enter it.
 func (r Repo) withRightsOf(other Repo) Repo {
-	r.Grants, r.Withheld, r.Egress, r.Ownership = other.Grants, other.Withheld, other.Egress, other.Ownership
+	r.Grants, r.Withheld, r.Egress, r.Ownership, r.ClosedFor = other.Grants, other.Withheld, other.Egress, other.Ownership, other.ClosedFor
 	return r
 }
 

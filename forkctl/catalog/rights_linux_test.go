@@ -26,7 +26,7 @@ func TestAnOldStateFolderRevivesNoRights(t *testing.T) {
 	require.Equal(t, open, putBack())
 
 	closed := open
-	closed.Grants, closed.Ownership = nil, &ownership.Ownership{}
+	closed.Grants, closed.Ownership, closed.ClosedFor = nil, &ownership.Ownership{}, "copy"
 	s.open(closed)
 	require.Equal(t, closed, putBack())
 	require.Equal(t, closed, s.open()[0])

@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/moby/moby/api/types/container"
@@ -64,7 +65,8 @@ func (c *copier) prepare(ctx context.Context) (err error) {
 func (c *copier) clearTarget(ctx context.Context) error {
 	containers, containersErr := c.docker.ContainerList(ctx, client.ContainerListOptions{All: true})
 	volumes, err := c.docker.VolumeList(ctx, client.VolumeListOptions{})
-	err = cmp.Or(containersErr, err)
+	images, imagesErr := c.docker.ImageList(ctx, client.ImageListOptions{})
+	err = cmp.Or(containersErr, imagesErr, err)
 	for _, old := range containers.Items {
 		if err == nil {
 			_, err = c.docker.ContainerRemove(ctx, old.ID, client.ContainerRemoveOptions{Force: true})
@@ -75,10 +77,25 @@ func (c *copier) clearTarget(ctx context.Context) error {
 			_, err = c.docker.VolumeRemove(ctx, old.Name, client.VolumeRemoveOptions{})
 		}
 	}
+	supplied := slices.Collect(maps.Values(c.images))
+	for _, old := range images.Items {
+		if err == nil && len(old.RepoDigests) == 0 && !slices.Contains(supplied, old.ID) { // Compose builds it again, from today's files.
+			err = c.untag(ctx, old.RepoTags)
+		}
+	}
 	if err == nil {
 		_, err = c.docker.NetworkPrune(ctx, client.NetworkPruneOptions{})
 	}
 	return err
+}
+
+func (c *copier) untag(ctx context.Context, names []string) error {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "<none>:<none>" }) {
+		if _, err := c.docker.ImageRemove(ctx, name, client.ImageRemoveOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // copyNetworks makes those that compose expects to exist.

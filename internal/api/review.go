@@ -21,6 +21,8 @@ type DiffParams struct {
 type Diff struct {
 	Name   string `json:"name"`
 	Parent string `json:"parent,omitempty"`
+	// ParentIsMirror says that the files can be fetched or rehearsed, and not applied.
+	ParentIsMirror bool `json:"parent_is_mirror,omitempty"`
 	// Digest is empty if no file has changed, and for a scratch repo.
 	Digest     string         `json:"digest,omitempty"`
 	Files      []FileChange   `json:"files"`

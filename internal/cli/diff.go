@@ -70,11 +70,21 @@ func showDiffSummary(w io.Writer, diff api.Diff) {
 		fmt.Fprintf(w, "inspect(): %s\n%s\n", oneLine(inspectionText(found)), found.Hunks)
 	}
 	if diff.Digest != "" {
-		fmt.Fprintf(w, "Digest: %s\nA person carries these files to %s with: %s\n", diff.Digest, diff.Parent, applyCommand(diff))
+		fmt.Fprintf(w, "Digest: %s\nA person carries these files to %s with: %s\n", diff.Digest, applyTarget(diff), applyCommand(diff))
 	}
 }
 
+func applyTarget(diff api.Diff) string {
+	if diff.ParentIsMirror {
+		return "a branch of their git checkout"
+	}
+	return diff.Parent
+}
+
 func applyCommand(diff api.Diff) string {
+	if diff.ParentIsMirror {
+		return "bulkhead repo fetch --name " + diff.Name
+	}
 	return fmt.Sprintf("bulkhead repo apply --name %s --digest %s", diff.Name, diff.Digest)
 }
 

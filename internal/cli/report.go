@@ -117,7 +117,7 @@ func lineRuns(hunks string) (runs []lineRun) {
 // writePage makes a file that only its owner can read, since it holds production's data.
 func writePage(path string, report api.Report) error {
 	page, err := template.New("report").Funcs(template.FuncMap{
-		"origin": originText, "inspection": inspectionText, "apply": applyCommand, "runs": lineRuns,
+		"origin": originText, "inspection": inspectionText, "apply": applyCommand, "target": applyTarget, "runs": lineRuns,
 		"sections": func() []section { return append(diffSections(report.Diff), activitySections(report)...) },
 	}).Parse(pageSource)
 	if err != nil {

@@ -24,9 +24,9 @@ func (d *daemon) apply(ctx context.Context, r *request, p api.ApplyParams) (api.
 	if !parent.Record().Kind.IsGrand() && !r.mayUseDocker(ctx, parent) {
 		return api.Applied{}, fault.Errorf(fault.Denied, "%s is not yours to change", parent.Name()).Try("Ask its owner to share it, or to apply your fork")
 	}
-	if parent.Record().Kind == catalog.Mirror {
+	if parent.Record().Kind == catalog.Mirror && !p.Rehearse {
 		return api.Applied{}, fault.Errorf(fault.Usage, "%s is a mirror, which its next refresh would overwrite", parent.Name()).
-			Try("Take the changes to where production is deployed from", "bulkhead", "repo", "diff", "--name", p.Name, "--patch")
+			Try("Take the changes to the git checkout that production is deployed from", "bulkhead", "repo", "fetch", "--name", p.Name)
 	}
 	if p.Keep && !p.Rehearse {
 		return api.Applied{}, fault.Errorf(fault.Usage, "--keep is about a rehearsal").Try("Add --rehearse, or leave out --keep")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"bulkhead/forkctl"
+	"bulkhead/forkctl/catalog"
 	"bulkhead/forkctl/review"
 	"bulkhead/internal/api"
 )
@@ -20,6 +21,9 @@ func compare(ctx context.Context, r *request, p api.DiffParams) (api.Diff, error
 	shown := api.Diff{
 		Name: p.Name, Parent: r.repo.Record().Parent,
 		Files: []api.FileChange{}, Volumes: []api.VolumeChange{},
+	}
+	if parent, err := r.repo.Parent(); err == nil {
+		shown.ParentIsMirror = parent.Record().Kind == catalog.Mirror
 	}
 	found, err := r.repo.Review.Diff(ctx, r.job, forkctl.DiffOptions{
 		FilesOnly: p.NameOnly, Inspect: !p.NoInspect && !p.NameOnly && !p.Patch,

@@ -71,7 +71,7 @@ func (d *daemon) declareHandlers() map[string]handler {
 		handle(api.BackupList, listBackups),
 		handle(api.BackupVerify, verifyBackup),
 		handle(api.RepoRestore, restore),
-		handle(api.MirrorCreate, createMirror),
+		handle(api.MirrorCreate, d.createMirror),
 		handle(api.MirrorPlan, planMirror),
 		handle(api.MirrorRefresh, refreshMirror),
 		handle(api.RepoClose, closeGrand),

@@ -23,7 +23,7 @@ import (
 // maxMirrorInput has room for the longest rules, however JSON spells them.
 const maxMirrorInput = 32 << 20
 
-func createMirror(ctx context.Context, r *request, p api.MirrorCreateParams) (api.Refreshed, error) {
+func (d *daemon) createMirror(ctx context.Context, r *request, p api.MirrorCreateParams) (api.Refreshed, error) {
 	spec, specErr := r.mirrorSpec(p.MirrorSource)
 	size, sizeErr := parseSize(cmp.Or(p.Size, api.DefaultSize))
 	every, everyErr := parseEvery(cmp.Or(p.Every, "never"))
@@ -36,6 +36,9 @@ func createMirror(ctx context.Context, r *request, p api.MirrorCreateParams) (ap
 	repo, result, err := r.repos.CreateMirror(ctx, r.job, forkctl.MirrorOptions{Name: p.Name, Size: size, Unencrypted: p.NoEncrypt, Spec: spec, Every: every})
 	if err != nil {
 		return api.Refreshed{}, err
+	}
+	if r.repo != nil && d.policies.of(r.repo.Name()) != d.policies.of(p.Name) {
+		r.job.Warnf("%[1]s and %[2]s have different policies; for the same rules, copy repo-policy/%[1]s to repo-policy/%[2]s in the state folder", r.repo.Name(), p.Name)
 	}
 	return api.Refreshed{Repo: r.inspect(ctx, repo), Files: result.Files, Bytes: result.Bytes}, nil
 }

@@ -43,7 +43,7 @@ func tools() []tool {
 }
 
 const instructions = `Bulkhead gives you Docker against a live copy of production.
-A repo of the kind "grand" is production: you may look at its status and fork it, and nothing else.
+A repo of the kind "grand" is production: you may look at its status and fork it, and nothing else. So is a "mirror", which is a copy of production; work in its forks comes back through git, not repo_apply.
 Call repo_fork, then work in the fork (named PARENT:TAG) with repo_exec. Nothing that you do there reaches the original.
 For a command that takes long or does not end, give repo_exec detach, and read it with term_read.
 A failure lists what to do instead in errors[].next.options.

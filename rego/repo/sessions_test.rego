@@ -25,3 +25,10 @@ test_a_limited_key_enters_only_its_own_sessions if {
 	not "session-of-another" in _session_refusals(key, {"uid": 1000, "agent": true, "key": "a"})
 	"session-of-another" in _session_refusals(key, {"uid": 1000, "agent": true, "key": "b"})
 }
+
+test_an_agent_leaves_nothing_running_in_a_grand if {
+	call := {"operation": "term.connect", "caller": {"uid": 0, "agent": true}, "repo": {"name": "shop", "kind": "grand"}}
+	repo.deny == set() with input as object.union(call, {"params": {"detach": false}})
+	some violation in repo.deny with input as object.union(call, {"params": {"detach": true}})
+	violation.rule == "agent-on-grand"
+}
