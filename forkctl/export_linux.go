@@ -53,6 +53,11 @@ func (t *Transfer) Export(ctx context.Context, job *Job, w io.Writer, options Ex
 		}
 		secrets := state.Exportable()
 		contents.Secrets = slices.Sorted(maps.Keys(secrets))
+		for _, key := range slices.Sorted(maps.Keys(state.Secrets)) {
+			if _, goes := secrets[key]; !goes && !state.Secrets[key].ForAgent {
+				job.Warnf("%s is only for the gateway, so the export has its reference and no value", key)
+			}
+		}
 		if contents.Inventory, err = seed.TakeInventory(ctx, cell.Docker.Client); err != nil || w == nil {
 			return err
 		}

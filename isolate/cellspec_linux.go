@@ -112,7 +112,11 @@ func (t *tree) cell(spec CellSpec, idmap *os.File, hasDeviceFilter bool) *net.Un
 	t.dir("/root")
 	t.dockerSettings(spec)
 	t.symlink(runtimeAlias, plan.Program)
-	settings, _ := json.Marshal(plan.Runtime{IsFork: spec.Limits != nil, Withheld: spec.Withheld, SetIDPaths: SetIDPaths(spec.Grants)}) // Strings always encode.
+	runtime := plan.Runtime{IsFork: spec.Limits != nil, Withheld: spec.Withheld, SetIDPaths: SetIDPaths(spec.Grants)}
+	for _, grant := range spec.Grants {
+		runtime.Granted = append(runtime.Granted, grant.Path)
+	}
+	settings, _ := json.Marshal(runtime) // Strings always encode.
 	t.file(plan.RuntimeFile, string(settings), 0o644)
 	t.unswappable("/run", unix.MS_NOSUID|unix.MS_NODEV, t.tmpfsOptions("mode=755,size=512m")) // Containers' specs are here, with their secrets.
 	t.secrets()

@@ -64,7 +64,7 @@ func (c *Cell) serveGateway() error {
 		Open: func() bool { return (c.IsOpen() || s.Fetching.Load() != nil) && !s.IsFrozen() }, Authority: authority, LogFile: s.EgressLogFile(), Descriptors: s.Descriptors("egress"),
 		Access: func() (egress.Access, egress.Limits) {
 			if fetching := s.Fetching.Load(); fetching != nil {
-				return *fetching, s.EgressLimits()
+				return *fetching, s.host.Egress.Limits // A mirror's own limits are for its forks.
 			}
 			return s.record.Get().Egress.Access, s.EgressLimits()
 		},

@@ -108,8 +108,10 @@ func adjustBind(mount *specs.Mount, settings plan.Runtime) error {
 	if mount.Type != "bind" {
 		return nil
 	}
+	within := func(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
 	for _, path := range settings.Withheld {
-		switch isWithheld := mount.Source == path || strings.HasPrefix(mount.Source, path+"/"); {
+		hasOwnGrant := slices.ContainsFunc(settings.Granted, func(granted string) bool { return within(mount.Source, granted) && within(granted, path) })
+		switch isWithheld := within(mount.Source, path) && !hasOwnGrant; {
 		case isWithheld && settings.IsFork:
 			return fmt.Errorf("the host path %s was granted to production, and forks do not get it: "+
 				"bind a folder under %s instead", path, plan.WorkingDir)

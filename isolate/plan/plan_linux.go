@@ -92,8 +92,8 @@ type Session struct {
 type Runtime struct {
 	// IsFork is set for any cell that is not production.
 	IsFork bool
-	// Withheld are host paths that an ancestor was granted and this repo was not.
-	Withheld []string
+	// Withheld are host paths that an ancestor was granted and this repo was not, but for what is Granted within them.
+	Withheld, Granted []string
 	// SetIDPaths are the writable grants in which the host would honor a setuid bit.
 	SetIDPaths []string
 }
