@@ -1,14 +1,14 @@
 package bulkhead.repo
 
-# A container cannot make a setuid file on a grant, but whoever commands its Docker can, and would then be root on the host.
+# A container cannot make a setuid file on a grant. Whoever commands its Docker can, and would be root on the host.
 deny contains {
 	"rule": "setuid-grant",
 	"message": $"only root may run or change code in a repo that can write to {path}, where the host honors setuid",
 	"hint": $"Use sudo, or have root stop the repo and mount {path} with the option nosuid, also in /etc/fstab",
 } if {
-	some path in input.repo.setuid_grants
 	input.caller.uid != 0
 	not _runs_nothing_new
+	some path in input.repo.setuid_grants
 }
 
 _runs_nothing_new if input.operation in _harmless_operations
