@@ -57,7 +57,7 @@ func (e *Egress) copyAccess(from *Repo) error {
 	if err := cmp.Or(err, parseErr); err != nil {
 		return err
 	}
-	return e.changeAccess(func(_ egress.Access, rules []egress.Rule) egress.Access { return sets.Deny(access, rules) }, rules)
+	return e.changeAccess(func(egress.Access, []egress.Rule) egress.Access { return sets.Deny(access, rules) }, nil)
 }
 
 // changeAccess does not wait for the repo's opLock, which a hook can keep for as long as it likes.

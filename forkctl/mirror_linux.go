@@ -248,8 +248,11 @@ func (r *Repo) ClosedFor() string { return cmp.Or(r.Origin(), r).Record().Closed
 // handDownClosure is for a grand that is about to be destroyed, whose forks must stay closed.
 func (o *Mirror) handDownClosure() error {
 	name := o.repo.Record().ClosedFor
+	if name == "" {
+		return nil
+	}
 	for _, fork := range o.repo.m.ListAll() {
-		if name != "" && fork.Record().Egress.Origin == o.repo.record.GUID {
+		if fork.Record().Egress.Origin == o.repo.record.GUID {
 			if err := fork.record.Update(func(record *catalog.Repo) { record.ClosedFor = name }); err != nil {
 				return err
 			}

@@ -171,7 +171,8 @@ func (m *Manager) withNewRepo(ctx context.Context, job *Job, record catalog.Repo
 	defer func() { <-r.opLock }()
 	ctx, cancel := r.untilInterrupted(ctx)
 	defer cancel()
-	if r.building = true; !record.Kind.IsGrand() {
+	r.building = true
+	if !record.Kind.IsGrand() {
 		m.makeRoomForForks(ctx)
 	}
 	err = inOrder(

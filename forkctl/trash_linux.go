@@ -43,11 +43,14 @@ func (m *Manager) makeRoomForForks(ctx context.Context) {
 
 // trashedForkToPurge returns nil if none has to go, or the pool cannot be measured.
 func (m *Manager) trashedForkToPurge() *Repo {
+	forks := m.trashedForks()
+	if len(forks) == 0 {
+		return nil
+	}
 	held, quota, err := m.pool.ForkRoom()
 	if err != nil || !retention.ForksAreShort(held, quota) {
 		return nil
 	}
-	forks := m.trashedForks()
 	for _, r := range m.List() {
 		for _, ancestor := range r.ancestors() { // Its data would stay, in r.
 			forks = slices.DeleteFunc(forks, func(fork *Repo) bool { return fork.record.GUID == ancestor.GUID })

@@ -42,7 +42,8 @@ func (s State) AfterReset(past State, keys []string) State {
 		if len(then.Hosts) > 0 { // A value that was bound to hosts goes to no others.
 			secret.Hosts = then.Hosts
 		}
-		if s.Secrets[key] = secret; len(secret.Value) == 0 && len(secret.ForkHosts) == 0 { // It was only a rule for forks.
+		s.Secrets[key] = secret
+		if len(secret.Value) == 0 && len(secret.ForkHosts) == 0 { // It was only a rule for forks.
 			delete(s.Secrets, key)
 		}
 	}

@@ -47,29 +47,36 @@ func (p *Pool) Settle(ctx context.Context) error {
 	return cmp.Or(err, btrfsCommit(p.imagesDir()))
 }
 
-// ForkRoom returns what forks hold together, and what they could hold once the pool has grown: the room beyond
-// the reserve, and by default at most half of what the pool could offer them. The limit is 0 without quotas.
+// forkLimit is what forks that hold so much may hold once the pool has grown: the room beyond the
+// reserve, and by default at most half of what the pool could offer them.
+func (p *Pool) forkLimit(held, room, reserve int64) int64 {
+	return min(held+max(0, room-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2))
+}
+
+// ForkRoom returns what forks hold together, and their limit once the pool has grown. That is 0 without quotas.
 func (p *Pool) ForkRoom() (held, limit int64, _ error) {
 	if !p.HasQuotas() {
 		return 0, 0, nil
 	}
-	held, _, err := p.quotas.forkUsage() // It is read first, so a concurrent write only makes the limit tighter.
+	held, _, err := p.quotas.forkUsage()
 	room, reserve, roomErr := p.Room()
-	return held, min(held+max(0, room-reserve), cmp.Or(p.config.MaxExpendable, (held+room-reserve)/2)), cmp.Or(err, roomErr)
+	return held, p.forkLimit(held, room, reserve), cmp.Or(err, roomErr)
 }
 
-// limitForks sets the forks' common quota to as much of their room as is free now.
+// limitForks sets the forks' common quota to as much of their limit as is free now. Their usage is
+// read first, so a concurrent write only makes the quota tighter.
 func (p *Pool) limitForks() error {
 	if !p.HasQuotas() {
 		return nil
 	}
-	held, limit, err := p.ForkRoom()
+	held, current, err := p.quotas.forkUsage()
 	usage, usageErr := p.Usage()
-	_, current, currentErr := p.quotas.forkUsage()
-	if err := cmp.Or(err, usageErr, currentErr); err != nil {
+	room, roomErr := p.room(usage)
+	if err := cmp.Or(err, usageErr, roomErr); err != nil {
 		return err
 	}
-	limit = min(limit, held+max(0, usage.Free-p.reserve(usage)))
+	reserve := p.reserve(usage)
+	limit := min(p.forkLimit(held, room, reserve), held+max(0, usage.Free-reserve))
 	if limit = max(1, limit/quotaStep*quotaStep); limit == current {
 		return nil
 	}

@@ -137,7 +137,8 @@ func auditVerify(s *session) *cobra.Command {
 	cmd := command[api.VerifyParams, api.Verified]{
 		Operation: api.AuditVerify, show: showVerified,
 		perform: func(ctx context.Context, params api.VerifyParams) (found api.Verified, err error) {
-			if s.progress("check each record"); file != "" {
+			s.progress("check each record")
+			if file != "" {
 				found, err = audit.Check(ctx, file, params)
 			} else {
 				found, err = call(ctx, s, api.AuditVerify, params, s.attachments())

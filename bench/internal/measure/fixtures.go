@@ -19,7 +19,6 @@ type fixtures struct {
 
 func (fixtures) Helper()                           {}
 func (fixtures) Cleanup(undo func())               { cleanups = append(cleanups, undo) }
-func (fixtures) Failed() bool                      { return false }
 func (fixtures) Fatal(args ...any)                 { log.Panic(args...) }
 func (fixtures) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
 func (fixtures) Errorf(format string, args ...any) { log.Panicf(format, args...) }
