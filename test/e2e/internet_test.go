@@ -49,6 +49,8 @@ func (h *host) internet(ts *script, _ []string) {
 				files.ServeHTTP(w, r)
 				return
 			}
+			// HTTP/2 resets a stream that is answered before its body has come, which curl 7 takes for an error.
+			_, _ = io.Copy(io.Discard, r.Body)
 			authorization := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
 			if user, password, ok := r.BasicAuth(); ok {
 				authorization += " " + user + ":" + password
