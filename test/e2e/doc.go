@@ -16,6 +16,7 @@
 //	$ENCRYPTION            the flag for `repo create`; it encrypts where the kernel can
 //	$BUSYBOX_TAR           busybox:latest, for `docker load`
 //	$CHECKOUT              the source tree, for reading
+//	end-daemon SIGNAL      a program that signals the daemon, and waits until it is gone
 //	[encrypt]              the kernel has dm-crypt
 //	[resize]               root may grow a mounted filesystem
 //	[buildx]               `docker buildx` works
