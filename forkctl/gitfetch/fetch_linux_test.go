@@ -94,7 +94,8 @@ func TestRealValuesStay(t *testing.T) {
 	f.mustFetch()
 	require.Equal(t, "all: M conf more: M app Uncommitted changes in shop:try: M conf", f.log())
 	require.Equal(t, "A\nKEY=REAL-VALUE-1\nB\nC\nPIN=1234\n", f.sh("mine", "git show work:conf"))
-	require.NotRegexp(t, "standin|9876|customer", f.sh("mine", "git cat-file --batch-all-objects --batch"))
+	// A commit's id or time may have the PIN's digits in it.
+	require.NotRegexp(t, `standin|\b9876\b|customer`, f.sh("mine", "git cat-file --batch-all-objects --batch"))
 }
 
 func TestStandInsAreRefused(t *testing.T) {
