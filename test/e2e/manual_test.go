@@ -13,6 +13,7 @@ import (
 )
 
 // prelude makes the private host look like a reader's, who leaves a proxy running and goes on in another terminal.
+// A proxy listens for approvals before it listens for Docker's clients, so that socket does not show it ready.
 const prelude = `
 sudo() { env "$@"; }
 bulkhead() {
@@ -20,7 +21,7 @@ bulkhead() {
 	'repo create '*) command bulkhead "$@" "$ENCRYPTION" ;;
 	'proxy -'*)
 		"$(type -P bulkhead)" "$@" &
-		until [[ $(ss -Hlxp) == *"pid=$!,"* ]]; do kill -0 $! && sleep 0.1 || return; done ;;
+		until [[ $(ss -Hlxp | grep -vF approvals.sock) == *"pid=$!,"* ]]; do kill -0 $! && sleep 0.1 || return; done ;;
 	*) command bulkhead "$@" ;;
 	esac
 }
