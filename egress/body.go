@@ -61,6 +61,14 @@ func peekBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return start, errors.Join(err, control.SetReadDeadline(time.Time{}))
 }
 
+// discardBody reads what is left of a short body. HTTP/2 would otherwise reset the stream
+// after a refusal, and curl then reports the reset in place of the reason.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 2 && r.ContentLength > 0 && r.ContentLength <= maxBody {
+		_, _ = peekBody(w, r) // The refusal stands.
+	}
+}
+
 func isJSON(header http.Header) bool {
 	kind, params, err := mime.ParseMediaType(strings.Join(header.Values("Content-Type"), ","))
 	return err == nil && (kind == "application/json" || strings.HasSuffix(kind, "+json")) &&

@@ -5,7 +5,9 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -31,4 +33,24 @@ func TestAPackageMirrorIsOnlyRead(t *testing.T) {
 		status, _ := r.fetch(parts[0], "https://mirror.example.org"+parts[1], body)
 		require.Equal(t, http.StatusForbidden, status, request)
 	}
+}
+
+// lateBody is one byte, which follows its request's head after a pause.
+type lateBody struct{ sent atomic.Bool }
+
+func (*lateBody) Len() int { return 1 }
+
+func (b *lateBody) Read(p []byte) (int, error) {
+	time.Sleep(200 * time.Millisecond)
+	b.sent.Store(true)
+	return copy(p, "x"), io.EOF
+}
+
+func TestARefusalWaitsForAShortBody(t *testing.T) {
+	r := newRig(t, "@packages", "")
+	r.serveHTTPS(r.servers, func(http.ResponseWriter, *http.Request) {})
+	var body lateBody
+	status, _ := r.fetch(http.MethodPut, "https://mirror.example.org/name", &body)
+	require.Equal(t, http.StatusForbidden, status)
+	require.True(t, body.sent.Load(), "the stream was reset before the body was sent")
 }

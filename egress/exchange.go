@@ -28,8 +28,12 @@ type exchange struct {
 }
 
 func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	refuse := func(decision policy.Decision) {
+		e.refuse(w, decision)
+		discardBody(w, r)
+	}
 	if !e.requests.tryTake() {
-		e.refuse(w, refusal("too-many", "a fork can have %d requests under way", maxRequests))
+		refuse(refusal("too-many", "a fork can have %d requests under way", maxRequests))
 		return
 	}
 	defer e.requests.release()
@@ -48,7 +52,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		decision = checkLogin(r, credentials)
 	}
 	if !decision.Allowed {
-		e.refuse(w, decision)
+		refuse(decision)
 		return
 	}
 	// The transport gets a copy, in which the references have been swapped.
@@ -56,7 +60,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	secrets := newSecrets(credentials)
 	in.Credentials = secrets.swap(header, credentials)
 	if decision := e.judgeRequest(w, r, in, len(credentials) > 0); !decision.Allowed {
-		e.refuse(w, decision)
+		refuse(decision)
 		return
 	}
 	transport := e.transport

@@ -161,6 +161,9 @@ func (r *rig) do(method, url string, body io.Reader, header ...string) *http.Res
 	for pair := range slices.Chunk(header, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
+	if sized, ok := body.(interface{ Len() int }); ok {
+		request.ContentLength = int64(sized.Len())
+	}
 	reply, err := (&http.Transport{DialContext: r.dial, ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots}}).RoundTrip(request)
 	require.NoError(r, err)
 	return reply
