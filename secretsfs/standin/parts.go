@@ -33,7 +33,8 @@ func partsOf(value string) (parts []span) {
 		return []span{{at[2], at[3]}}
 	}
 	rest := 0
-	if at := address().FindStringSubmatchIndex(value); at != nil {
+	// An encoded key, such as Laravel's, may begin with two slashes.
+	if at := address().FindStringSubmatchIndex(value); at != nil && !strings.HasPrefix(value, "base64:") {
 		rest = at[1]
 		switch user, password := (span{at[2], at[3]}), (span{max(at[4], at[8]), max(at[5], at[9])}); {
 		case password.start >= 0:

@@ -64,6 +64,14 @@ func TestBase64KeysDecode(t *testing.T) {
 	}
 }
 
+func TestABase64KeyIsNoAddress(t *testing.T) {
+	standIn := Mapping{}.For("base64://8CAwQFBgcICQoLDA0ODxAREhMUFRYXGBka////Hh8=")
+	require.NotContains(t, standIn, "8CAwQFBgcI")
+	key, err := base64.StdEncoding.Strict().DecodeString(strings.TrimPrefix(standIn, "base64:"))
+	require.NoError(t, err)
+	require.Len(t, key, 32)
+}
+
 func TestOneStandInEverywhere(t *testing.T) {
 	const password, address, login = "p@ss/w0rd", "postgres://crm:p%40ss%2Fw0rd@db/crm", "admin:0123456789abc"
 	m := Mapping{}
