@@ -5,7 +5,7 @@ import "time"
 // The operations on sessions. A session is a command in a sandbox that outlives its client and the daemon.
 var (
 	TermList = Operation[SessionFilter, []Session]{Info{
-		Name: "term.list", Effect: Reads, Summary: "List the sessions that you can attach to",
+		Name: "term.list", Effect: Reads, Summary: "List the sessions that you can attach to or end",
 		Details: "A session is a shell, an agent or a detached command. It lasts until it ends or its repo stops, whatever becomes of its client and the daemon.",
 		Example: "bulkhead term list",
 	}}

@@ -24,11 +24,12 @@ const endGrace = 3 * time.Second
 
 func (d *daemon) listSessions(ctx context.Context, r *request, p api.SessionFilter) ([]api.Session, error) {
 	visible := slices.DeleteFunc(d.sessions.all(), func(s *session) bool {
-		input := repoInput{
-			Version: inputVersion, TimeNS: time.Now().UnixNano(), Operation: api.TermAttach.Name, Caller: r.caller, Repo: factsOf(s.repo), Session: s.facts(),
-			Params: api.AttachParams{SessionNamed: api.SessionNamed{ID: s.Session.ID}},
+		repo, named := factsOf(s.repo), api.SessionNamed{ID: s.Session.ID}
+		may := func(operation string, params any) bool {
+			input := repoInput{Version: inputVersion, TimeNS: time.Now().UnixNano(), Operation: operation, Caller: r.caller, Repo: repo, Session: s.facts(), Params: params}
+			return d.policies.of(repo.Name).repo.Decide(ctx, input).Allowed
 		}
-		return p.Repo != "" && p.Repo != input.Repo.Name || !d.policies.of(input.Repo.Name).repo.Decide(ctx, input).Allowed
+		return p.Repo != "" && p.Repo != repo.Name || !may(api.TermAttach.Name, api.AttachParams{SessionNamed: named}) && !may(api.TermEnd.Name, named)
 	})
 	listed := make([]api.Session, len(visible))
 	var asking sync.WaitGroup

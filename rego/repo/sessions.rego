@@ -2,7 +2,7 @@ package bulkhead.repo
 
 _member_operations contains name if some name in ["term.list", "term.attach", "term.end", "agent.install"]
 
-# It lists only the sessions that the caller may attach to.
+# It lists only the sessions that the caller may attach to or end.
 _within_the_key if input.operation == "term.list"
 
 # A session has the rights, the home and the login of the user who started it.
