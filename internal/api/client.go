@@ -20,6 +20,8 @@ type Attachments struct {
 	Progress       func(step string)
 	Warn           func(message string)
 	Reached        func(Milestone)
+	// HoldStdout keeps the output back until Reached has returned.
+	HoldStdout bool
 	// Attached comes before Connected, if the command runs in a session.
 	Attached func(Attachment)
 	// Agent makes the call with an agent's rights at most.
@@ -74,7 +76,11 @@ func exchange(ctx context.Context, conn io.ReadWriteCloser, request Request, wit
 	}()
 	var output sync.WaitGroup
 	defer output.Wait()
-	output.Go(func() { deliver(with.Stdout, s.stdout) })
+	deliverStdout := sync.OnceFunc(func() { output.Go(func() { deliver(with.Stdout, s.stdout) }) })
+	defer deliverStdout()
+	if !with.HoldStdout {
+		deliverStdout()
+	}
 	output.Go(func() { deliver(with.Stderr, s.stderr) })
 
 	for receiver := json.NewDecoder(s.control); ; {
@@ -88,6 +94,7 @@ func exchange(ctx context.Context, conn io.ReadWriteCloser, request Request, wit
 			return n.Reply, nil
 		case n.Milestone != "" && with.Reached != nil:
 			with.Reached(n.Milestone)
+			deliverStdout()
 		case n.Attachment != nil && with.Attached != nil:
 			with.Attached(*n.Attachment)
 		case n.Progress != "" && with.Progress != nil:

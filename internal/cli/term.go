@@ -54,10 +54,12 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 	defer cancel()
 	keepCall := context.AfterFunc(ctx, cancel)
 	with.Attached = func(a api.Attachment) { attached.Store(&a) }
+	with.HoldStdout = true // Whoever sees the command's output may signal it.
 	with.Reached = func(api.Milestone) {
 		if s.progress(""); !interactive {
 			return
 		}
+		signals := catchSignals()
 		keepCall()
 		own := map[os.Signal]func(){syscall.SIGHUP: cancel} // It is about this terminal, not the command's.
 		a := attached.Load()
@@ -68,7 +70,7 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 				s.warn("the terminal stays in line mode: " + err.Error())
 			}
 		}
-		go forwardSignals(callCtx, events, own)
+		go forwardSignals(callCtx, signals, events, own)
 	}
 	exit, err := run(callCtx, screen, with)
 	tty.restore()
@@ -83,8 +85,7 @@ func (s *session) onTerminal(ctx context.Context, interactive bool, run func(con
 	return exit, *a, err
 }
 
-// forwardSignals passes on all but those that own handles.
-func forwardSignals(ctx context.Context, events chan<- api.Event, own map[os.Signal]func()) {
+func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 8)
 	for sig := range forwardedSignals {
 		signal.Notify(signals, sig)
@@ -92,6 +93,11 @@ func forwardSignals(ctx context.Context, events chan<- api.Event, own map[os.Sig
 	if !signal.Ignored(syscall.SIGHUP) { // As under nohup.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+	return signals
+}
+
+// forwardSignals passes on all but those that own handles.
+func forwardSignals(ctx context.Context, signals chan os.Signal, events chan<- api.Event, own map[os.Signal]func()) {
 	defer signal.Stop(signals)
 	for {
 		select {
