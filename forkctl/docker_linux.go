@@ -20,8 +20,10 @@ import (
 // DockerSocket is the way to a repo's Docker through the proxy.
 type DockerSocket struct {
 	repo *Repo
-	// server serves the socket on the host. The repo's opLock guards it.
+	// server serves the socket on the host. The repo's opLock guards it and lingers.
 	server io.Closer
+	// lingers is set once closeAfter has taken the socket over.
+	lingers bool
 }
 
 // Path returns the socket's path on the host. It holds part of the GUID, so that a stale DOCKER_HOST never leads to another repo.
@@ -43,6 +45,9 @@ func (d *DockerSocket) open() error {
 }
 
 func (d *DockerSocket) close() {
+	if d.lingers {
+		return
+	}
 	if d.server != nil {
 		d.server.Close()
 		d.server = nil
@@ -50,10 +55,11 @@ func (d *DockerSocket) close() {
 	_ = os.Remove(d.Path()) // There only if a daemon died.
 }
 
-// closeAfter keeps the open connections out of close's reach, until a delay after the result is called.
+// closeAfter keeps the socket out of close's reach, until a delay after the result is called.
+// docker connects again when its first ping takes long.
 func (d *DockerSocket) closeAfter(delay time.Duration) (begin func()) {
 	server := d.server
-	d.server = nil
+	d.server, d.lingers = nil, server != nil
 	return func() {
 		if server != nil {
 			time.AfterFunc(delay, func() { server.Close() })
