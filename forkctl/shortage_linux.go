@@ -10,6 +10,7 @@ import (
 	"github.com/docker/go-units"
 
 	"bulkhead/forkctl/retention"
+	"bulkhead/internal/durable"
 )
 
 // shortageFile, under Config.RunDir, describes a Shortage for as long as it lasts.
@@ -46,7 +47,7 @@ func (m *Manager) setShortage(shortage *Shortage) {
 	if m.shortage.Store(shortage); shortage == nil {
 		err = os.RemoveAll(path)
 	} else {
-		err = os.WriteFile(path, []byte(shortage.Text(func(string) bool { return true })), 0o600)
+		err = durable.WriteFileUnsynced(path, []byte(shortage.Text(func(string) bool { return true })), 0o600)
 	}
 	if err != nil {
 		slog.Warn("report a shortage of space", "error", err)
