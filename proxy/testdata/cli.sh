@@ -6,7 +6,8 @@ docker() { "$CLI" "$@"; }
 export DOCKER_BUILDKIT=0
 
 docker version -f '{{.Server.APIVersion}}'
-docker run --rm busybox sh -c 'echo out; sleep 0.1; echo err >&2; exit 3' || echo "exit $?"
+{ errors=$(docker run --rm busybox sh -c 'echo out; echo err >&2; exit 3' 2>&1 >&3) || echo "exit $?"; } 3>&1
+echo "errors: $errors"
 head -c 5000000 /dev/zero | docker run --rm -i busybox wc -c
 script -qec "$CLI run --rm -it busybox sh -c 'test -t 0 && echo terminal'" /dev/null </dev/null | grep -o terminal
 
