@@ -33,6 +33,7 @@ linters:
             - bulkhead/internal/durable
             - bulkhead/internal/fault
             - bulkhead/internal/lazy
+            - bulkhead/internal/pathutil
             - bulkhead/internal/reference
             - bulkhead/internal/share
             - bulkhead/internal/terminal
@@ -40,7 +41,7 @@ linters:
             - bulkhead/internal/transcript
             - bulkhead/internal/tree
         leaves:
-          files: ["**/internal/{crashpoint,durable,fault,lazy,reference,share,terminal,text,transcript,tree}/**", "!$test"]
+          files: ["**/internal/{crashpoint,durable,fault,lazy,pathutil,reference,share,terminal,text,transcript,tree}/**", "!$test"]
           list-mode: lax
           deny: [{pkg: bulkhead/, desc: a leaf imports only leaves}]
           allow: *leaves

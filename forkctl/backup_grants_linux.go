@@ -15,6 +15,7 @@ import (
 	"bulkhead/forkctl/backup"
 	"bulkhead/forkctl/catalog"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate"
 )
 
@@ -63,7 +64,7 @@ func (m *Manager) placeGrants(manifest backup.Manifest, places map[string]string
 		}
 		grant := isolate.Grant{Path: path, Source: source}
 		if slices.ContainsFunc(grants, func(g isolate.Grant) bool {
-			return isolate.Beneath(g.Source, source) || isolate.Beneath(source, g.Source)
+			return pathutil.Within(g.Source, source) || pathutil.Within(source, g.Source)
 		}) {
 			err = errors.New("it overlaps the place of another")
 		}

@@ -13,7 +13,7 @@ import (
 
 	"bulkhead/forkctl/backup"
 	"bulkhead/internal/fault"
-	"bulkhead/isolate"
+	"bulkhead/internal/pathutil"
 	"bulkhead/secretsfs"
 )
 
@@ -80,13 +80,13 @@ func (m *Manager) checkBackupTarget(job *Job, target backup.Target) error {
 		if own, err = filepath.EvalSymlinks(own); err != nil {
 			return err
 		}
-		if isolate.Beneath(existing, own) {
+		if pathutil.Within(existing, own) {
 			return fmt.Errorf("%s %w: it is inside Bulkhead's own %s, and would be lost with it", folder, backup.ErrBadTarget, own)
 		}
 	}
 	for _, repo := range m.List() {
 		for _, grant := range repo.Record().Grants {
-			if !grant.ReadOnly && isolate.Beneath(existing, grant.Source) {
+			if !grant.ReadOnly && pathutil.Within(existing, grant.Source) {
 				return fmt.Errorf("%s %w: the containers of %s can write to it", folder, backup.ErrBadTarget, repo.Name())
 			}
 		}

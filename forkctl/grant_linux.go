@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bulkhead/forkctl/catalog"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate"
 )
 
@@ -40,7 +41,7 @@ func (g *Grants) regrant(ctx context.Context, job *Job, path string, grants ...i
 		err := r.record.Update(func(record *catalog.Repo) {
 			record.Grants = append(slices.DeleteFunc(slices.Clone(record.Grants), func(g isolate.Grant) bool { return g.Path == path }), grants...)
 			// Containers that still bind a revoked path must not get an empty folder.
-			record.Withheld = slices.DeleteFunc(slices.Clone(record.Withheld), func(p string) bool { return isolate.Beneath(p, path) })
+			record.Withheld = slices.DeleteFunc(slices.Clone(record.Withheld), func(p string) bool { return pathutil.Within(p, path) })
 			if len(grants) == 0 {
 				record.Withheld = append(record.Withheld, path)
 			}
@@ -82,7 +83,7 @@ func (m *Manager) checkNotOwn(actual string) (err error) {
 		if own, err = filepath.EvalSymlinks(own); err != nil {
 			return err
 		}
-		if isolate.Beneath(actual, own) || isolate.Beneath(own, actual) {
+		if pathutil.Within(actual, own) || pathutil.Within(own, actual) {
 			return fmt.Errorf("it overlaps Bulkhead's own %s", own)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"bulkhead/forkctl/lifecycle"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate"
 	"bulkhead/secretsfs"
 )
@@ -61,7 +62,7 @@ func (m *Manager) Restore(ctx context.Context, job *Job, options RestoreOptions)
 	}
 	// A container that binds a path which is no longer granted must not start on an empty folder.
 	record.Withheld = slices.DeleteFunc(slices.Concat(found.manifest.Withheld, pathsOf(found.manifest.Grants)), func(path string) bool {
-		return slices.ContainsFunc(record.Grants, func(grant isolate.Grant) bool { return isolate.Beneath(path, grant.Path) })
+		return slices.ContainsFunc(record.Grants, func(grant isolate.Grant) bool { return pathutil.Within(path, grant.Path) })
 	})
 	if record.Encrypted = record.Encrypted && !options.Unencrypted; record.Encrypted {
 		if err := volume.CanEncrypt(); err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/internal/crashpoint"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate/plan"
 	"bulkhead/isolate/thread"
 )
@@ -124,9 +125,9 @@ func (c *Cell) DialDocker(ctx context.Context) (net.Conn, error) {
 // ResolveBind follows the symlinks in a bind source under /repo or a grant, as
 // the cell would see them. dockerd cannot: those mounts are nosymfollow.
 func (c *Cell) ResolveBind(unsafeSource string) (string, error) {
-	linkable := Beneath(unsafeSource, plan.WorkingDir)
+	linkable := pathutil.Within(unsafeSource, plan.WorkingDir)
 	for _, grant := range c.spec.Grants {
-		linkable = linkable || Beneath(unsafeSource, grant.Path)
+		linkable = linkable || pathutil.Within(unsafeSource, grant.Path)
 	}
 	if !linkable {
 		return unsafeSource, nil

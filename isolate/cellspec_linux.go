@@ -8,10 +8,10 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate/dockerconf"
 	"bulkhead/isolate/plan"
 )
@@ -82,21 +82,16 @@ func (g Grant) Validate() error {
 		return g.validateDevice()
 	}
 	for _, own := range []string{"/proc", "/sys", "/.bulkhead", "/run/docker", "/run/containerd", "/run/secrets", proxySocket, "/var/run", plan.WorkingDir, dataRoot} {
-		if Beneath(g.Path, own) || Beneath(own, g.Path) {
+		if pathutil.Within(g.Path, own) || pathutil.Within(own, g.Path) {
 			return fmt.Errorf("%s overlaps the cell's own %s", g.Path, own)
 		}
 	}
 	for _, own := range []string{"/usr", "/tmp", "/etc/docker"} {
-		if Beneath(own, g.Path) {
+		if pathutil.Within(own, g.Path) {
 			return fmt.Errorf("%s would hide the cell's own %s", g.Path, own)
 		}
 	}
 	return nil
-}
-
-// Beneath reports whether the clean path is dir or lies within it.
-func Beneath(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
 func (s CellSpec) rawSocket() string { return filepath.Join(s.StateDir, "raw") }

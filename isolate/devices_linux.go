@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate/cgroup"
 	"bulkhead/isolate/device"
 )
@@ -17,11 +18,11 @@ import (
 var basicDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
 // IsDevice reports whether the grant is of a device, or of a folder of them.
-func (g Grant) IsDevice() bool { return Beneath(g.Path, "/dev") }
+func (g Grant) IsDevice() bool { return pathutil.Within(g.Path, "/dev") }
 
 func (g Grant) validateDevice() error {
 	for _, own := range append([]string{"/dev/pts", "/dev/ptmx", "/dev/shm", "/dev/mqueue", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"}, basicDevices...) {
-		if Beneath(g.Path, own) || Beneath(own, g.Path) {
+		if pathutil.Within(g.Path, own) || pathutil.Within(own, g.Path) {
 			return fmt.Errorf("%s overlaps the cell's own %s", g.Path, own)
 		}
 	}

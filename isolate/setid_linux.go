@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/internal/pathutil"
+
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
@@ -18,7 +20,7 @@ func (g Grant) HonorsSetID() bool {
 		return true
 	}
 	beneath, err := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) {
-		return m.Mountpoint == g.Source || !Beneath(m.Mountpoint, g.Source) || slices.Contains(strings.Split(m.Options, ","), "nosuid"), false
+		return m.Mountpoint == g.Source || !pathutil.Within(m.Mountpoint, g.Source) || slices.Contains(strings.Split(m.Options, ","), "nosuid"), false
 	})
 	return err != nil || len(beneath) > 0
 }

@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/forkctl/seed"
 	"bulkhead/internal/durable"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
 )
@@ -48,8 +49,8 @@ func (i *Image) Aliases() (seed.Aliases, error) {
 		if rest, inHome := strings.CutPrefix(from, "~/"); inHome {
 			from = path.Join(plan.Home, rest)
 		}
-		granted := slices.ContainsFunc(grants, func(g isolate.Grant) bool { return isolate.Beneath(g.Path, from) })
-		if to = path.Clean(to); !granted && isolate.Beneath(to, plan.WorkingDir) && !isolate.Beneath(from, plan.WorkingDir) {
+		granted := slices.ContainsFunc(grants, func(g isolate.Grant) bool { return pathutil.Within(g.Path, from) })
+		if to = path.Clean(to); !granted && pathutil.Within(to, plan.WorkingDir) && !pathutil.Within(from, plan.WorkingDir) {
 			aliases[from] = to
 		}
 	}

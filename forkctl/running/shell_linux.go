@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/forkctl/hooks"
 	"bulkhead/forkctl/seed"
+	"bulkhead/internal/pathutil"
 	"bulkhead/internal/reference"
 	"bulkhead/isolate"
 	"bulkhead/isolate/plan"
@@ -84,7 +85,7 @@ func (c *Cell) linkAliases(spec *isolate.SandboxSpec) error {
 	links := map[string]string{}
 	maps.Copy(links, spec.Links)
 	for _, from := range slices.Sorted(maps.Keys(aliases)) {
-		overlaps := func(link string) bool { return isolate.Beneath(from, link) || isolate.Beneath(link, from) }
+		overlaps := func(link string) bool { return pathutil.Within(from, link) || pathutil.Within(link, from) }
 		if seed.CanLink(from) && !slices.ContainsFunc(slices.Collect(maps.Keys(links)), overlaps) {
 			links[from] = aliases[from]
 		}

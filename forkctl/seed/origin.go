@@ -2,7 +2,8 @@ package seed
 
 import (
 	"path"
-	"strings"
+
+	"bulkhead/internal/pathutil"
 
 	"al.essio.dev/pkg/shellescape"
 )
@@ -33,7 +34,7 @@ func (a Aliases) Apply(name string) string {
 // CanLink reports whether a sandbox can have a symlink at an alias, so that compose itself finds files by it.
 func CanLink(alias string) bool {
 	for _, own := range []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys", "/dev", "/run", "/var/run", "/.bulkhead", "/repo", "/home/sandbox"} {
-		if strings.HasPrefix(alias+"/", own+"/") || strings.HasPrefix(own, alias+"/") {
+		if pathutil.Within(alias, own) || pathutil.Within(own, alias) {
 			return false
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"bulkhead/internal/api"
+	"bulkhead/internal/pathutil"
 )
 
 // elsewhere is where, in the sandbox's home, copies from outside the caller's home are kept.
@@ -95,17 +96,15 @@ func (k *Kit) bringProgram() {
 	}
 	if program, err := filepath.EvalSymlinks(found); found != "" && err == nil && !isShared(program) {
 		for _, beside := range k.profile.Beside {
-			if name := filepath.Join(filepath.Dir(program), beside); !beneath(k.home, name) && name != "/" {
+			if name := filepath.Join(filepath.Dir(program), beside); !pathutil.Within(k.home, name) && name != "/" {
 				k.Programs.add(name)
 			}
 		}
 	}
 }
 
-func beneath(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
-
 func beneathAny(name string, dirs ...string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return beneath(name, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return pathutil.Within(name, dir) })
 }
 
 // isShared reports whether a sandbox sees the host's own path, read-only.
@@ -145,8 +144,8 @@ func (k *Kit) mount(source string) error {
 // link also drops the mounts that others contain.
 func (k *Kit) link() {
 	for _, outer := range slices.Collect(maps.Keys(k.mounts)) {
-		maps.DeleteFunc(k.mounts, func(place, _ string) bool { return place != outer && beneath(place, outer) })
-		maps.DeleteFunc(k.generated, func(place string, _ []byte) bool { return beneath(place, outer) })
+		maps.DeleteFunc(k.mounts, func(place, _ string) bool { return place != outer && pathutil.Within(place, outer) })
+		maps.DeleteFunc(k.generated, func(place string, _ []byte) bool { return pathutil.Within(place, outer) })
 	}
 	home := filepath.ToSlash(k.home)
 	for _, name := range k.Programs.namedAbsolutely() {
@@ -156,7 +155,7 @@ func (k *Kit) link() {
 	for place := range k.mounts {
 		if name, outside := strings.CutPrefix(place, elsewhere); outside {
 			k.Links[name] = path.Join(api.SandboxHome, place)
-			linkHome = linkHome && !beneath(home, name)
+			linkHome = linkHome && !pathutil.Within(home, name)
 		}
 	}
 	if linkHome {
@@ -171,7 +170,7 @@ func (k *Kit) linkProgram(name string) {
 		place = path.Join(elsewhere, name)
 	}
 	for mounted := range k.mounts {
-		if beneath(place, mounted) || beneath(mounted, place) {
+		if pathutil.Within(place, mounted) || pathutil.Within(mounted, place) {
 			return
 		}
 	}

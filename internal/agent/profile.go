@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"bulkhead/internal/pathutil"
 )
 
 // Profile is what one agent needs. Its paths start at the home folder, and need not exist.
@@ -49,7 +51,7 @@ type Profile struct {
 // onHost returns where the caller has one of the profile's files.
 func (p Profile) onHost(home, file string) string {
 	for place, moved := range p.Moved {
-		if variable, _, _ := strings.Cut(moved, "/"); beneath(file, place) && os.ExpandEnv(variable) != "" {
+		if variable, _, _ := strings.Cut(moved, "/"); pathutil.Within(file, place) && os.ExpandEnv(variable) != "" {
 			return filepath.Join(os.ExpandEnv(moved), strings.TrimPrefix(file, place))
 		}
 	}

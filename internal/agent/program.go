@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/pathutil"
 	"bulkhead/internal/text"
 )
 
@@ -215,7 +216,7 @@ func (p *Programs) outermost() []string {
 // namedAbsolutely returns the entries that must be at their own paths too.
 func (p *Programs) namedAbsolutely() []string {
 	return slices.DeleteFunc(p.outermost(), func(entry string) bool {
-		return isShared(entry) || !slices.ContainsFunc(p.absolute, func(name string) bool { return beneath(name, entry) })
+		return isShared(entry) || !slices.ContainsFunc(p.absolute, func(name string) bool { return pathutil.Within(name, entry) })
 	})
 }
 

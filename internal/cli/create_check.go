@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/internal/api"
 	"bulkhead/internal/fault"
+	"bulkhead/internal/pathutil"
 	"bulkhead/internal/project"
 	"bulkhead/policy"
 	"bulkhead/proxy"
@@ -47,7 +48,7 @@ func checkOutsidePaths(folder *project.Project, params api.CreateParams) error {
 	for _, outside := range folder.OutsidePaths {
 		covers := func(text string) bool {
 			grant := api.ParseGrant(text)
-			return strings.HasPrefix(outside.HostPath+"/", grant.Path+"/") && (outside.ReadOnly || !grant.ReadOnly)
+			return pathutil.Within(outside.HostPath, grant.Path) && (outside.ReadOnly || !grant.ReadOnly)
 		}
 		if !outside.Grantable() || !slices.ContainsFunc(params.Grant, covers) {
 			problems = append(problems, outside.String())

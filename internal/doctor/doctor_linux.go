@@ -16,6 +16,7 @@ import (
 	"bulkhead/forkctl"
 	"bulkhead/forkctl/volume"
 	"bulkhead/internal/api"
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate"
 	"bulkhead/isolate/cgroup"
 	"bulkhead/isolate/thread"
@@ -114,7 +115,7 @@ func underUsr(paths ...string) error {
 			continue
 		}
 		actual, _ := filepath.EvalSymlinks(path) // It was just found.
-		if slices.ContainsFunc([]string{"/usr", "/bin", "/sbin"}, func(dir string) bool { return isolate.Beneath(actual, dir) }) {
+		if slices.ContainsFunc([]string{"/usr", "/bin", "/sbin"}, func(dir string) bool { return pathutil.Within(actual, dir) }) {
 			return nil
 		}
 		problem = fmt.Errorf("%s leads to %s, and cells see only /usr", path, actual)

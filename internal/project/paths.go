@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/internal/pathutil"
+
 	"github.com/compose-spec/compose-go/v2/paths"
 	"github.com/compose-spec/compose-go/v2/types"
 )
@@ -155,6 +157,5 @@ func realPath(name string) string {
 }
 
 func within(name, dir string) bool {
-	name, dir = filepath.ToSlash(name), filepath.ToSlash(dir)
-	return name == dir || strings.HasPrefix(name, strings.TrimSuffix(dir, "/")+"/")
+	return pathutil.Within(filepath.ToSlash(name), filepath.ToSlash(dir))
 }

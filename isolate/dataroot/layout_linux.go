@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/internal/pathutil"
+
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
 	"golang.org/x/sys/unix"
@@ -42,7 +44,7 @@ const (
 // Locate says what a path in a data-root is. For the files of a container, a volume or a layer, it returns
 // that one's name, and the path within it.
 func Locate(name string) (part Part, owner, within string) {
-	isIn := func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
+	isIn := func(dir string) bool { return pathutil.Within(name, dir) }
 	steps := append(strings.SplitN(name, "/", 4), "", "", "")
 	switch {
 	case steps[0] == ContainersDir:

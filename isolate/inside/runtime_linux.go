@@ -8,12 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate/plan"
 )
 
@@ -108,10 +108,11 @@ func adjustBind(mount *specs.Mount, settings plan.Runtime) error {
 	if mount.Type != "bind" {
 		return nil
 	}
-	within := func(inner, outer string) bool { return strings.HasPrefix(inner+"/", outer+"/") }
 	for _, path := range settings.Withheld {
-		hasOwnGrant := slices.ContainsFunc(settings.Granted, func(granted string) bool { return within(mount.Source, granted) && within(granted, path) })
-		switch isWithheld := within(mount.Source, path) && !hasOwnGrant; {
+		hasOwnGrant := slices.ContainsFunc(settings.Granted, func(granted string) bool {
+			return pathutil.Within(mount.Source, granted) && pathutil.Within(granted, path)
+		})
+		switch isWithheld := pathutil.Within(mount.Source, path) && !hasOwnGrant; {
 		case isWithheld && settings.IsFork:
 			return fmt.Errorf("the host path %s was granted to production, and forks do not get it: "+
 				"bind a folder under %s instead", path, plan.WorkingDir)

@@ -11,6 +11,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/isolate/plan"
 )
 
@@ -69,14 +70,13 @@ func dropSetFCap(process *specs.Process) {
 
 // writtenPath returns one of the host paths that the mounts can write to, or "".
 func writtenPath(mounts []specs.Mount, hostPaths []string) string {
-	within := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }
 	for _, mount := range mounts {
 		if mount.Type != "bind" || slices.Contains(mount.Options, "ro") {
 			continue
 		}
 		for _, path := range hostPaths {
 			var source, granted unix.Stat_t // A volume that binds the path has another name, but the same device.
-			if within(mount.Source, path) || within(path, mount.Source) ||
+			if pathutil.Within(mount.Source, path) || pathutil.Within(path, mount.Source) ||
 				unix.Stat(mount.Source, &source) == nil && unix.Stat(path, &granted) == nil && source.Dev == granted.Dev {
 				return path
 			}

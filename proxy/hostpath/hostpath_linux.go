@@ -25,11 +25,6 @@ const (
 	writableFlags = stNoSymFollow | unix.ST_NOSUID | unix.ST_NODEV
 )
 
-// Within reports whether a clean path is the folder or lies beneath it.
-func Within(path, folder string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
-}
-
 // CheckGrant says why binds at and beneath an existing path would not be safe, and how to make them so.
 func CheckGrant(path string, readOnly bool) error {
 	info, err := os.Stat(path)

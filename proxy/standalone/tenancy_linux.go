@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/proxy"
 	"bulkhead/proxy/hostpath"
 	"bulkhead/proxy/tenant"
@@ -22,7 +23,7 @@ func grants(binds, sockets []string) ([]proxy.Grant, error) {
 		path, readOnly := strings.CutSuffix(bind, ":ro")
 		path, err := filepath.Abs(path)
 		for _, socket := range sockets {
-			if hostpath.Within(socket, path) || hostpath.Within(path, socket) {
+			if pathutil.Within(socket, path) || pathutil.Within(path, socket) {
 				err = fmt.Errorf("it would expose %s", socket)
 			}
 		}
@@ -41,7 +42,7 @@ func grants(binds, sockets []string) ([]proxy.Grant, error) {
 func pinnedIn(grants []proxy.Grant) func(string) (string, error) {
 	return func(source string) (string, error) {
 		for _, grant := range grants {
-			if hostpath.Within(source, grant.Path) {
+			if pathutil.Within(source, grant.Path) {
 				return source, hostpath.CheckPinned(source)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/docker/docker/api/types/versions"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/proxy/lookup"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/route"
@@ -66,20 +67,16 @@ func (w writer) processes() []string {
 func (g *copyGuard) reach(w writer, readOnlyToo bool) []string {
 	paths := w.processes()
 	for _, mount := range w.Mounts {
-		if (mount.RW || readOnlyToo) && mount.Source != "" && (g.scope.SocketDir == "" || !isWithin(mount.Source, g.scope.SocketDir)) {
+		if (mount.RW || readOnlyToo) && mount.Source != "" && (g.scope.SocketDir == "" || !pathutil.Within(mount.Source, g.scope.SocketDir)) {
 			paths = append(paths, mount.Source)
 		}
 	}
 	return paths
 }
 
-func isWithin(path, folder string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
-}
-
 func overlap(these, those []string) bool {
 	return slices.ContainsFunc(these, func(a string) bool {
-		return slices.ContainsFunc(those, func(b string) bool { return isWithin(a, b) || isWithin(b, a) })
+		return slices.ContainsFunc(those, func(b string) bool { return pathutil.Within(a, b) || pathutil.Within(b, a) })
 	})
 }
 

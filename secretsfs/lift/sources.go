@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/internal/reference"
 	"bulkhead/secretsfs/envfile"
 )
@@ -78,7 +79,7 @@ func findSources(r Request) ([]*source, error) {
 			s.otherUse = "compose reads it both as an env file and as a secret"
 		}
 		for _, b := range f.binds {
-			if b.name == "." || strings.HasPrefix(s.name+"/", b.name+"/") {
+			if b.name == "." || pathutil.Within(s.name, b.name) {
 				s.mounts = append(s.mounts, mount{b.service, b.name == s.name})
 			}
 		}

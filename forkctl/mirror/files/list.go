@@ -16,6 +16,7 @@ import (
 
 	"bulkhead/forkctl/mirror/shell"
 	"bulkhead/internal/lazy"
+	"bulkhead/internal/pathutil"
 )
 
 // Probe succeeds where the programs that this package needs are at hand.
@@ -130,7 +131,7 @@ func withoutChurn(err error) error {
 
 // Within reports whether a path of a tree is dir, or lies beneath it.
 func Within(name, dir string) bool {
-	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+	return dir == "." || pathutil.Within(name, dir)
 }
 
 // Find returns the entry at a path.
