@@ -285,6 +285,7 @@ func TestRelayOfFaults(t *testing.T) {
 func TestRecoveryAfterTheDaemonIsKilled(t *testing.T) {
 	socket := filepath.Join(shortDir(t), "daemon.sock")
 	w := startProxy(t, socket, loadPolicy(t, "fork", "")).dial()
+	w.expect("GET /v1.41/info", "", "", 502, `{"message":`) // The first request is due within HeadTimeout, and dockerd can take longer to start.
 	for _, life := range []string{"first", "second"} {
 		t.Run(life, func(t *testing.T) { // The daemon is killed at its end.
 			require.NoError(t, os.Symlink(testhost.Dockerd(t), socket))
