@@ -12,7 +12,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// Timeout is the longest that one decision may take.
+// Timeout is how long one decision may take. A query that begins late still gets half of it.
 const Timeout = time.Second
 
 // query asks for some rules in every root package that defines them.
@@ -63,7 +63,8 @@ func (p *Policy) eval(ctx context.Context, q query, input ast.Value, deadline ti
 		return nil, nil
 	}
 	cancel := topdown.NewCancel()
-	defer time.AfterFunc(time.Until(deadline), cancel.Cancel).Stop()
+	// The last half is timed apart, so that one stall of the machine cannot use up all of the time.
+	defer time.AfterFunc(time.Until(deadline)-Timeout/2, func() { time.AfterFunc(Timeout/2, cancel.Cancel) }).Stop()
 	if ctx.Done() != nil {
 		defer context.AfterFunc(ctx, cancel.Cancel)()
 	}
