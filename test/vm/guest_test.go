@@ -20,8 +20,9 @@ import (
 
 const (
 	bootPatience = 10 * time.Minute
-	// Emulation on a busy machine is slower than systemd's time-outs allow.
-	kernelOptions = "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=1 mitigations=off cryptomgr.notests " +
+	// Emulation on a busy machine is slower than systemd's time-outs allow. It can also lose
+	// ticks while the kernel tests its timer at boot, and the kernel then panics.
+	kernelOptions = "root=/dev/vda rootfstype=ext4 rw console=ttyS0 quiet panic=1 mitigations=off cryptomgr.notests no_timer_check " +
 		"systemd.default_device_timeout_sec=600 systemd.default_timeout_start_sec=600"
 )
 
