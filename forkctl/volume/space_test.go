@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -72,9 +73,12 @@ func TestPoolGivesSpaceBack(t *testing.T) {
 	require.NoError(t, p.Unmount(ctx, "big", big))
 	require.NoError(t, p.Remove(ctx, "big"))
 	require.NoError(t, p.Settle(ctx))
-	returned, err := p.Shrink(p.Surplus())
+	// A block group does not count as free while btrfs is removing it.
+	var surplus int64
+	require.Eventually(t, func() bool { surplus = p.Surplus(); return surplus >= 448<<20 }, patience, 20*time.Millisecond)
+	returned, err := p.Shrink(surplus)
 	require.NoError(t, err)
-	require.GreaterOrEqual(t, returned, int64(448<<20))
+	require.Equal(t, surplus, returned)
 	require.NoError(t, p.EnsureHeadroom(ctx))
 	require.InDelta(t, grown-returned, allocated(t, config.BackingFile), 1<<20)
 
