@@ -160,10 +160,13 @@ func (c *copier) check(ctx context.Context, db *service, source database.Server,
 		tables = append(tables, snapshot.Tables...)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
 	for _, name := range c.bind(db, tables, r) {
 		c.warnf("the rule for %s in the service %s matches nothing", name, db.name)
 	}
-	return err
+	return nil
 }
 
 // bind gives tables their rules, and returns those that match nothing.
