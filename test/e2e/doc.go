@@ -17,6 +17,7 @@
 //	$BUSYBOX_TAR           busybox:latest, for `docker load`
 //	$CHECKOUT              the source tree, for reading
 //	end-daemon SIGNAL      a program that signals the daemon, and waits until it is gone
+//	raw-pool               a program that prints the embedded pool's file, for a search
 //	search ARG...          a program: grep -r, for folders whose files come and go
 //	[encrypt]              the kernel has dm-crypt
 //	[resize]               root may grow a mounted filesystem

@@ -45,7 +45,7 @@ if [[ ! -x $tools/docker-compose ]] && ! docker compose version; then
 		"exec $(command -v docker) \"\$@\"" | install /dev/stdin "$KIT/bin/docker"
 fi
 ln -s "$PWD/.cache/npm/node_modules" "$KIT"
-cp scripts/test-sshd.sh test/e2e/testdata/{end-daemon,search} "$KIT/bin"
+cp scripts/test-sshd.sh test/e2e/testdata/{end-daemon,raw-pool,search} "$KIT/bin"
 cp "$BUSYBOX_TAR" "$KIT/busybox.tar"
 cp -r examples/shop "$KIT/shop"
 [[ -e $KIT/shop/web/rootfs.tar && -e $KIT/shop/.env ]] || PATH=$tools:$PATH "$KIT/shop/prepare.sh"
