@@ -50,7 +50,8 @@ func TestARefusalWaitsForAShortBody(t *testing.T) {
 	r := newRig(t, "@packages", "")
 	r.serveHTTPS(r.servers, func(http.ResponseWriter, *http.Request) {})
 	var body lateBody
-	status, _ := r.fetch(http.MethodPut, "https://mirror.example.org/name", &body)
-	require.Equal(t, http.StatusForbidden, status)
-	require.True(t, body.sent.Load(), "the stream was reset before the body was sent")
+	reply := r.do(http.MethodPut, "https://mirror.example.org/name", &body)
+	defer reply.Body.Close() // This waits for the request's body, so it comes last.
+	require.True(t, body.sent.Load(), "the refusal came before the body was sent")
+	require.Equal(t, http.StatusForbidden, reply.StatusCode)
 }
