@@ -43,7 +43,7 @@ var (
 
 // A dockerd that is killed leaves its bridges, whose subnets run out, and its tenants' firewall.
 const forgetEarlierDockerd = `
-for bridge in $(ip -brief link show type bridge | grep -oE '^(docker0|br-[0-9a-f]{12}) '); do ip link delete "$bridge"; done
+for bridge in $(ip -brief link show type bridge | grep -oE '^(docker0|br-[0-9a-z]{12}) '); do ip link delete "$bridge"; done
 nft flush ruleset`
 
 // Dockerd starts a plain dockerd that holds BusyboxImage, and returns its socket.
