@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/internal/pathutil"
-
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/pathutil"
 )
 
 // HonorsSetID reports whether the grant is writable, and the host would honor a setuid bit on a file in it.

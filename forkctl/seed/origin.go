@@ -3,9 +3,9 @@ package seed
 import (
 	"path"
 
-	"bulkhead/internal/pathutil"
-
 	"al.essio.dev/pkg/shellescape"
+
+	"bulkhead/internal/pathutil"
 )
 
 // CopiesDir is the folder in /repo that has the paths that were copied in from elsewhere on the host.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/internal/pathutil"
-
 	"github.com/compose-spec/compose-go/v2/paths"
 	"github.com/compose-spec/compose-go/v2/types"
+
+	"bulkhead/internal/pathutil"
 )
 
 // providedPaths can be bound in every repo.

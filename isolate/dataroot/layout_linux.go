@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"bulkhead/internal/pathutil"
-
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
 	"golang.org/x/sys/unix"
+
+	"bulkhead/internal/pathutil"
 )
 
 // Part is a kind of place in a data-root.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"bulkhead/internal/pathutil"
 	"bulkhead/proxy/refusal"
 	"bulkhead/proxy/request"
 )
@@ -52,6 +53,6 @@ func isLocalName(tag request.Image) bool {
 
 func (s Settings) isAllowedTag(name string) bool {
 	return slices.ContainsFunc(s.TagPrefixes, func(prefix string) bool {
-		return prefix == "*" || strings.HasPrefix(name+"/", strings.TrimSuffix(strings.TrimPrefix(prefix, "docker.io/"), "/")+"/")
+		return prefix == "*" || pathutil.Within(name, strings.TrimPrefix(prefix, "docker.io/"))
 	})
 }
